@@ -1,0 +1,1 @@
+"""Reproduces each figure in the docs beside its peer."""

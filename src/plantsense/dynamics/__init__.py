@@ -1,0 +1,1 @@
+"""Filters and other recursions with explicit state, on plain arrays."""

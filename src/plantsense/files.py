@@ -1,0 +1,30 @@
+"""Writing a file so that a failure or an interruption leaves the old one whole."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from plantsense.errors import PlantsenseError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path beside `path`, which takes its place if the block ends well."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise PlantsenseError(f"Cannot write {path}: it is not an ordinary file.")
+    scratch = target.with_name(f".{uuid4().hex}.part")
+    try:
+        scratch.touch()
+        yield scratch
+        with scratch.open("r+b") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    except OSError as fault:
+        raise PlantsenseError(f"Cannot write {path}: {fault.strerror or fault}.") from fault
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Each job's class and its engines."""

@@ -1,0 +1,1 @@
+"""Simulated plants for demos, examples and tests."""
