@@ -1,0 +1,69 @@
+"""One analysis as a list of results, in the order in which they became known."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from plantsense.data.durations import MICROSECOND
+from plantsense.data.table import REPORTED, TIME, micros, tags_of
+from plantsense.errors import PlantsenseError, unknown_name
+
+
+@dataclass(frozen=True)
+class LabResults:
+    """Times are in microseconds. A correction is a later entry with the same `sampled`."""
+
+    sampled: np.ndarray
+    reported: np.ndarray
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+def find_tag(name: str, known: Iterable[str]) -> str:
+    """`name` itself, or else the only known name that differs from it just in case."""
+    known = list(known)
+    if name in known:
+        return name
+    matches = [tag for tag in known if tag.casefold() == name.strip().casefold()]
+    if len(matches) != 1:
+        raise unknown_name("tag", name, known)
+    return matches[0]
+
+
+def lab_results(
+    table: pl.DataFrame, name: str, delay: timedelta, *, in_plant_file: bool = False
+) -> LabResults:
+    """The results of one analysis. Those with no reported time are known `delay` after sampling."""
+    name = find_tag(name, tags_of(table))
+    if TIME not in table.columns:
+        raise PlantsenseError(f"The results for {name!r} have no sample times; see --time.")
+    if table[name].dtype == pl.String:
+        raise PlantsenseError(f"{name!r} holds text such as {table[name].max()!r}, not numbers.")
+    values = table[name].to_numpy()
+    rows = np.flatnonzero(np.isfinite(values))
+    if in_plant_file:
+        rows = rows[_is_new(values[rows], table[name].is_not_null().to_numpy()[rows - 1])]
+    sampled = micros(table[TIME])[rows]
+    reported = sampled + delay // MICROSECOND
+    if table.schema.get(REPORTED) == pl.Datetime:
+        stated = table[REPORTED].gather(rows).dt.epoch("us")
+        reported = np.maximum(stated.fill_null(pl.Series(reported)).to_numpy(), sampled)
+    order = np.argsort(reported, kind="stable")
+    return LabResults(sampled[order], reported[order], values[rows][order])
+
+
+def _is_new(values: np.ndarray, follows_a_reading: np.ndarray) -> np.ndarray:
+    """Tell results from the historian's repeats of them, by what came before each alone."""
+    changed = np.ones(len(values), bool)
+    changed[1:] = ~np.isclose(values[1:], values[:-1], rtol=1e-9, atol=0)
+    position = np.arange(len(values))
+    repeats = position - np.maximum.accumulate(np.where(changed, position, 0))
+    change_rate = changed.cumsum() / (position + 1)
+    analyser = (position >= 10) & (change_rate > 0.7) & (repeats < 3)
+    lone = ~follows_a_reading & (change_rate > 0.2)
+    return changed | analyser | lone

@@ -1,0 +1,20 @@
+"""The sizes past which input is refused, rather than left to exhaust the memory."""
+
+from plantsense.errors import PlantsenseError
+
+MAX_ROWS = 100_000_000
+MAX_TAGS = 20_000
+MAX_CELLS = 1_000_000_000  # 8 GB of readings
+MAX_UNPACKED_BYTES = 1_000_000_000
+
+
+def check_size(rows: int, tags: int, what: str, remedy: str = "split it") -> None:
+    for count, limit, noun in (
+        (tags, MAX_TAGS, "tags"),
+        (rows, MAX_ROWS, "rows"),
+        (rows * tags, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise PlantsenseError(
+                f"{what} has {count:,} {noun}, over the {limit:,} allowed; {remedy}."
+            )
