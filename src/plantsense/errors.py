@@ -13,4 +13,6 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> PlantsenseError:
     by_folded = {option.casefold(): option for option in known}
     nearest = get_close_matches(name.casefold(), by_folded, n=3, cutoff=0)
     hint = ", ".join(repr(by_folded[option]) for option in nearest)
-    return PlantsenseError(f"There is no {kind} {name!r}" + (f"; nearest: {hint}." if hint else "."))
+    return PlantsenseError(
+        f"There is no {kind} {name!r}" + (f"; nearest: {hint}." if hint else ".")
+    )

@@ -1,0 +1,6 @@
+"""`python -m plantsense`."""
+
+from plantsense.cli.main import main
+
+if __name__ == "__main__":
+    main()

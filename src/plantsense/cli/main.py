@@ -1,0 +1,56 @@
+"""The `plantsense` command."""
+
+import logging
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from plantsense import __version__
+from plantsense.cli.options import spread_lists
+from plantsense.errors import PlantsenseError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+fit = typer.Typer(no_args_is_help=True, help="Learn a model from exports and test it.")
+app.add_typer(fit, name="fit")
+for name in ("fit_sensor", "fit_monitor", "fit_classifier", "fit_controller"):
+    if find_spec(f"plantsense.cli.{name}"):
+        fit.add_typer(import_module(f"plantsense.cli.{name}").app)
+for name in ("demo", "inspect", "convert", "predict", "report", "simulate", "dose", "run", "fleet"):
+    if find_spec(f"plantsense.cli.{name}"):
+        app.add_typer(import_module(f"plantsense.cli.{name}").app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"plantsense {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Soft sensors, fault monitors, classifiers and learned controllers for process plants."""
+
+
+def main(words: list[str] | None = None) -> None:
+    """Run one command and exit. Results go to standard output, all else to standard error."""
+    for stream in (sys.stdout, sys.stderr):
+        # A redirected stream on Windows is otherwise unable to hold most tag names.
+        getattr(stream, "reconfigure", dict)(encoding="utf-8")
+    log = logging.getLogger("plantsense")
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.setLevel(logging.INFO)
+    try:
+        app(spread_lists(sys.argv[1:] if words is None else words), prog_name="plantsense")
+    except PlantsenseError as fault:
+        print(f"Error: {fault}", file=sys.stderr)
+        sys.exit(1)
+    except MemoryError:
+        print("Error: Out of memory; use fewer tags (--tags) or rows (--every).", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,54 @@
+"""Lab results on their way into a stream, and when each becomes known."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from plantsense.core.storage import stored
+from plantsense.data.lab import LabResults
+
+
+@stored("arrivals")
+@dataclass
+class Arrivals:
+    """Results in order of arrival. Times are microseconds."""
+
+    sampled: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    reported: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    values: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return type(self)(self.sampled[rows], self.reported[rows], self.values[rows])
+
+    def adding(self, results: LabResults) -> Self:
+        joined = type(self)(
+            np.concatenate([self.sampled, results.sampled]),
+            np.concatenate([self.reported, results.reported]),
+            np.concatenate([self.values, results.values]),
+        )
+        return joined[np.argsort(joined.reported, kind="stable")]
+
+    def first_rows(self, times: np.ndarray, last_time: int) -> np.ndarray:
+        """The first of the rows at `times` that may use each result; `len(times)` if none may.
+
+        A result waits until it is reported and until the row it describes has run, so that no
+        estimate holds its own answer. `last_time` is that of the row before these.
+        """
+        described = np.searchsorted(times, self.sampled) + (self.sampled > last_time)
+        return np.maximum(np.searchsorted(times, self.reported), described).clip(max=len(times))
+
+    def latest(self, times: np.ndarray, max_age: int) -> np.ndarray:
+        """At each time, the most recently sampled result known by then; NaN if it is too old."""
+        if not len(self):
+            return np.full(len(times), np.nan)
+        known_at = np.maximum(self.reported, self.sampled + 1)
+        known = self[np.argsort(known_at, kind="stable")]
+        is_newest = known.sampled == np.maximum.accumulate(known.sampled)
+        newest = np.maximum.accumulate(np.where(is_newest, np.arange(len(known)), 0))
+        count = np.searchsorted(np.sort(known_at), times, side="right")
+        chosen = known[newest[count - 1]]
+        return np.where((count > 0) & (times - chosen.sampled <= max_age), chosen.values, np.nan)

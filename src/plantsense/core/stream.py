@@ -1,0 +1,127 @@
+"""A model at work, one row at a time."""
+
+import math
+from collections import namedtuple
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from plantsense.core import archive
+from plantsense.core.answers import STATUS_NAMES
+from plantsense.core.clock import Moment, as_datetime, to_micros
+from plantsense.core.driver import Driver, DriverState
+from plantsense.data.lab import LabResults
+from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.files import PathLike
+
+MAX_WAITING_RESULTS = 10_000
+_KIND = "stream"
+
+
+class Stream:
+    """The state of a running model. Get one from `model.start()`."""
+
+    def __init__(self, driver: Driver, fingerprint: Callable[[], str]) -> None:
+        self._driver, self._fingerprint = driver, fingerprint
+        self._output = _output_type(tuple(driver.columns))
+
+    @property
+    def state(self) -> Any:
+        """The engine's own state."""
+        return self._driver.state.engine
+
+    def step(
+        self, time: Moment | None, readings: Mapping[str, Any], *, setpoint: float | None = None
+    ) -> Any:
+        """Take one row and return a named tuple: `time`, the job's outputs, `status`, `reason`.
+
+        A reading that is None, NaN or status text is a bad reading. The outputs of a bad row are
+        None. `time` may be None for a model of independent samples.
+        """
+        driver = self._driver
+        bound = driver.intake.binding.from_readings(readings)
+        times = np.array([self._micros(time) if driver.intake.period else 0])
+        setpoints = None if setpoint is None else np.array([_number(setpoint, "set point")])
+        answers = driver.feed(times, bound, setpoints)
+        cells = [_plain(answers.columns[n].item(), kind) for n, kind in driver.columns.items()]
+        return self._output(time, *cells, STATUS_NAMES[answers.status.item()], answers.reason[0])
+
+    def add_lab(
+        self,
+        sampled_at: Moment,
+        value: float,
+        reported_at: Moment | None = None,
+        *,
+        analysis: str | None = None,
+    ) -> None:
+        """Give a lab result. It is used from `reported_at` on, or from the next row.
+
+        The same `sampled_at` again replaces the result. `analysis` names an input that comes from
+        the lab; without it the result is the target's.
+        """
+        driver, value = self._driver, _number(value, "lab result")
+        if not hasattr(driver.engine, "learn"):
+            raise PlantsenseError("Only a soft sensor takes lab results.")
+        if analysis is not None and analysis not in driver.state.analyses:
+            raise unknown_name("lab input", analysis, driver.state.analyses)
+        if not math.isfinite(value):
+            raise PlantsenseError(f"A lab result must be a finite number, not {value}.")
+        sampled = self._micros(sampled_at)
+        reported = max(sampled, driver.state.last_row)
+        if reported_at is not None and (reported := self._micros(reported_at)) < sampled:
+            raise PlantsenseError(f"A sample of {sampled_at} cannot be reported at {reported_at}.")
+        if (
+            len(driver.state.analyses.get(analysis or "", driver.state.results))
+            >= MAX_WAITING_RESULTS
+        ):
+            raise PlantsenseError(f"{MAX_WAITING_RESULTS} lab results already wait for their rows.")
+        result = LabResults(np.array([sampled]), np.array([reported]), np.array([value]))
+        driver.expect(result, analysis)
+
+    def snapshot(self) -> bytes:
+        """The state as bytes, which `model.start(state)` resumes from."""
+        return archive.pack(_KIND, (self._fingerprint(), self._driver.state))
+
+    def save(self, path: PathLike) -> None:
+        archive.write_bytes(path, self.snapshot())
+
+    def _micros(self, moment: Moment | None) -> int:
+        time = as_datetime(moment)
+        self._driver.agree_on_zone(time.tzinfo is not None)
+        return to_micros(time)
+
+
+def read_state(source: bytes | PathLike, fingerprint: str) -> DriverState:
+    """What `snapshot` or `save` wrote, if the model with this fingerprint wrote it."""
+    name = "The saved state" if isinstance(source, bytes) else str(source)
+
+    def require_stream(kind: str) -> None:
+        if kind != _KIND:
+            raise PlantsenseError(f"{name} is a model, not the state of a stream.")
+
+    packed = source if isinstance(source, bytes) else archive.read_bytes(source)
+    with archive.refusing_damage(name):
+        owner, state = archive.unpack(packed, name, require_stream)
+        if not isinstance(state, DriverState):
+            raise TypeError("not a state")
+    if owner != fingerprint:
+        raise PlantsenseError(f"{name} belongs to another model; start this one afresh.")
+    return state
+
+
+@cache
+def _output_type(columns: tuple[str, ...]) -> Callable[..., Any]:
+    return namedtuple("Output", ["time", *columns, "status", "reason"])
+
+
+def _plain(cell: Any, kind: type) -> Any:
+    return None if cell is None or cell != cell else kind(cell)
+
+
+def _number(value: Any, what: str) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise PlantsenseError(f"A {what} must be a number, not {value!r}.") from None

@@ -1,0 +1,5 @@
+"""Scenes for `plantsense demo`.
+
+Each has a `TITLE`, and a `write(folder)` that simulates a plant, writes its files and returns the
+commands to run in that folder.
+"""

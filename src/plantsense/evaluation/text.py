@@ -1,0 +1,23 @@
+"""Numbers and small tables as they are printed in verdicts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def number(value: float, unit: str = "", digits: int = 3) -> str:
+    """To a few significant digits, without an exponent in the range that plants use."""
+    if not np.isfinite(value):
+        return "-"
+    text = f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
+    return f"{text} {unit}".rstrip()
+
+
+def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """The first column to the left and the others to the right, indented."""
+    lines = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join(["", line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
+        for line in lines
+    )

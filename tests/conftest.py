@@ -1,0 +1,31 @@
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+from threadpoolctl import threadpool_limits
+
+from plantsense.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_thread():
+    """Tests run side by side, and their small matrices gain nothing from more."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run a command in this process, giving its exit `code`, `out` and `err`."""
+
+    def run(*words):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(word) for word in words])
+        out, err = capfd.readouterr()
+        return SimpleNamespace(code=stop.value.code or 0, out=out, err=err)
+
+    return run
