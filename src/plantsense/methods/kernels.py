@@ -63,6 +63,16 @@ def gaussian_sums(
     return sums
 
 
+def log_gaussian_sums(queries: np.ndarray, points: np.ndarray, gamma: float) -> np.ndarray:
+    """`log Σ Gaussian` over the points, finite even where every term underflows."""
+    logs = np.full(len(queries), -np.inf)
+    for part, block in distance_blocks(queries, points, -gamma) if len(points) else ():
+        largest = block.max(axis=1)
+        block -= largest[:, None]
+        logs[part] = largest + np.log(np.exp(block, out=block).sum(axis=1))
+    return logs
+
+
 def gaussian_averages(
     queries: np.ndarray, points: np.ndarray, values: np.ndarray, gamma: float
 ) -> np.ndarray:

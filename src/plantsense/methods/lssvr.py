@@ -1,0 +1,152 @@
+"""Least-squares support vector regression."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+from sklearn.base import RegressorMixin
+
+from plantsense.errors import PlantsenseError
+from plantsense.methods.inputs import (
+    ScaledEstimator,
+    extent,
+    regression_data,
+    require_counts,
+    require_positive,
+)
+from plantsense.methods.kernels import distance_blocks, gaussian_sums, squared_distances
+from plantsense.methods.validation import CV, Folds, make_folds, sample
+
+SIGMAS_PER_EXTENT = 2.0 ** np.arange(3, -4, -1)
+PENALTIES = np.logspace(-1, 5, 13)
+
+Grid = float | Sequence[float] | np.ndarray | None
+
+
+class LSSVR(RegressorMixin, ScaledEstimator):
+    """Solves `[[0, 1'], [1, K + I/C]] [b; α] = [0; y]` with `K = exp(-‖x - x'‖² / 2σ²)`.
+
+    Far from the training rows it returns the constant `b`.
+
+    Args:
+        sigma: The kernel's width, or several to validate. None tries 1/8 to 8 times the rows'
+            root-mean-square distance from their mean.
+        C: The weight of the errors (γ in the literature), or several. None tries 0.1 to 100,000.
+        max_support: With more rows, a sample of this size is validated and carries the kernels,
+            whose coefficients are then fitted to all rows.
+        cv: A number of blocks of consecutive rows, a splitter, or (train, test) index pairs.
+
+    Attributes:
+        support_: (kernels, inputs), scaled.
+        dual_coef_, intercept_: α and b.
+        sigma_, C_: The settings in use.
+        cv_errors_: Mean squared held-out errors, (sigmas, Cs); zeros if nothing was validated.
+
+    >>> x = np.linspace(0, 3, 50)[:, None]
+    >>> LSSVR().fit(x, np.sin(x[:, 0])).predict([[1.5]]).round(2)
+    array([1.])
+    """
+
+    def __init__(
+        self,
+        sigma: Grid = None,
+        C: Grid = None,
+        *,
+        max_support: int = 1500,
+        standardize: bool = True,
+        cv: CV = 5,
+    ) -> None:
+        self.sigma = sigma
+        self.C = C
+        self.max_support = max_support
+        self.standardize = standardize
+        self.cv = cv
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        require_positive(sigma=self.sigma, C=self.C)
+        require_counts(max_support=self.max_support)
+        X, y = regression_data(self, X, y)
+        rows, level = self._learn_scaling(X, self.standardize), y.mean()
+        y = y - level
+        kept = sample(len(y), self.max_support)
+        self.support_ = rows[kept]
+        distances = squared_distances(self.support_, self.support_)
+        self._choose_settings(distances, y[kept], make_folds(self.cv, X, y, kept, by_class=False))
+        kernel = np.exp(distances * (-0.5 / self.sigma_**2))
+        if len(kept) == len(y):
+            self.dual_coef_, bias = _solve(kernel, y, self.C_)
+        else:
+            self.dual_coef_, bias = self._solve_reduced(kernel, rows, y)
+        self.intercept_ = float(bias + level)
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        rows, gamma = self._queries(X), 0.5 / self.sigma_**2
+        return gaussian_sums(rows, self.support_, self.dual_coef_, gamma) + self.intercept_
+
+    def _choose_settings(self, distances: np.ndarray, y: np.ndarray, folds: Folds) -> None:
+        usual = extent(self.support_) * SIGMAS_PER_EXTENT
+        sigmas = np.ravel(usual if self.sigma is None else self.sigma)
+        penalties = np.ravel(PENALTIES if self.C is None else self.C)
+        self.cv_errors_ = np.zeros((len(sigmas), len(penalties)))
+        if folds and self.cv_errors_.size > 1:
+            for errors, sigma in zip(self.cv_errors_, sigmas, strict=True):
+                kernel = np.exp(distances * (-0.5 / sigma**2))
+                errors[:] = _held_out_errors(kernel, y, penalties, folds)
+        row, column = np.unravel_index(self.cv_errors_.argmin(), self.cv_errors_.shape)
+        self.sigma_, self.C_ = float(sigmas[row]), float(penalties[column])
+
+    def _solve_reduced(
+        self, kernel: np.ndarray, rows: np.ndarray, y: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """The same loss over all rows, with kernels on the support alone (Nyström)."""
+        values, vectors = np.linalg.eigh(kernel)
+        strong = values > 1e-10 * values[-1]
+        basis = vectors[:, strong] / np.sqrt(values[strong])
+        size = basis.shape[1]
+        gram, pull, mean = np.zeros((size, size)), np.zeros(size), np.zeros(size)
+        for part, block in distance_blocks(rows, self.support_, -0.5 / self.sigma_**2, rows=1024):
+            features = np.exp(block, out=block) @ basis
+            gram += features.T @ features
+            pull += y[part] @ features
+            mean += features.sum(axis=0) / len(y)
+        gram += np.eye(size) / self.C_ - len(y) * np.outer(mean, mean)
+        weights = np.linalg.solve(gram, pull)
+        return basis @ weights, -mean @ weights
+
+
+def _solve(kernel: np.ndarray, y: np.ndarray, penalty: float) -> tuple[np.ndarray, float]:
+    kernel[np.diag_indices_from(kernel)] += 1 / penalty
+    try:
+        factor = linalg.cho_factor(kernel.T, overwrite_a=True, check_finite=False)
+    except linalg.LinAlgError:
+        raise PlantsenseError(f"C = {penalty:g} is too large for rows this alike.") from None
+    for_y, for_ones = linalg.cho_solve(factor, np.column_stack([y, np.ones(len(y))])).T
+    bias = for_y.sum() / for_ones.sum()
+    return for_y - bias * for_ones, bias
+
+
+def _held_out_errors(
+    kernel: np.ndarray, y: np.ndarray, penalties: np.ndarray, folds: Folds
+) -> np.ndarray:
+    """The exact cross-validated error for every C, from one eigendecomposition.
+
+    With `α = H·y` fitted on all rows, a model fitted without the rows I misses them by
+    `H[I, I]⁻¹ α[I]`.
+    """
+    values, vectors = np.linalg.eigh(kernel)
+    gains = 1 / (np.maximum(values, 0) + 1 / penalties[:, None])
+    for_y, for_ones = (gains * (side @ vectors) @ vectors.T for side in (y, np.ones(len(y))))
+    total = for_ones.sum(axis=1)
+    alphas = for_y - for_ones * (for_y.sum(axis=1) / total)[:, None]
+    errors = np.zeros(len(penalties))
+    for train, test in folds:
+        out = np.setdiff1d(np.arange(len(y)), train)
+        held, tested = vectors[out], np.searchsorted(out, test)
+        for k, gain in enumerate(gains):
+            half = held * np.sqrt(gain)
+            block = half @ half.T - np.outer(for_ones[k, out], for_ones[k, out] / total[k])
+            errors[k] += np.square(np.linalg.solve(block, alphas[k, out])[tested]).sum()
+    return errors / sum(len(test) for _, test in folds)

@@ -1,0 +1,101 @@
+"""A messy genetic algorithm: each chromosome is a variable number of cluster centres."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantsense.methods.fuzzy_cmeans import cmeans_step, xie_beni
+from plantsense.methods.kernels import nearest
+
+SELECTION_PRESSURE = 0.15  # q
+SPLICE_RATE = 0.7
+MUTATION_RATES = (0.1, 0.001)  # at mean fitness and at the best
+NON_UNIFORMITY = 2.0  # b
+
+
+@dataclass
+class MessyGA:
+    """Searches for the centres with the least Xie-Beni index and no cluster too small."""
+
+    rows: np.ndarray
+    max_clusters: int
+    min_cluster_size: float
+    rng: np.random.Generator
+
+    def run(self, size: int, generations: int) -> tuple[np.ndarray, np.ndarray]:
+        """The best centres (one, if no split is allowed) and each generation's best fitness."""
+        whole = self.rows.mean(axis=0, keepdims=True)
+        if self.max_clusters < 2:
+            return whole, np.zeros(0)
+        counts = self.rng.integers(2, self.max_clusters + 1, size)
+        people = [self.rng.choice(self.rows, count, replace=False) for count in counts]
+        people, fitness = self._evaluate(people)
+        history = []
+        bounds = self.rows.min(axis=0), self.rows.max(axis=0)
+        for generation in range(generations):
+            parents = rank_roulette(fitness, size + size % 2, self.rng)
+            children = [
+                child
+                for first, second in parents.reshape(-1, 2)
+                for child in cut_and_splice(
+                    people[first], people[second], self.max_clusters, self.rng
+                )
+            ]
+            # A child has no fitness yet, so the parent that gave its head sets its rate.
+            rates = mutation_rates(fitness)[parents]
+            children = [
+                mutate(child, rate, generation / generations, bounds, self.rng)
+                for child, rate in zip(children[: size - 1], rates, strict=False)
+            ]
+            children, scores = self._evaluate(children)
+            elite = fitness.argmax()
+            people, fitness = [people[elite], *children], np.append(fitness[elite], scores)
+            history.append(fitness.max())
+        return people[fitness.argmax()] if fitness.max() > 0 else whole, np.array(history)
+
+    def _evaluate(self, people: list[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
+        """Each chromosome after one c-means step, and its fitness."""
+        stepped = [cmeans_step(self.rows, centres)[0] for centres in people]
+        return stepped, np.array([self._fitness(centres) for centres in stepped])
+
+    def _fitness(self, centres: np.ndarray) -> float:
+        sizes = np.bincount(nearest(self.rows, centres)[0], minlength=len(centres))
+        if sizes.min() < self.min_cluster_size:
+            return 0.0
+        return 1 / (1 + xie_beni(cmeans_step(self.rows, centres)[1], len(self.rows), centres))
+
+
+def rank_roulette(fitness: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw individuals, rank i with a chance in proportion to `q(1-q)^(i-1)`."""
+    chances = (1 - SELECTION_PRESSURE) ** np.arange(len(fitness))
+    return rng.choice(np.argsort(-fitness, kind="stable"), count, p=chances / chances.sum())
+
+
+def cut_and_splice(
+    first: np.ndarray, second: np.ndarray, longest: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut each parent between two centres and swap the tails, unless a child gets too long."""
+    i, k = rng.integers(1, len(first)), rng.integers(1, len(second))
+    children = np.vstack([first[:i], second[k:]]), np.vstack([second[:k], first[i:]])
+    spliced = rng.random() < SPLICE_RATE and max(map(len, children)) <= longest
+    return children if spliced else (first, second)
+
+
+def mutation_rates(fitness: np.ndarray) -> np.ndarray:
+    """Highest up to the mean fitness, and falling linearly from there to the best."""
+    if fitness.max() <= fitness.mean():
+        return np.full(len(fitness), MUTATION_RATES[0])
+    return np.interp(fitness, [fitness.mean(), fitness.max()], MUTATION_RATES)
+
+
+def mutate(
+    centres: np.ndarray,
+    rate: float,
+    progress: float,
+    bounds: tuple[np.ndarray, np.ndarray],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Move some genes towards a bound, by steps that vanish as `progress` reaches 1."""
+    chosen, upwards, r = rng.random((3, *centres.shape))
+    room = np.where(upwards < 0.5, *bounds) - centres
+    return centres + (chosen < rate) * room * (1 - r ** ((1 - progress) ** NON_UNIFORMITY))

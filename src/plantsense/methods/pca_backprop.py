@@ -1,0 +1,193 @@
+"""Principal components and a back-propagation network, after Luo Zhongliang et al."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+
+from plantsense.errors import PlantsenseError
+from plantsense.methods.inputs import (
+    ScaledEstimator,
+    classification_data,
+    extent,
+    require_counts,
+    require_positive,
+)
+from plantsense.methods.probabilities import softmax
+from plantsense.methods.validation import CV, Folds, make_folds, sample
+
+DECAYS = np.array([0.003, 0.05, 0.8])
+BATCH_ROWS = 64
+MAX_STEPS = 5_000
+MAX_TUNING_ROWS = 5_000
+
+Layers = list[np.ndarray]  # hidden weights, hidden biases, output weights, output biases
+
+
+class PCABackprop(ClassifierMixin, ScaledEstimator):
+    """Standardises, keeps the leading principal components, and grades by one hidden layer.
+
+    Logistic units learn one-hot targets by gradient descent with momentum on the cross-entropy.
+    The components are chosen without the labels: a class that differs only in a direction of
+    small variance is lost, unless `variance` is raised.
+
+    Args:
+        variance: Keep the fewest components that hold this share. None skips the PCA.
+        decay: The penalty `decay · ‖weights‖² / 2` on the summed loss. None validates three.
+        epochs: Passes over the rows in batches of 64, up to 5,000 batches in all.
+        cv: A number of blocks of consecutive rows within each class, a splitter, or (train, test)
+            index pairs.
+
+    Attributes:
+        components_: (components, inputs).
+        layers_: Hidden weights and biases, then output weights and biases.
+        decay_: The penalty in use.
+
+    >>> PCABackprop().fit([[0], [1], [8], [9]], [0, 0, 1, 1]).predict([[2], [7]])
+    array([0, 1])
+    """
+
+    def __init__(
+        self,
+        variance: float | None = 0.85,
+        *,
+        hidden: int = 14,
+        decay: float | None = None,
+        learning_rate: float = 0.5,
+        momentum: float = 0.9,
+        epochs: int = 200,
+        cv: CV = 5,
+        random_state: int | None = 0,
+    ) -> None:
+        self.variance = variance
+        self.hidden = hidden
+        self.decay = decay
+        self.learning_rate = learning_rate
+        self.momentum = momentum
+        self.epochs = epochs
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self._check_settings()
+        X, y = classification_data(self, X, y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        rows = self._learn_scaling(X)
+        self.components_ = _components(rows, self.variance)
+        rows = rows @ self.components_.T
+        # One step size suits any number of inputs once their total variance is fixed.
+        gain = 3 / extent(rows)
+        decays = np.array([self.decay]) if self.decay else DECAYS
+        folds = [] if self.decay else make_folds(self.cv, X, y, np.arange(len(y)), by_class=True)
+        layers = self._train(gain * rows, codes, folds, decays)
+        best = self._losses(layers, gain * rows, codes, folds).argmin()
+        self.decay_ = float(decays[best])
+        self.layers_ = [layer[-1, best].astype(float) for layer in layers]
+        self.layers_[0] *= gain
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        best = self._logits(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The outputs, scaled to sum to 1."""
+        return softmax(-np.logaddexp(0, -self._logits(X)))
+
+    def margin(self, X: ArrayLike) -> np.ndarray:
+        """The largest output less the second largest."""
+        outputs = np.sort(np.pad(_logistic(self._logits(X)), ((0, 0), (1, 0))), axis=1)
+        return outputs[:, -1] - outputs[:, -2]
+
+    def _logits(self, X: ArrayLike) -> np.ndarray:
+        rows = self._queries(X) @ self.components_.T
+        return _forward(self.layers_, rows)[1]
+
+    def _check_settings(self) -> None:
+        require_positive(variance=self.variance, decay=self.decay, learning_rate=self.learning_rate)
+        require_counts(hidden=self.hidden, epochs=self.epochs)
+        if self.variance is not None and self.variance > 1:
+            raise PlantsenseError(f"variance is a share of at most 1, not {self.variance}.")
+        if not 0 <= self.momentum < 1:
+            raise PlantsenseError(f"momentum must be from 0 to below 1, not {self.momentum}.")
+
+    def _train(
+        self, rows: np.ndarray, codes: np.ndarray, folds: Folds, decays: np.ndarray
+    ) -> Layers:
+        """A stack of networks, (folds + 1, decays), trained at once; the last sees every row."""
+        rng = np.random.default_rng(self.random_state)
+        sees = np.zeros((len(folds) + 1, 1, len(rows), 1), np.float32)
+        for mask, (train, _) in zip(sees, [*folds, (slice(None), None)], strict=True):
+            mask[0, train] = 1
+        seen = sees.sum(axis=2, keepdims=True)
+        shrink = (decays[:, None, None] / seen).astype(np.float32)
+        size = min(BATCH_ROWS, len(rows))
+        sees *= len(rows) / (size * seen)
+        layers = self._initial_layers(rows.shape[1], shrink.shape[:2], rng)
+        speeds = [np.zeros_like(layer) for layer in layers]
+        rows, one_hot = rows.astype(np.float32), np.eye(len(self.classes_), dtype=np.float32)
+        steps = min(self.epochs * -(-len(rows) // size), MAX_STEPS)
+        for step in range(steps):
+            batch = rng.choice(len(rows), size, replace=False)
+            slopes = _gradients(layers, rows[batch], one_hot[codes[batch]], sees[:, :, batch])
+            rate = self.learning_rate * min(
+                1, 2 * (1 - step / steps)
+            )  # lets the batch noise settle
+            for layer, speed, slope in zip(layers, speeds, slopes, strict=True):
+                speed *= self.momentum
+                speed -= rate * slope
+                layer += speed
+            # Decay by division cannot overshoot, however strong.
+            for weights in layers[::2]:
+                weights /= 1 + rate / (1 - self.momentum) * shrink
+        if not all(np.isfinite(layer).all() for layer in layers):
+            raise PlantsenseError("The network diverged; lower learning_rate.")
+        return layers
+
+    def _initial_layers(
+        self, inputs: int, stack: tuple[int, ...], rng: np.random.Generator
+    ) -> Layers:
+        classes = len(self.classes_)
+        first = rng.normal(0, 0.5, (inputs, self.hidden)), rng.normal(0, 0.5, (1, self.hidden))
+        second = rng.normal(0, self.hidden**-0.5, (self.hidden, classes)), np.zeros((1, classes))
+        return [np.tile(layer.astype(np.float32), (*stack, 1, 1)) for layer in (*first, *second)]
+
+    @staticmethod
+    def _losses(layers: Layers, rows: np.ndarray, codes: np.ndarray, folds: Folds) -> np.ndarray:
+        """The held-out squared error of the outputs, for each decay."""
+        losses = np.zeros(layers[0].shape[1])
+        for fold, (_, test) in enumerate(folds):
+            few = test[sample(len(test), MAX_TUNING_ROWS)]
+            outputs = _logistic(_forward([layer[fold] for layer in layers], rows[few])[1])
+            outputs[:, np.arange(len(few)), codes[few]] -= 1
+            losses += np.square(outputs).sum(axis=(1, 2))
+        return losses
+
+
+def _components(rows: np.ndarray, variance: float | None) -> np.ndarray:
+    if variance is None:
+        return np.eye(rows.shape[1])
+    tall = np.linalg.qr(rows, mode="r")
+    _, roots, directions = np.linalg.svd(tall, full_matrices=False)
+    held = np.cumsum(roots**2)
+    return directions[: held.searchsorted(variance * held[-1] * (1 - 1e-12)) + 1]
+
+
+def _logistic(values: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * values)
+
+
+def _forward(layers: Layers, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The hidden units and the outputs' logits."""
+    hidden = _logistic(rows @ layers[0] + layers[1])
+    return hidden, hidden @ layers[2] + layers[3]
+
+
+def _gradients(layers: Layers, rows: np.ndarray, targets: np.ndarray, shares: np.ndarray) -> Layers:
+    """Of the cross-entropy, each row weighted by its share."""
+    hidden, logits = _forward(layers, rows)
+    at_output = (_logistic(logits) - targets) * shares
+    at_hidden = at_output @ layers[2].mT * hidden * (1 - hidden)
+    ones = np.ones((1, len(rows)), rows.dtype)
+    return [rows.T @ at_hidden, ones @ at_hidden, hidden.mT @ at_output, ones @ at_output]
