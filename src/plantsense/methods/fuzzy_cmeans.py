@@ -9,13 +9,13 @@ from sklearn.cluster import kmeans_plusplus
 from sklearn.utils.validation import check_array, validate_data
 
 from plantsense.errors import PlantsenseError
-from plantsense.methods.inputs import ScaledEstimator, extent, require_counts, require_positive
-from plantsense.methods.kernels import distance_blocks, nearest, squared_distances
+from plantsense.methods.cmeans import CMeans, memberships
+from plantsense.methods.inputs import ScaledEstimator, require_counts, require_positive
+from plantsense.methods.kernels import nearest
 from plantsense.methods.validation import sample
 
 MAX_CLUSTERS = 8
 MAX_SEEDING_ROWS = 2_000
-TINY = 1e-150  # stands for a distance of zero
 
 
 class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, ScaledEstimator):
@@ -62,11 +62,12 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         if self.fuzziness <= 1:
             raise PlantsenseError(f"fuzziness must be above 1, not {self.fuzziness}.")
         rows = self._learn_scaling(validate_data(self, X, dtype=float), standardize=False)
-        centres, self.n_iter_ = self._converge(rows, self._starting_centres(rows))
+        cmeans = CMeans(rows, self.fuzziness)
+        enough = self.tol * np.linalg.norm(rows) / len(rows) ** 0.5
+        centres, self.n_iter_ = self._converge(cmeans, self._starting_centres(rows, enough), enough)
         self.cluster_centers_ = centres + self.mean_
         self.labels_ = nearest(rows, centres)[0]
-        self.objective_ = cmeans_step(rows, centres, self.fuzziness)[1]
-        self.xie_beni_ = xie_beni(self.objective_, len(rows), centres)
+        self.objective_, self.xie_beni_ = cmeans.objective(centres), cmeans.xie_beni(centres)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -79,7 +80,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
-    def _starting_centres(self, rows: np.ndarray) -> np.ndarray:
+    def _starting_centres(self, rows: np.ndarray, enough: float) -> np.ndarray:
         if self.init is not None:
             centres = check_array(self.init, dtype=float)
             if centres.shape != (self.n_clusters or len(centres), rows.shape[1]):
@@ -93,57 +94,18 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             return self._seeds(rows[sample(len(rows), limit)], self.n_clusters)
         few = rows[sample(len(rows), MAX_SEEDING_ROWS)]
         counts = range(2, min(MAX_CLUSTERS, int(len(few) ** 0.5)) + 1) or [min(2, len(few))]
-        return min(
-            (self._converge(few, self._seeds(few, count))[0] for count in counts),
-            key=lambda found: xie_beni(cmeans_step(few, found, self.fuzziness)[1], len(few), found),
-        )
+        cmeans = CMeans(few, self.fuzziness)
+        found = (self._converge(cmeans, self._seeds(few, count), enough)[0] for count in counts)
+        return min(found, key=cmeans.xie_beni)
 
     def _seeds(self, rows: np.ndarray, count: int) -> np.ndarray:
         return kmeans_plusplus(rows, count, random_state=self.random_state)[0]
 
-    def _converge(self, rows: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, int]:
-        enough = self.tol * extent(rows[sample(len(rows), MAX_SEEDING_ROWS)])
+    def _converge(
+        self, cmeans: CMeans, centres: np.ndarray, enough: float
+    ) -> tuple[np.ndarray, int]:
         for steps in range(1, self.max_iter + 1):
-            previous, centres = centres, cmeans_step(rows, centres, self.fuzziness)[0]
+            previous, centres = centres, cmeans.step(centres)
             if abs(centres - previous).max() < enough:
                 return centres, steps
         return centres, self.max_iter
-
-
-def memberships(rows: np.ndarray, centres: np.ndarray, fuzziness: float = 2.0) -> np.ndarray:
-    """(rows, centres); each row sums to 1."""
-    return _shares(squared_distances(rows, centres).T.copy(), fuzziness).T
-
-
-def cmeans_step(
-    rows: np.ndarray, centres: np.ndarray, fuzziness: float = 2.0
-) -> tuple[np.ndarray, float]:
-    """The next centres, and the objective J at the given ones."""
-    sums, totals, objective = np.zeros(centres.shape), np.zeros(len(centres)), 0.0
-    for part, block in distance_blocks(rows, centres):
-        distances = block.T.copy()
-        weights = _shares(distances, fuzziness)
-        weights **= fuzziness
-        objective += float(np.vdot(weights, distances))
-        sums += weights @ rows[part]
-        totals += weights.sum(axis=1)
-    claimed = totals[:, None] > 0
-    return np.divide(sums, totals[:, None], out=centres.copy(), where=claimed), objective
-
-
-def xie_beni(objective: float, rows: int, centres: np.ndarray) -> float:
-    """Scatter over separation: unlike J, it does not always fall as clusters are added."""
-    gaps = squared_distances(centres, centres)
-    np.fill_diagonal(gaps, np.inf)
-    closest = float(gaps.min())
-    return objective / (rows * closest) if 0 < closest < np.inf else np.inf
-
-
-def _shares(distances: np.ndarray, fuzziness: float) -> np.ndarray:
-    """Memberships from squared distances, both (centres, rows): long rows sum fastest."""
-    np.maximum(distances, TINY, out=distances)
-    shares = distances.min(axis=0) / distances
-    if fuzziness != 2:
-        shares **= 1 / (fuzziness - 1)
-    shares *= 1 / shares.sum(axis=0)
-    return shares

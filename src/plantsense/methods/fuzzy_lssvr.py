@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from plantsense.errors import PlantsenseError
-from plantsense.methods.fuzzy_cmeans import memberships
+from plantsense.methods.cmeans import memberships
 from plantsense.methods.inputs import ScaledEstimator, regression_data, require_counts
 from plantsense.methods.kernels import gaussian_sums
 from plantsense.methods.lssvr import LSSVR, Grid

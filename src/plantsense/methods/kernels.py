@@ -12,6 +12,23 @@ BLOCK_CELLS = 2**16
 MIN_BLOCK_ROWS = 64  # with fewer, the matrix product spends its time repacking the points
 
 
+class Points:
+    """Rows prepared so that squared distances to them, times `factor`, are one matrix product.
+
+    `|q - p|² = [q, |q|², 1] · [-2p, 1, |p|²]`. Centring keeps large offsets from cancelling.
+    """
+
+    def __init__(self, points: np.ndarray, factor: float = 1.0) -> None:
+        self.origin = np.einsum("ij->j", points, dtype=float) / len(points)
+        extended = _extended(points, self.origin)
+        extended[:, -2:] = -0.5 * extended[:, :-3:-1]
+        extended *= -2 * factor
+        self.columns = extended.T
+
+    def distances(self, queries: np.ndarray) -> np.ndarray:
+        return _extended(queries, self.origin) @ self.columns
+
+
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The squared Euclidean distances from each row of `a` to each of `b`: (len(a), len(b))."""
     distances = next(distance_blocks(a, b, rows=len(a) or 1))[1]
@@ -32,16 +49,11 @@ def distance_blocks(
         gaps = np.subtract(points, queries, dtype=float)
         yield slice(None), factor * np.einsum("ij,ij->i", gaps, gaps)[None]
     else:
-        # |q - p|² = [q, |q|², 1] · [-2p, 1, |p|²]. Centring keeps large offsets from cancelling.
-        origin = points.mean(axis=0, dtype=float)
-        right = _extended(points, origin)
-        right[:, :-2] *= -2
-        right[:, -2:] = right[:, :-3:-1]
-        right *= factor
+        prepared = Points(points, factor)
         rows = rows or max(MIN_BLOCK_ROWS, BLOCK_CELLS // len(points))
         for start in range(0, len(queries), rows):
             part = slice(start, start + rows)
-            yield part, _extended(queries[part], origin) @ right.T
+            yield part, prepared.distances(queries[part])
 
 
 def nearest(queries: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -61,16 +73,6 @@ def gaussian_sums(
     for part, block in distance_blocks(queries, points, -gamma):
         sums[part] = np.exp(block, out=block) @ weights
     return sums
-
-
-def log_gaussian_sums(queries: np.ndarray, points: np.ndarray, gamma: float) -> np.ndarray:
-    """`log Σ Gaussian` over the points, finite even where every term underflows."""
-    logs = np.full(len(queries), -np.inf)
-    for part, block in distance_blocks(queries, points, -gamma) if len(points) else ():
-        largest = block.max(axis=1)
-        block -= largest[:, None]
-        logs[part] = largest + np.log(np.exp(block, out=block).sum(axis=1))
-    return logs
 
 
 def gaussian_averages(

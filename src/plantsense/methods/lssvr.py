@@ -17,6 +17,7 @@ from plantsense.methods.inputs import (
     require_positive,
 )
 from plantsense.methods.kernels import distance_blocks, gaussian_sums, squared_distances
+from plantsense.methods.penalty_path import held_out_errors
 from plantsense.methods.validation import CV, Folds, make_folds, sample
 
 SIGMAS_PER_EXTENT = 2.0 ** np.arange(3, -4, -1)
@@ -74,7 +75,7 @@ class LSSVR(RegressorMixin, ScaledEstimator):
         self.support_ = rows[kept]
         distances = squared_distances(self.support_, self.support_)
         self._choose_settings(distances, y[kept], make_folds(self.cv, X, y, kept, by_class=False))
-        kernel = np.exp(distances * (-0.5 / self.sigma_**2))
+        kernel = _gaussian(distances, self.sigma_)
         if len(kept) == len(y):
             self.dual_coef_, bias = _solve(kernel, y, self.C_)
         else:
@@ -93,8 +94,7 @@ class LSSVR(RegressorMixin, ScaledEstimator):
         self.cv_errors_ = np.zeros((len(sigmas), len(penalties)))
         if folds and self.cv_errors_.size > 1:
             for errors, sigma in zip(self.cv_errors_, sigmas, strict=True):
-                kernel = np.exp(distances * (-0.5 / sigma**2))
-                errors[:] = _held_out_errors(kernel, y, penalties, folds)
+                errors[:] = held_out_errors(_gaussian(distances, sigma), y, penalties, folds)
         row, column = np.unravel_index(self.cv_errors_.argmin(), self.cv_errors_.shape)
         self.sigma_, self.C_ = float(sigmas[row]), float(penalties[column])
 
@@ -117,6 +117,11 @@ class LSSVR(RegressorMixin, ScaledEstimator):
         return basis @ weights, -mean @ weights
 
 
+def _gaussian(distances: np.ndarray, sigma: float) -> np.ndarray:
+    logs = distances * (-0.5 / sigma**2)
+    return np.exp(logs, out=logs)
+
+
 def _solve(kernel: np.ndarray, y: np.ndarray, penalty: float) -> tuple[np.ndarray, float]:
     kernel[np.diag_indices_from(kernel)] += 1 / penalty
     try:
@@ -126,27 +131,3 @@ def _solve(kernel: np.ndarray, y: np.ndarray, penalty: float) -> tuple[np.ndarra
     for_y, for_ones = linalg.cho_solve(factor, np.column_stack([y, np.ones(len(y))])).T
     bias = for_y.sum() / for_ones.sum()
     return for_y - bias * for_ones, bias
-
-
-def _held_out_errors(
-    kernel: np.ndarray, y: np.ndarray, penalties: np.ndarray, folds: Folds
-) -> np.ndarray:
-    """The exact cross-validated error for every C, from one eigendecomposition.
-
-    With `α = H·y` fitted on all rows, a model fitted without the rows I misses them by
-    `H[I, I]⁻¹ α[I]`.
-    """
-    values, vectors = np.linalg.eigh(kernel)
-    gains = 1 / (np.maximum(values, 0) + 1 / penalties[:, None])
-    for_y, for_ones = (gains * (side @ vectors) @ vectors.T for side in (y, np.ones(len(y))))
-    total = for_ones.sum(axis=1)
-    alphas = for_y - for_ones * (for_y.sum(axis=1) / total)[:, None]
-    errors = np.zeros(len(penalties))
-    for train, test in folds:
-        out = np.setdiff1d(np.arange(len(y)), train)
-        held, tested = vectors[out], np.searchsorted(out, test)
-        for k, gain in enumerate(gains):
-            half = held * np.sqrt(gain)
-            block = half @ half.T - np.outer(for_ones[k, out], for_ones[k, out] / total[k])
-            errors[k] += np.square(np.linalg.solve(block, alphas[k, out])[tested]).sum()
-    return errors / sum(len(test) for _, test in folds)

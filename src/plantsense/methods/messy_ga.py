@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantsense.methods.fuzzy_cmeans import cmeans_step, xie_beni
+from plantsense.methods.cmeans import CMeans
 from plantsense.methods.kernels import nearest
 
 SELECTION_PRESSURE = 0.15  # q
@@ -21,6 +21,9 @@ class MessyGA:
     max_clusters: int
     min_cluster_size: float
     rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        self.cmeans = CMeans(self.rows)
 
     def run(self, size: int, generations: int) -> tuple[np.ndarray, np.ndarray]:
         """The best centres (one, if no split is allowed) and each generation's best fitness."""
@@ -55,14 +58,14 @@ class MessyGA:
 
     def _evaluate(self, people: list[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
         """Each chromosome after one c-means step, and its fitness."""
-        stepped = [cmeans_step(self.rows, centres)[0] for centres in people]
+        stepped = [self.cmeans.step(centres) for centres in people]
         return stepped, np.array([self._fitness(centres) for centres in stepped])
 
     def _fitness(self, centres: np.ndarray) -> float:
         sizes = np.bincount(nearest(self.rows, centres)[0], minlength=len(centres))
         if sizes.min() < self.min_cluster_size:
             return 0.0
-        return 1 / (1 + xie_beni(cmeans_step(self.rows, centres)[1], len(self.rows), centres))
+        return 1 / (1 + self.cmeans.xie_beni(centres))
 
 
 def rank_roulette(fitness: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -17,7 +17,7 @@ from plantsense.methods.inputs import (
 from plantsense.methods.probabilities import softmax
 from plantsense.methods.validation import CV, Folds, make_folds, sample
 
-DECAYS = np.array([0.003, 0.05, 0.8])
+DECAYS = np.array([0.003, 0.03, 0.3, 1.5])
 BATCH_ROWS = 64
 MAX_STEPS = 5_000
 MAX_TUNING_ROWS = 5_000
@@ -34,7 +34,7 @@ class PCABackprop(ClassifierMixin, ScaledEstimator):
 
     Args:
         variance: Keep the fewest components that hold this share. None skips the PCA.
-        decay: The penalty `decay · ‖weights‖² / 2` on the summed loss. None validates three.
+        decay: The penalty `decay · ‖weights‖² / 2` on the summed loss. None validates four.
         epochs: Passes over the rows in batches of 64, up to 5,000 batches in all.
         cv: A number of blocks of consecutive rows within each class, a splitter, or (train, test)
             index pairs.

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
+from plantsense.methods.exponentials import log_sum_exp
 from plantsense.methods.inputs import (
     ScaledEstimator,
     classification_data,
@@ -13,7 +14,7 @@ from plantsense.methods.inputs import (
     require_choice,
     require_positive,
 )
-from plantsense.methods.kernels import BLOCK_CELLS, log_gaussian_sums, squared_distances
+from plantsense.methods.kernels import BLOCK_CELLS, distance_blocks, squared_distances
 from plantsense.methods.probabilities import best_temperature, softmax
 from plantsense.methods.validation import CV, Folds, make_folds, sample
 
@@ -78,9 +79,12 @@ class PNN(ClassifierMixin, ScaledEstimator):
         return softmax(scores / self.temperature_)
 
     def _log_scores(self, rows: np.ndarray, patterns: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        groups = np.split(patterns, np.cumsum(counts)[:-1])
-        logs = [log_gaussian_sums(rows, group, 0.5 / self.sigma_**2) for group in groups]
-        return np.column_stack(logs) + np.log(_class_weights(counts, self.priors))
+        logs = np.full((len(rows), len(counts)), -np.inf)
+        for code, group in enumerate(np.split(patterns, np.cumsum(counts)[:-1])):
+            if len(group):
+                for part, block in distance_blocks(rows, group, -0.5 / self.sigma_**2):
+                    logs[part, code] = log_sum_exp(block)
+        return logs + np.log(_class_weights(counts, self.priors))
 
     def _set_width(self, rows: np.ndarray, codes: np.ndarray) -> None:
         require_positive(sigma=self.sigma)
@@ -100,7 +104,8 @@ class PNN(ClassifierMixin, ScaledEstimator):
             patterns, counts = _by_class(rows[train], codes[train], classes)
             scores.append(self._log_scores(rows[test], patterns, counts))
             truth.append(codes[test])
-        self.temperature_ = best_temperature(np.vstack(scores), np.concatenate(truth))
+        usual = max(1.0, (0.1 * extent(rows) / self.sigma_) ** 2)  # log scores grow as 1 / σ²
+        self.temperature_ = best_temperature(np.vstack(scores), np.concatenate(truth), usual)
 
     def _search(self, accuracy: "HeldOutAccuracy", low: float, high: float) -> float:
         """The best σ between two logarithms; of equals, the middle one."""
