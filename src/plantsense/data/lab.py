@@ -1,5 +1,6 @@
 """One analysis as a list of results, in the order in which they became known."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.durations import MICROSECOND
+from plantsense.data.sentinels import is_surely_sentinel
 from plantsense.data.table import REPORTED, TIME, micros, tags_of
 from plantsense.errors import PlantsenseError, unknown_name
 
@@ -25,11 +27,12 @@ class LabResults:
 
 
 def find_tag(name: str, known: Iterable[str]) -> str:
-    """`name` itself, or else the only known name that differs from it just in case."""
+    """`name` itself, or else the only known name that differs from it just in case or a unit."""
     known = list(known)
     if name in known:
         return name
-    matches = [tag for tag in known if tag.casefold() == name.strip().casefold()]
+    bare = re.sub(r"\s*[\[(][^\[(]*[\])]$", "", name.strip())
+    matches = [tag for tag in known if tag.casefold() in (name.strip().casefold(), bare.casefold())]
     if len(matches) != 1:
         raise unknown_name("tag", name, known)
     return matches[0]
@@ -41,11 +44,11 @@ def lab_results(
     """The results of one analysis. Those with no reported time are known `delay` after sampling."""
     name = find_tag(name, tags_of(table))
     if TIME not in table.columns:
-        raise PlantsenseError(f"The results for {name!r} have no sample times; see --time.")
+        raise PlantsenseError(f"The results for {name!r} have no column of sample times.")
     if table[name].dtype == pl.String:
         raise PlantsenseError(f"{name!r} holds text such as {table[name].max()!r}, not numbers.")
     values = table[name].to_numpy()
-    rows = np.flatnonzero(np.isfinite(values))
+    rows = np.flatnonzero(np.isfinite(values) & ~is_surely_sentinel(values))
     if in_plant_file:
         rows = rows[_is_new(values[rows], table[name].is_not_null().to_numpy()[rows - 1])]
     sampled = micros(table[TIME])[rows]

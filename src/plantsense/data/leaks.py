@@ -1,13 +1,162 @@
-"""Inputs that give the answer away."""
+"""Inputs that give the answer away. A model of them tests perfectly and is worthless."""
 
 from collections.abc import Mapping
 
 import numpy as np
+import polars as pl
 
+from plantsense.data.sums import Sums, rounding_errors
+from plantsense.data.table import listed
+from plantsense.errors import PlantsenseError
 
-def find_leaks(inputs: Mapping[str, np.ndarray], target: np.ndarray) -> list[str]:
-    return []
+_ROWS = 1000
+_FLUKE = 1e-6
 
 
 def refuse_leaks(inputs: Mapping[str, np.ndarray], target: np.ndarray, name: str) -> None:
-    find_leaks(inputs, target)
+    if leaks := find_leaks(inputs, target):
+        raise PlantsenseError(
+            f"{name!r} is given away by {listed([*map(repr, leaks)], 20)}, from which it follows "
+            "exactly or which change only when it does; leave out what is not known beforehand "
+            "with --exclude, or give --allow-leaks."
+        )
+
+
+def find_leaks(inputs: Mapping[str, np.ndarray], target: np.ndarray) -> list[str]:
+    """The inputs that yield the target by a look-up, sum or ratio, or change only when it does.
+
+    Arrays hold numbers or text, with NaN or None where there is none, and rows are in time order.
+    """
+    y = _as_numbers(target)
+    rows = np.flatnonzero(np.isfinite(y))
+    if not inputs or len(rows) < 8 or np.ptp(y[rows]) == 0:
+        return []
+    texts = {name for name, column in inputs.items() if _is_text(column)}
+    columns = {name: _as_numbers(column) for name, column in inputs.items()}
+    sample = _distinct_sample(columns, y, rows)
+    found = {*_in_step(columns, y, rows), *_indicators(columns, y, sample)}
+    found |= {
+        name
+        for name, x in columns.items()
+        if all(_looks_up(x[r], y[r], name in texts, len(columns)) for r in (sample, rows))
+    }
+    if not _is_text(target):
+        others = texts | found
+        found |= _summed({n: x[sample] for n, x in columns.items() if n not in others}, y[sample])
+    return [name for name in inputs if name in found]
+
+
+def _is_text(column: np.ndarray) -> bool:
+    return np.asarray(column).dtype.kind in "OUST"
+
+
+def _as_numbers(column: np.ndarray) -> np.ndarray:
+    if not _is_text(column):
+        return np.asarray(column, float)
+    cells = [
+        None if cell is None or cell != cell else str(cell) for cell in np.asarray(column).tolist()
+    ]
+    return pl.Series(cells, dtype=pl.String).rank("dense").cast(pl.Float64).to_numpy()
+
+
+def _distinct_sample(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Some of the rows, none a copy of another: copies agree with each other whatever they hold."""
+    rng = np.random.default_rng(0)
+    if len(rows) > _ROWS:
+        _, first, counts = np.unique(y[rows], return_index=True, return_counts=True)
+        rare = rows[first] if len(counts) < 200 else rows[:0]
+        rows = np.union1d(rng.choice(rows, _ROWS, replace=False), rare)
+    marks = sum(
+        np.sin(np.nan_to_num(x[rows], posinf=0, neginf=0) + rng.random())
+        for x in (y, *columns.values())
+    )
+    return rows[np.sort(np.unique(marks, return_index=True)[1])]
+
+
+def _looks_up(x: np.ndarray, y: np.ndarray, is_text: bool, tries: int) -> bool:
+    """Whether each value of x, seen again and again, always comes with the same y."""
+    order = np.argsort(x)[: np.sum(~np.isnan(x))]
+    same_x = np.diff(x[order]) == 0
+    if len(order) < len(x) / 2 or same_x.sum() < len(order) / 2 or same_x.all():
+        return False
+    same_y = np.diff(y[order]) == 0
+    counts = np.unique(y[order], return_counts=True)[1]
+    # Nearly always agreeing is no feat if y nearly always has one value.
+    by_chance = np.sum((counts / len(order)) ** 2)
+    if np.mean(~same_y[same_x]) > 0.002 * (1 - by_chance) or _is_outvoted(x[order], y[order]):
+        return False
+    # A measurement on which classes lie well apart is a good input, and no code for them.
+    is_code = is_text or np.sum(~same_x) < 3 * len(counts) or np.sum(~same_y) > 3 * len(counts)
+    return bool(is_code and tries * by_chance ** same_x.sum() < _FLUKE)
+
+
+def _is_outvoted(x: np.ndarray, y: np.ndarray) -> bool:
+    """Whether more than a few rows, or any whole value of y, would be looked up wrongly."""
+    pairs = pl.DataFrame({"x": x, "y": y}).group_by("x", "y").len()
+    winners = pairs.sort("len").group_by("x").last()
+    wrong = len(x) - winners["len"].sum()
+    return wrong > 0.002 * len(x) or winners["y"].n_unique() < pairs["y"].n_unique()
+
+
+def _indicators(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) -> list[str]:
+    """Columns that are each fixed by the class, and between them tell every class apart."""
+    _, first, classes = np.unique(y[rows], return_index=True, return_inverse=True)
+    if len(rows) < 10 * len(first) + 20:
+        return []
+    codes = {name: x[rows][first] for name, x in columns.items()}
+    fixed = [
+        n for n, code in codes.items() if (code[classes] == columns[n][rows]).all() and np.ptp(code)
+    ]
+    told_apart = len(set(zip(*(codes[name].tolist() for name in fixed), strict=True)))
+    return fixed if told_apart == len(first) else []
+
+
+def _in_step(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) -> list[str]:
+    """Held values that are renewed along with a held target, as when computed from it."""
+    moves = _changes(y[rows[:-1]], y[rows[1:]])
+    if moves.mean() > 0.3 or moves.sum() < 5:
+        return []
+    still, moved = np.flatnonzero(~moves), np.flatnonzero(moves)
+
+    def share(x: np.ndarray, steps: np.ndarray) -> float:
+        return float(_changes(x[rows[steps]], x[rows[steps + 1]]).mean())
+
+    def is_in_step(x: np.ndarray) -> bool:
+        if share(x, still[:: len(still) // _ROWS + 1]) > 0.02 or share(x, moved) < 0.8:
+            return False
+        # Its own changes may include a few at which the target's new result equals the last.
+        strays, together = share(x, still) * len(still), share(x, moved) * len(moved)
+        return strays <= 0.1 * together and len(columns) * moves.mean() ** together < _FLUKE
+
+    return [name for name, x in columns.items() if is_in_step(x)]
+
+
+def _changes(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    return np.abs(after - before) > 1e-9 * np.abs(before)
+
+
+def _summed(columns: dict[str, np.ndarray], y: np.ndarray) -> set[str]:
+    """Terms of sums, and of products, which are sums of logarithms."""
+    varying = {n: x for n, x in columns.items() if np.fmin.reduce(x) < np.fmax.reduce(x)}
+    names, values = np.array([*varying, ""], object), np.column_stack([*varying.values(), y])
+    errors = rounding_errors(values)
+    found = _terms(names, values, errors)
+    positive = ~(values <= 0).any(axis=0)
+    if positive[-1] and not found:
+        values = values[:, positive]
+        found = _terms(
+            names[positive],
+            np.log(values),
+            errors[positive] * np.sqrt(np.nanmean(values**-2.0, axis=0)),
+        )
+    return found
+
+
+def _terms(names: np.ndarray, values: np.ndarray, errors: np.ndarray) -> set[str]:
+    left = np.ones(len(names), bool)
+    for _ in range(5):
+        terms = Sums(values[:, left], errors[left]).find() if left.sum() > 1 else []
+        if not terms:
+            break
+        left[np.flatnonzero(left)[terms]] = False
+    return set(names[~left])

@@ -6,6 +6,8 @@ MAX_ROWS = 100_000_000
 MAX_TAGS = 20_000
 MAX_CELLS = 1_000_000_000  # 8 GB of readings
 MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_SHEET_CELLS = 50_000_000
+MAX_LINE_BYTES = 4_000_000
 
 
 def check_size(rows: int, tags: int, what: str, remedy: str = "split it") -> None:

@@ -1,72 +1,253 @@
 """Files and frames in, one clean table out."""
 
+import csv
 import os
+import zlib
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from plantsense.data.table import About, Table
+from plantsense.data.cells import to_numbers
+from plantsense.data.clocks import AmbiguousDates
+from plantsense.data.durations import MICROSECOND, parse_duration
+from plantsense.data.export import Export
+from plantsense.data.frames import from_pandas, typed_sheet
+from plantsense.data.limits import check_size
+from plantsense.data.options import ReadOptions
+from plantsense.data.ordering import in_order, joined, stacked
+from plantsense.data.periods import parse_time
+from plantsense.data.sheets import Sheet
+from plantsense.data.table import REPORTED, TIME, About, Table, counted, stamps, tags_of, zone_of
+from plantsense.data.text import TextSheet
 from plantsense.errors import PlantsenseError
 from plantsense.files import PathLike
 
+STREAM_FROM_BYTES = 64_000_000
 
-def read(*paths: PathLike, **options: Any) -> Table:
-    frames = []
-    for path in map(Path, paths):
-        if not path.is_file():
-            raise PlantsenseError(f"There is no file {path}.")
-        parquet = path.suffix == ".parquet"
-        frames.append(pl.read_parquet(path) if parquet else pl.read_csv(path, infer_schema=False))
-    return _clean(pl.concat(frames, how="diagonal_relaxed"), About(sources=[*map(Path, paths)]))
+
+def read(
+    *paths: PathLike,
+    timezone: str | None = None,
+    day_first: bool | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    time: str | None = None,
+    quality: str | None = None,
+    decimal: str | None = None,
+    rows_every: str | timedelta | None = None,
+    rows_from: str | datetime | None = None,
+) -> Table:
+    """Read exports or lab sheets (text, workbook or Parquet; wide, long or pairs) as one table.
+
+    The options settle what a file cannot; an error says when one is needed.
+
+    timezone: the zone of times that give none, such as "Europe/Berlin".
+    day_first: whether 03/04/2024 is in April.
+    encoding: of a text file, such as "cp1251".
+    sheet: of a workbook, by name or by number from 1.
+    time: the column of times, two joined as "Date+Hour", or "none" for independent samples.
+    quality: a vendor's scheme of codes such as "opc", the good codes as "0,192", or "ignore".
+    decimal: "." or ",".
+    rows_every: the time between the rows of a table that has no times.
+    rows_from: the time of its first row; by default the start of the year 2000.
+    """
+    options = ReadOptions(
+        timezone, day_first, encoding, sheet, time, quality, decimal, rows_every, rows_from
+    )
+    if len(paths) == 1 and isinstance(paths[0], list | tuple):
+        paths = tuple(paths[0])
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise PlantsenseError("Give the path of at least one file to read.")
+    files = [Path(path) for path in paths]
+    parts, about = [], About(sources=files)
+    for path, export in zip(files, _open_all(files, options), strict=True):
+        with blaming(path):
+            parts += export.parts()
+        _add(about, export.about, f"{path.name}: " if len(files) > 1 else "")
+    return _table(parts, about, options)
+
+
+def as_table(data: Any) -> Table:
+    """A Table from a Table, a path, a list of paths, or a polars or pandas frame."""
+    if isinstance(data, Table) and _is_clean(data):
+        return data
+    if isinstance(data, str | os.PathLike | list | tuple):
+        return read(data)  # type: ignore[arg-type]
+    export = Export(sheet_of_frame(data), ReadOptions())
+    parts = export.parts()
+    return _table(parts, data.about if isinstance(data, Table) else export.about, ReadOptions())
 
 
 def read_batches(*paths: PathLike, **options: Any) -> Iterator[Table]:
+    """What `read` gives, in ascending pieces if it is one large wide file in time order."""
+    path = Path(paths[0]) if len(paths) == 1 else Path()
+    if path.is_file() and path.stat().st_size > STREAM_FROM_BYTES:
+        with blaming(path):
+            export = Export(open_sheet(path, ReadOptions(**options)), ReadOptions(**options))
+            if export.can_stream():
+                about = replace(export.about, sources=[path])
+                yield from (Table.of(batch, about) for batch in export.batches())
+                return
     yield read(*paths, **options)
 
 
 def read_events(source: Any, **options: Any) -> pl.DataFrame:
-    if isinstance(source, pl.DataFrame):
-        return source
-    return pl.read_csv(source, try_parse_dates=True).select("start", "end", "label")
+    """A list of events, from a file or a frame, as the columns `start`, `end` and `label`."""
+    from plantsense.data.events import events_of
+
+    settings = ReadOptions(**options)
+    if not isinstance(source, str | os.PathLike):
+        return events_of(sheet_of_frame(source), settings)
+    with blaming(Path(source)):
+        return events_of(open_sheet(Path(source), settings), settings)
 
 
-def as_table(data: Any) -> Table:
-    if isinstance(data, Table):
-        return data
-    if isinstance(data, str | os.PathLike):
-        return read(data)
-    if isinstance(data, list | tuple):
-        return read(*data)
-    if not isinstance(data, pl.DataFrame):
-        if data.index.dtype.kind == "M":
-            data = data.rename_axis("time").reset_index()
-        data = pl.DataFrame(
-            {
-                str(name): [None if v != v or v is None else str(v) for v in column]
-                if column.dtype.kind == "O"
-                else column.to_numpy()
-                for name, column in data.items()
-            }
+def open_sheet(path: Path, options: ReadOptions) -> Sheet:
+    """A file's first bytes say what it is, which its suffix often does not."""
+    if not path.is_file():
+        raise PlantsenseError(
+            "It is not an ordinary file." if path.exists() else "There is no such file."
         )
-    return _clean(data, About())
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic == b"PAR1":
+        return typed_sheet(pl.scan_parquet(path, glob=False))
+    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        from plantsense.data.workbook import open_workbook
+
+        return open_workbook(path, options.sheet)
+    return TextSheet(path, options.encoding)
 
 
-def _clean(frame: pl.DataFrame, about: About) -> Table:
-    columns = []
-    for column in frame:
-        if column.name in ("time", "reported") or column.dtype == pl.Datetime:
-            times = column.str.to_datetime() if column.dtype == pl.String else column
-            name = "reported" if column.name == "reported" else "time"
-            columns.append(times.dt.cast_time_unit("us").alias(name))
-            continue
-        numbers = column.cast(pl.Float64, strict=False)
-        if numbers.count() == 0 and column.count() and column[0] != "Bad Input":
-            columns.append(column.cast(pl.String))
-        else:
-            columns.append(
-                numbers.scatter((numbers.is_null() & column.is_not_null()).arg_true(), float("nan"))
-            )
-    frame = pl.DataFrame(columns)
-    return Table.of(frame.sort("time", maintain_order=True) if "time" in frame else frame, about)
+def sheet_of_frame(frame: Any) -> Sheet:
+    if isinstance(frame, pl.LazyFrame | pl.DataFrame):
+        return typed_sheet(frame)
+    if type(frame).__module__.startswith("pandas") and hasattr(frame, "index"):
+        return typed_sheet(from_pandas(frame if frame.ndim == 2 else frame.to_frame()))
+    raise PlantsenseError(
+        f"Give a path, or a polars or pandas DataFrame, not {type(frame).__name__}."
+    )
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Whatever is wrong with a file, say it in one sentence that names the file."""
+    try:
+        yield
+    except PlantsenseError as fault:
+        cause = str(fault)
+        raise type(fault)(f"Cannot read {path}: {cause[0].lower()}{cause[1:]}") from None
+    except UnicodeError as fault:
+        name = getattr(fault, "encoding", "that encoding")
+        raise PlantsenseError(f"Cannot read {path} as {name}; give its --encoding.") from fault
+    except (OSError, csv.Error, zlib.error, pl.exceptions.PolarsError) as fault:
+        cause = getattr(fault, "strerror", None) or str(fault).partition("\n")[0]
+        raise PlantsenseError(f"Cannot read {path}: {cause.rstrip('.')}.") from fault
+
+
+def _open_all(paths: list[Path], options: ReadOptions) -> list[Export]:
+    """Open each file. Those whose dates are ambiguous follow the others, if these agree."""
+
+    def opened(path: Path, options: ReadOptions) -> Export:
+        with blaming(path):
+            return Export(open_sheet(path, options), options)
+
+    exports = {}
+    for path in paths:
+        try:
+            exports[path] = opened(path, options)
+        except AmbiguousDates:
+            if len(paths) == 1:
+                raise
+    orders = {c.order for export in exports.values() for c in export.parser.clocks if c.rival}
+    if len(orders) == 1:
+        options = replace(options, day_first="dmy" in orders)
+    return [exports.get(path) or opened(path, options) for path in paths]
+
+
+def _add(about: About, more: About, prefix: str) -> None:
+    about.units |= more.units
+    about.descriptions |= more.descriptions
+    about.notes += [prefix + note for note in more.notes]
+    for tag, causes in more.bad.items():
+        about.bad[tag] = dict(Counter(about.bad.get(tag)) + Counter(causes))
+
+
+def _table(parts: list[pl.DataFrame], about: About, options: ReadOptions) -> Table:
+    timed = {TIME in part.columns for part in parts}
+    if len(timed) > 1:
+        raise PlantsenseError("Some of the files have times and some have none; see --time.")
+    frame = _merged(parts, about) if True in timed else _end_to_end(parts)
+    check_size(frame.height, frame.width - 1, "The table")
+    if options.rows_every is not None and TIME not in frame.columns:
+        step = parse_duration(options.rows_every) // MICROSECOND
+        if not 0 < step * frame.height < 10**17:
+            raise PlantsenseError(f"The rows cannot be {options.rows_every} apart.")
+        first = parse_time(options.rows_from or "2000-01-01", options.timezone)
+        times = stamps(first + step * np.arange(frame.height), options.timezone)
+        frame = pl.DataFrame([times, *frame])
+        about.notes.append(f"Gave the rows times {options.rows_every} apart.")
+    return Table.of(frame, about)
+
+
+def _merged(parts: list[pl.DataFrame], about: About) -> pl.DataFrame:
+    zones = [zone_of(part) for part in parts]
+    if any(zones) and not all(zones):
+        raise PlantsenseError(
+            "Some times give their offset from UTC and some do not; give --timezone."
+        )
+    if len(set(zones)) > 1:
+        parts = [
+            p.with_columns(pl.col(pl.Datetime("us", "*")).dt.convert_time_zone(zones[0] or ""))
+            for p in parts
+        ]
+    counts = Counter[str]()
+    groups = [
+        group[0]
+        if len(group) == 1
+        else in_order(_end_to_end(group).sort(TIME, maintain_order=True), None, counts)
+        for group in (stacked(parts) if len(parts) > 1 else [parts])
+    ]
+    frame = joined(groups)
+    if counts["repeats"]:
+        about.notes.append(
+            f"Dropped {counted(counts['repeats'], 'row')} that another file has too."
+        )
+    return frame
+
+
+def _end_to_end(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    """A tag that is text in one file and numbers in another takes the type of most of its cells."""
+    if len(parts) == 1:
+        return parts[0]
+    lead = Counter[str]()
+    for part in parts:
+        for tag in tags_of(part):
+            column = part[tag]
+            lead[tag] += column.count() if column.dtype == pl.String else -column.is_finite().sum()
+    retyped = [
+        pl.DataFrame([_as(column, lead[column.name] > 0) for column in part]) for part in parts
+    ]
+    return pl.concat(retyped, how="diagonal")
+
+
+def _as(column: pl.Series, text: bool) -> pl.Series:
+    if text and column.dtype == pl.Float64:
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return to_numbers(column) if not text and column.dtype == pl.String else column
+
+
+def _is_clean(table: Table) -> bool:
+    """A polars operation can hand back a Table that no longer keeps its promises."""
+    for name, kind in table.schema.items():
+        is_time = isinstance(kind, pl.Datetime) and kind.time_unit == "us"
+        if not (is_time if name in (TIME, REPORTED) else kind in (pl.Float64, pl.String)):
+            return False
+    return TIME not in table.columns or (not table[TIME].null_count() and table[TIME].is_sorted())

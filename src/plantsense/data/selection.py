@@ -1,16 +1,40 @@
 """Choosing the tags and rows that a model learns from."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
 
 from plantsense.data.durations import parse_duration
+from plantsense.data.expressions import Expression, parse_derived
 from plantsense.data.grid import is_regular, on_grid, period_of
-from plantsense.data.table import Table, tags_of
+from plantsense.data.periods import (
+    ALWAYS,
+    Period,
+    mask_of,
+    parse_period,
+    parse_time,
+    periods_of,
+    runs_of,
+)
+from plantsense.data.sentinels import blank_sentinels, find_sentinels
+from plantsense.data.shutdowns import shutdown_runs
+from plantsense.data.stretches import ramp_runs
+from plantsense.data.table import TIME, Table, counted, listed, micros, tags_of, zone_of
+from plantsense.data.tags import match_tags, why_unusable
+from plantsense.errors import PlantsenseError, unknown_name
+
+__all__ = ["Period", "Selected", "Selection", "blank_sentinels", "select"]
+_LONG_OUTAGE = 50
 
 
 @dataclass(frozen=True)
 class Selection:
+    """What the user chose, as text, which is how a model file keeps it."""
+
     tags: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     start: str | None = None
@@ -22,16 +46,27 @@ class Selection:
     keep_shutdowns: bool = False
     allow_leaks: bool = False
 
+    def __post_init__(self) -> None:
+        """Python callers may give lists, lone strings, datetimes, pairs of them and timedeltas."""
+        for name in ("tags", "exclude", "skip", "derive"):
+            given = getattr(self, name)
+            items = () if given is None else [given] if isinstance(given, str | date) else given
+            object.__setattr__(self, name, tuple(map(_as_text, items)))
+        for name in ("start", "end", "every"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, _as_text(getattr(self, name)))
 
-@dataclass(frozen=True)
-class Period:
-    start: int
-    end: int
-    reason: str
+
+def _as_text(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return "..".join("" if end is None else str(end) for end in value)
+    return f"{value.total_seconds():f}s" if isinstance(value, timedelta) else str(value)
 
 
 @dataclass
 class Selected:
+    """The rows to learn from. `table` keeps every column; `tags` are the inputs among them."""
+
     table: Table
     tags: list[str]
     period: timedelta | None
@@ -41,7 +76,125 @@ class Selected:
 
 
 def select(table: Table, selection: Selection, *, roles: Sequence[str] = ()) -> Selected:
-    if selection.every or not is_regular(table):
-        table = on_grid(table, parse_duration(selection.every) if selection.every else None)
-    tags = [t for t in selection.tags or tags_of(table) if t not in (*roles, *selection.exclude)]
-    return Selected(table, tags, period_of(table) if "time" in table.columns else None)
+    """Apply a selection. Columns in `roles` have a job, such as target, and are not inputs."""
+    sentinels = find_sentinels(table)
+    chosen = Selected(blank_sentinels(table, sentinels), [], None, sentinels)
+    _put_on_grid(chosen, selection.every)
+    derived = [_derive(chosen, text) for text in selection.derive]
+    _keep_periods(chosen, selection)
+    if selection.when:
+        holds = _evaluate(Expression(selection.when), chosen.table)
+        _leave_out(chosen, np.nan_to_num(holds) == 0, f"where {selection.when} does not hold")
+    if chosen.table.is_empty():
+        raise PlantsenseError("No rows are left; check --from, --to, --skip and --when.")
+    _choose_tags(chosen, selection, derived, roles)
+    if TIME in table.columns and not selection.keep_shutdowns:
+        measured = [t for t in chosen.tags if t not in derived and table[t].dtype == pl.Float64]
+        _blank_ramps(chosen, measured)
+        _leave_out_shutdowns(chosen, measured)
+    if marked := [
+        f"{tag} ({sentinels[tag][0]:g})" for tag in (*chosen.tags, *roles) if tag in sentinels
+    ]:
+        chosen.notes.append(f"Took sentinel values as bad readings in {listed(marked)}.")
+    return chosen
+
+
+def _put_on_grid(chosen: Selected, every: str | None) -> None:
+    table = chosen.table
+    if every:
+        chosen.period = parse_duration(every)
+    elif TIME in table.columns and table.height and table[TIME][0] != table[TIME][-1]:
+        chosen.period = period_of(table)
+    if chosen.period is not None and (every or not is_regular(table)):
+        chosen.table = on_grid(table, chosen.period)
+        chosen.notes += chosen.table.about.notes[-1:]
+
+
+def _evaluate(expression: Expression, table: Table) -> np.ndarray:
+    known = tags_of(table)
+    for tag in expression.tags:
+        if tag not in known:
+            raise unknown_name("tag", tag, known)
+    return expression.evaluate({tag: table[tag].to_numpy() for tag in expression.tags})
+
+
+def _derive(chosen: Selected, text: str) -> str:
+    name, formula = parse_derived(text)
+    if name in (*chosen.table.columns, TIME):
+        raise PlantsenseError(
+            f"There is already a column {name!r}; give the derived tag a new name."
+        )
+    column = pl.Series(name, _evaluate(formula, chosen.table))
+    chosen.table = Table.of(chosen.table.with_columns(column), chosen.table.about)
+    return name
+
+
+def _keep_periods(chosen: Selected, selection: Selection) -> None:
+    if not (selection.start or selection.end or selection.skip):
+        return
+    if TIME not in chosen.table.columns:
+        raise PlantsenseError("--from, --to and --skip need times, and the table has none.")
+    zone, times = zone_of(chosen.table), micros(chosen.table[TIME])
+    start = parse_time(selection.start, zone) if selection.start else -ALWAYS
+    end = parse_time(selection.end, zone, end=True) if selection.end else ALWAYS
+    outside = (times < start) | (times > end)
+    if len(times) and outside.all():
+        span = Period(times[0], times[-1], "").describe(zone)
+        raise PlantsenseError(f"No rows lie between --from and --to; the data runs from {span}.")
+    _leave_out(chosen, outside, "outside the chosen period")
+    times = times[~outside]
+    skipped = np.zeros(len(times), bool)
+    for first, last in (parse_period(text, zone) for text in selection.skip):
+        skipped |= (first <= times) & (times <= last)
+    _leave_out(chosen, skipped, "in skipped periods")
+
+
+def _leave_out(chosen: Selected, rows: np.ndarray, why: str, reason: str = "") -> None:
+    if not rows.any():
+        return
+    table, note = chosen.table, f"Left out {counted(int(rows.sum()), 'row')} {why}"
+    if TIME in table.columns:
+        periods = periods_of(runs_of(rows), micros(table[TIME]), reason or why)
+        chosen.left_out += periods
+        if reason:
+            note += f": {listed([period.describe(zone_of(table)) for period in periods], 3)}"
+    chosen.table = Table.of(table.filter(~rows), table.about)
+    chosen.notes.append(note + ".")
+
+
+def _choose_tags(
+    chosen: Selected, selection: Selection, derived: list[str], roles: Iterable[str]
+) -> None:
+    known = tags_of(chosen.table)
+    wanted = match_tags([*selection.tags, *derived], known) if selection.tags else known
+    barred = {*match_tags(selection.exclude, known), *roles}
+    unusable = defaultdict(list)
+    for tag in wanted:
+        if tag not in barred:
+            why = why_unusable(chosen.table[tag])
+            insisted = why == "row counters" and tag in (*selection.tags, *derived)
+            (unusable[why] if why and not insisted else chosen.tags).append(tag)
+    chosen.notes += [f"Left out as {why}: {listed(tags)}." for why, tags in unusable.items()]
+
+
+def _blank_ramps(chosen: Selected, tags: list[str]) -> None:
+    table = chosen.table
+    found = {tag: ramp_runs(table[tag].to_numpy()) for tag in tags}
+    masks = {tag: mask_of(runs, table.height) for tag, runs in found.items() if len(runs)}
+    if not masks:
+        return
+    blanked = [table[tag].set(pl.Series(mask), np.nan) for tag, mask in masks.items()]
+    chosen.table = Table.of(table.with_columns(blanked), table.about)
+    chosen.notes.append(
+        f"Took straight lines across outages as bad readings in {listed([*masks])}."
+    )
+    # A model rides through a short outage, as through any run of bad readings.
+    runs = runs_of(np.sum([*masks.values()], axis=0) > len(tags) / 2)
+    long = mask_of(runs[runs[:, 1] - runs[:, 0] >= _LONG_OUTAGE], table.height)
+    _leave_out(chosen, long, "in outages of the historian", "outage")
+
+
+def _leave_out_shutdowns(chosen: Selected, tags: list[str]) -> None:
+    runs = shutdown_runs([chosen.table[tag].to_numpy() for tag in tags])
+    why = f"in {counted(len(runs), 'likely shutdown')} (--keep-shutdowns keeps them)"
+    _leave_out(chosen, mask_of(runs, chosen.table.height), why, "shutdown")

@@ -1,0 +1,28 @@
+"""Exports in, one clean file out."""
+
+from pathlib import Path
+from typing import Any
+
+from plantsense.data.durations import parse_duration
+from plantsense.data.grid import on_grid
+from plantsense.data.reading import read
+from plantsense.data.sentinels import blank_sentinels, find_sentinels
+from plantsense.data.table import counted, listed, tags_of
+from plantsense.data.writing import write_table
+from plantsense.errors import PlantsenseError
+
+
+def convert(files: list[Path], output: Path | None, every: str | None, **options: Any) -> list[str]:
+    """Write the table, and return the account of what was done to it."""
+    step = None if every is None else parse_duration(every)
+    if output and output.exists() and any(f.exists() and output.samefile(f) for f in files):
+        raise PlantsenseError(f"{output} is one of the files to read; name another output.")
+    table, notes = read(*files, **options), []
+    if step is not None:
+        # Averaged in, a sentinel could never be told from a reading again.
+        if sentinels := find_sentinels(table):
+            notes.append(f"Took sentinel values as bad readings in {listed([*sentinels])}.")
+        table = on_grid(blank_sentinels(table, sentinels), step)
+    write_table(table, output)
+    size = f"{counted(table.height, 'row')} of {counted(len(tags_of(table)), 'tag')}"
+    return [*table.about.notes, *notes, f"Wrote {size}."]

@@ -1,0 +1,218 @@
+"""Finding the names, units and descriptions among the rows above the data."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import accumulate
+from statistics import median_high
+
+from plantsense.data import vendors
+from plantsense.data.clocks import TIME_OF_DAY, is_date
+from plantsense.data.vendors import plain
+from plantsense.data.writing import FORMULA
+from plantsense.errors import PlantsenseError
+
+Row = list[str]
+_NUMBER = re.compile(r"[<>(]?\s*[-+−]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[-)%]?")
+_UNIT = re.compile(
+    r"(?i)[-%‰1]|[°º℃℉].{0,2}|deg\.? ?[cfk]?|[\wµ²³%°]{1,5}(?:/[\w²³]{1,5}){1,2}|(?:wt|vol|mol)\.? ?%|% ?\w{1,4}"
+    r"|[kmµuhn]?(?:pa|bar|v|a|w|wh|g|m|l|s|hz|j|nm)[ag23²³]?|psi[agd]?|rpm|pp[mb]v?|[tkcfh]|min|sec|hr?s?"
+    r"|[gl]pm|tph|ntu|cp|cst|mmh2o|mmhg|ph|days?|seconds|minutes|hours"
+)
+_NAME_LABELS = ("tag", "tags", "tagname", "name", "位号")
+_COLUMNS_JUDGED = 60
+
+
+@dataclass
+class Header:
+    """One entry per column. `start` counts the rows above the data."""
+
+    names: Row
+    units: Row = field(default_factory=list)
+    descriptions: Row = field(default_factory=list)
+    start: int = 0
+    skipped: int = 0
+    written: Row = field(default_factory=list)  # the row of names as it stands in the file
+
+    def __post_init__(self) -> None:
+        self.units = self.units or [""] * len(self.names)
+        self.descriptions = self.descriptions or [""] * len(self.names)
+
+
+def find_header(rows: list[Row]) -> Header:
+    """Read the first rows of a file. Names are empty if it has none."""
+    filled = [_extent(row) for row in rows]
+    if not any(filled):
+        raise PlantsenseError("It is empty.")
+    width = max(filled)
+    padded = [[cell.strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
+    start, above, used = _find_data(padded)
+    if not above:
+        return Header([""] * width, start=start, skipped=sum(map(bool, filled[:start])))
+    at = max(above, key=lambda row: _name_score(padded[row], used))
+    usual = median_high([extent for extent in filled[start:] if extent] or [0])
+    if len(rows[at]) < usual and all(rows[at][1:]):
+        raise PlantsenseError(
+            f"Line {at + 1} names {len(rows[at])} columns but the rows have {usual} cells; "
+            "if numbers have decimal commas, save the file with semicolons between cells."
+        )
+    width = max(filled[at], min(len(rows[at]), width), usual)
+    header = _describe({row: padded[row][:width] for row in above}, at)
+    header.start, header.skipped = start, sum(map(bool, filled[: min(above)]))
+    return header
+
+
+def _extent(row: Row) -> int:
+    return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
+
+
+def _kind(cell: str) -> str:
+    """A letter: empty, date, number, known bad-reading text, or other text."""
+    if not cell:
+        return " "
+    if is_date(cell):
+        return "d"
+    if _NUMBER.fullmatch(cell) or re.match(TIME_OF_DAY, cell):
+        return "n"
+    return "b" if re.match(vendors.OUTAGE, cell) or re.match(vendors.MISSING, cell) else "t"
+
+
+def _find_data(rows: list[Row]) -> tuple[int, list[int], list[int]]:
+    """The first row of data, the rows above it that may be headers, and the columns of values."""
+    judged = [n for n in range(len(rows[0])) if n < _COLUMNS_JUDGED or n >= len(rows[0]) - 5]
+    kinds = ["".join(_kind(row[n]) for n in judged) for row in rows]
+    lower = [row for row in kinds if "d" in row or "n" in row]
+    lower = lower[len(lower) // 3 :]
+    counts = [Counter(row[n] for row in lower) for n in range(len(judged))]
+    dates = [n for n, c in enumerate(counts) if c["d"] > max(c["n"] + c["t"], len(lower) / 4)]
+    values = [n for n, c in enumerate(counts) if c["n"] + c["b"] > c["t"] + c["d"]]
+    needed = max(sum(count[" "] < len(lower) / 2 for count in counts) / 2, 1)
+
+    def is_data(row: str) -> bool:
+        if dates:
+            return any(row[n] == "d" for n in dates)
+        cells = [row[n] for n in values]
+        return cells.count("n") > cells.count("t")
+
+    def is_full(row: str) -> bool:
+        return len(row) - row.count(" ") >= needed
+
+    heads = [n for n, row in enumerate(kinds) if is_full(row) and not is_data(row) and "t" in row]
+    if not lower:
+        first = max(heads or [0], key=lambda n: kinds[n].count("t"))
+        return first + 1, [first], judged
+    data = [n for n, row in enumerate(kinds) if is_data(row)]
+    if (
+        not dates
+        and data
+        and (_names_a_clock(rows[data[0]]) or _numbers_the_columns(rows[data[0]]))
+    ):
+        heads, data = sorted([*heads, *data[:1]]), data[1:]
+    # A date or a few figures in the title are not yet the data, which comes as a run of rows.
+    runs = [n for n in data if is_full(kinds[n]) and {n + 1, n + 2} <= {*data}]
+    heads = [n for n in heads if n < (runs or data[-1:] or [len(rows)])[0]]
+    if not heads:
+        return next((n for n in data if is_full(kinds[n])), 0), [], judged
+    used = [judged[n] for n, count in enumerate(counts) if count[" "] < len(lower)]
+    best = max(heads, key=lambda n: _name_score(rows[n], used))
+    start = next((n for n in data if n > best), len(rows))
+    top = next((n + 1 for n in range(best, -1, -1) if not kinds[n].strip()), 0)
+    near = range(max(top, best - 2), start)
+    return start, [n for n in near if n in heads or (n >= best - 1 and kinds[n].strip())], used
+
+
+def _names_a_clock(row: Row) -> bool:
+    return any(vendors.ONLY_TIME.fullmatch(plain(cell)) for cell in row[:_COLUMNS_JUDGED])
+
+
+def _numbers_the_columns(row: Row) -> bool:
+    cells = [cell.removesuffix(".0") for cell in row[not row[0] :]]
+    return len(cells) > 3 and any(cells == [str(n + k) for n in range(len(cells))] for k in (0, 1))
+
+
+def _name_score(row: Row, used: list[int]) -> float:
+    """How much a row looks like the names: distinct, beside a "Time", and not units or prose."""
+    cells = [row[n] for n in used if row[n]]
+    if not cells or plain(row[0]) in vendors.UNIT + vendors.DESCRIPTION or _are_units(row):
+        return -1
+    words = {cell for cell in cells if _kind(cell) in "tb" or cell.isdigit()}
+    labelled = _names_a_clock(row) or plain(row[0]) in _NAME_LABELS
+    tag_like = sum(bool(re.fullmatch(r"\S*[^\W\d]\S*\d\S*", cell)) for cell in cells) / len(used)
+    comment = bool(re.match(r"#\w|sep=", row[0]))
+    covered = (len(words) + (not row[0] and 0 in used)) / len(used)
+    generic = all(plain(cell) in vendors.VALUE for cell in cells[1:])
+    return covered + 0.3 * labelled + 0.5 * tag_like - 0.6 * comment - 0.01 * generic
+
+
+def _are_units(row: Row) -> bool:
+    cells = [cell.strip("[]()") for cell in row[1:] if cell]
+    marked = any(re.search(r"[/%°º℃\[]|^(?:deg|bar|kPa|psi)", cell) for cell in row[1:])
+    return marked and sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells) / 2
+
+
+def _describe(rows: dict[int, Row], at: int) -> Header:
+    header = Header([_tidy(name) for name in rows[at]], written=rows[at])
+    header.names[0] = header.names[0].removeprefix("# ")
+    for number, row in rows.items():
+        label, cells = plain(row[0]), [_tidy(cell) for cell in row]
+        if number == at or row[0].startswith("#"):
+            continue
+        if label in vendors.UNIT or _are_units(row) or (number > at and _are_short_units(row)):
+            header.units = [cell.strip("[]()") for cell in cells]
+        elif number == at - 1 and label not in vendors.DESCRIPTION and _repeats(header.names):
+            groups = accumulate(cells, lambda last, cell: cell or last)
+            header.names = _qualified(list(groups), header.names)
+        elif (
+            number == at + 1
+            and _repeats(header.names)
+            and not _repeats([*map(str, zip(header.names, cells, strict=True))])
+        ):
+            header.names = _qualified(header.names, cells)
+        elif label in vendors.DESCRIPTION or (
+            not any(header.descriptions) and _is_prose(row, rows[at])
+        ):
+            header.descriptions = cells
+    _split_units(header)
+    return header
+
+
+def _are_short_units(row: Row) -> bool:
+    cells = [cell for cell in row[1:] if cell]
+    return bool(cells) and all(_UNIT.fullmatch(cell.strip("[]()")) for cell in cells)
+
+
+def _is_prose(row: Row, names: Row) -> bool:
+    cells = [cell for cell in row[1:] if cell]
+    return len(set(cells)) > max(len([name for name in names[1:] if name]) / 2, 1)
+
+
+def _repeats(names: Row) -> bool:
+    named = [name for name in names if name]
+    return len(set(named)) < len(named) or [plain(name) for name in named[1:]] == ["value"]
+
+
+def _qualified(groups: Row, names: Row) -> Row:
+    return [f"{group} {name}".strip() for group, name in zip(groups, names, strict=True)]
+
+
+def _tidy(cell: str) -> str:
+    return re.sub(f"^'({FORMULA})", r"\1", " ".join(cell.split()))
+
+
+def _split_units(header: Header) -> None:
+    """Move the unit out of "FI101 [t/h]", unless it is what tells two columns apart."""
+    splits = [_name_and_unit(name) for name in header.names]
+    uses = Counter(name for name, _ in splits)
+    for column, (name, unit) in enumerate(splits):
+        if unit:
+            header.units[column] = unit
+            header.names[column] = name if uses[name] == 1 else header.names[column]
+
+
+def _name_and_unit(text: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(.*\S)\s*(?:\[([^\[\]]+)\]|\(([^()]+)\))", text)
+    unit = match and (match[2] or match[3]).strip()
+    # "Pump (A)" and "Temp[2]" are names.
+    if match and unit and (_UNIT.fullmatch(unit) or match[2]) and not re.fullmatch(r"\d+", unit):
+        return (text, "") if match[3] in ("A", "B", "C") else (match[1], unit)
+    return text, ""

@@ -1,0 +1,206 @@
+"""What each column of a sheet is for.
+
+Three shapes cover the exports. A wide one is one block of columns with a clock, pairs are several
+such blocks side by side, and a long one is a block in which other columns name the tag.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from plantsense.data import vendors
+from plantsense.data.cells import to_numbers
+from plantsense.data.clocks import Clock
+from plantsense.data.options import ReadOptions
+from plantsense.data.quality import looks_like_quality
+from plantsense.data.sheets import Sheet
+from plantsense.data.table import REPORTED, TIME
+from plantsense.data.timing import find_clocks
+from plantsense.data.vendors import plain
+
+_QUALITY_NAME = re.compile(
+    r"(?i)(?:(.*?)[\s._:-]+)?\(?(quality|qual|q|validity|confidence|status)\)?"
+)
+_PAIR_SUFFIX = re.compile(r"(?i)(?:^|[\s._-]+)(?:value ?y?|y value|wert|time ?stamp|time|date)$")
+
+
+@dataclass
+class Block:
+    """Columns, by position, that share a clock. In a long block, `values` are alternatives."""
+
+    clock: Clock | None
+    values: list[str]
+    reported: Clock | None = None
+    quality: dict[str, str] = field(default_factory=dict)  # of each value column
+    keys: list[str] = field(default_factory=list)  # the columns that name a long block's tags
+    place: str | None = None  # a column that tells apart the same tag at several places
+    unit: str | None = None
+    description: str | None = None
+
+
+class Layout:
+    """The blocks of a sheet, and the tag that each column of values stands for."""
+
+    def __init__(self, sheet: Sheet, options: ReadOptions) -> None:
+        self.sheet, self.options = sheet, options
+        self.names = dict(zip(sheet.columns, sheet.header.names, strict=True))
+        self.plain = sheet.plain_names
+        self.vendor = vendors.vendor_of(self.names.values())
+        self.clocks, self.reported = find_clocks(sheet, options, self.vendor)
+        timed = {c for clock in [*self.clocks, self.reported] if clock for c in clock.columns}
+        rest = [column for column in sheet.columns if column not in timed]
+        long = self._long(rest) if self.clocks else None
+        self.blocks = [long] if long else self._pairs(rest) or [self._wide(rest)]
+        self.shape = "long" if long else "pairs" if len(self.blocks) > 1 else "wide"
+        self.tags = self._tag_names()
+
+    @cached_property
+    def scheme(self) -> vendors.Vendor | None:
+        if self.options.quality not in (None, "ignore"):
+            return vendors.scheme_named(str(self.options.quality))
+        return self.vendor if self.vendor and self.vendor.good else None
+
+    def unused(self) -> list[str]:
+        """The names of the columns that no block needs."""
+        used: set[str | None] = set()
+        for block in self.blocks:
+            used |= {*block.values, *block.keys, *block.quality.values()}
+            used |= {block.place, block.unit, block.description}
+            used |= {c for clock in (block.clock, block.reported) if clock for c in clock.columns}
+        return [name for column, name in self.names.items() if name and column not in used]
+
+    def _named(self, names: Iterable[str], among: list[str]) -> list[str]:
+        return [column for name in names for column in among if self.plain[column] == name]
+
+    def _is_text(self, column: str) -> bool:
+        cells = self.sheet.sample[column]
+        if cells.dtype != pl.String:
+            return False
+        numbers = to_numbers(cells)
+        return numbers.is_nan().sum() > numbers.count() / 2
+
+    def _splits_times(self, column: str, *within: str) -> bool:
+        """Whether the column tells apart rows that share a time, by a few values that recur."""
+        rows = self.sheet.sample.select(self.clocks[0].columns + [*within, column]).drop_nulls()
+        recurs = rows[column].n_unique() <= rows.height / 2
+        return recurs and rows.n_unique() > 1.3 * rows.drop(column).n_unique()
+
+    def _long(self, rest: list[str]) -> Block | None:
+        values, keys = self._named(vendors.VALUE, rest), self._named(vendors.TAG, rest)
+        quality = self._named(vendors.QUALITY, rest)[:1]
+        unit = self._named(vendors.UNIT, rest)[:1]
+        description = self._named(vendors.DESCRIPTION[:4], rest)[:1]
+        others = [column for column in rest if column not in values + quality + unit + description]
+        keys = [key for key in keys if self._is_text(key)] or [
+            key for key in keys if re.search("tag|id", self.plain[key]) or self._splits_times(key)
+        ]
+        if self.vendor and self.vendor.series:
+            keys = [c for name in self.vendor.series for c in rest if self.names[c] == name]
+            keys += [c for c in others if not re.fullmatch(r"_.*|result|table|", self.names[c])]
+            values = [column for column in values if self.names[column] == "_value"]
+        elif keys and values:
+            keys = keys[:1]
+        elif len(others) + len(values[:1]) == 2:
+            # Whatever they are called: one column of names that recur, and one of values.
+            keys = [c for c in others if self._is_text(c) and self._splits_times(c)][:1]
+            values = values or [column for column in others if not self._is_text(column)]
+        if not keys or not values or len(set(map(self.plain.get, values))) < len(values):
+            return None
+        places = [c for c in self._named(vendors.PLACE, others) if c not in keys]
+        places += [c for c in others if c not in keys + values and self._is_place(c, keys)]
+        judged = dict.fromkeys(values[:1], quality[0]) if quality else {}
+        block = Block(self.clocks[0], values, self.reported, judged, keys)
+        block.place, block.unit, block.description = (
+            next(iter(found), None) for found in (places, unit, description)
+        )
+        return block
+
+    def _is_place(self, column: str, keys: list[str]) -> bool:
+        is_id = vendors.ROW_ID.fullmatch(self.plain[column])
+        return not is_id and self._is_text(column) and self._splits_times(column, *keys)
+
+    def _pairs(self, rest: list[str]) -> list[Block]:
+        if len(self.clocks) < 2 or self.reported or self.options.time:
+            return []
+        clocks = sorted(self.clocks, key=lambda clock: int(clock.column))
+        edges = [int(clock.column) for clock in clocks] + [len(self.names)]
+        kept = {c for c in rest if self.sheet.sample[c].count() or not self._is_spare(c)}
+        groups = [
+            [str(n) for n in range(left, right) if str(n) in kept]
+            for left, right in zip(edges, edges[1:], strict=False)
+        ]
+        if not all(groups) or any(
+            int(column) < edges[0] and self._is_text(column) for column in kept
+        ):
+            return []
+        return [self._block(clock, group) for clock, group in zip(clocks, groups, strict=True)]
+
+    def _is_spare(self, column: str) -> bool:
+        return not self.names[column] or bool(_PAIR_SUFFIX.search(self.names[column]))
+
+    def _wide(self, rest: list[str]) -> Block:
+        block = self._block(self.clocks[0] if self.clocks else None, rest)
+        block.reported = self.reported
+        for column in self._named(vendors.PLACE + vendors.TAG, rest) if self.clocks else ():
+            if not block.place and self._is_text(column) and self._splits_times(column):
+                block.place = column
+                block.values.remove(column)
+        return block
+
+    def _block(self, clock: Clock | None, columns: list[str]) -> Block:
+        block = Block(clock, list(columns))
+        for column in columns if clock else ():
+            if judged := self._judged_by(column, block.values):
+                block.quality |= dict.fromkeys(judged, column)
+                block.values.remove(column)
+        return block
+
+    def _judged_by(self, column: str, columns: list[str]) -> list[str]:
+        """The columns whose quality this one gives, if it is a quality column."""
+        match = _QUALITY_NAME.fullmatch(self.names[column])
+        if not match:
+            return []
+        others = [other for other in columns if other != column]
+        codes, stem = self.sheet.sample[column], plain(match[1] or "")
+        if stem:
+            judged = [c for c in others if plain(_PAIR_SUFFIX.sub("", self.names[c])) == stem]
+        elif len(others) == 1 or [*self.plain.values()].count(self.plain[column]) > 1:
+            judged = [str(int(column) - 1)] if str(int(column) - 1) in others else others[:1]
+        else:
+            judged = (
+                others if self.options.quality or (codes.cast(pl.String) == "192").any() else []
+            )
+        if looks_like_quality(codes):
+            return judged
+        # "Steam quality" may be a measurement, and "quality" alone a grade or a lab result.
+        is_coded = codes.cast(pl.String).str.contains(r"^\s*-?\d+(\.0)?\s*$").all()
+        is_sure = (
+            stem or self.options.quality or any(self.plain[c] in vendors.VALUE for c in judged)
+        )
+        return judged if is_coded and is_sure and match[2].lower() != "status" else []
+
+    def _tag_names(self) -> dict[str, str]:
+        tags, uses = {}, Counter([TIME, REPORTED])
+        for block in self.blocks:
+            for column in block.values:
+                name = self.names[column]
+                if block.clock and len(block.values) == 1 and self.shape != "long":
+                    name = self._pair_name(name, self.names[block.clock.column])
+                name = name or f"column_{int(column) + 1}"
+                while uses[name]:
+                    uses[name] += 1
+                    name = f"{name} ({uses[name]})"
+                uses[name] += 1
+                tags[column] = name
+        return tags
+
+    def _pair_name(self, value: str, time: str) -> str:
+        """A pair's tag may stand over its values, over its times, or over both."""
+        stems = [_PAIR_SUFFIX.sub("", name) for name in (value, time)]
+        if self.shape == "pairs" or stems[0] == stems[1] or not value:
+            return stems[0] or stems[1] or value
+        return value

@@ -1,0 +1,215 @@
+"""The cells of one sheet as typed rows, with a count of everything that was not a reading."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from plantsense.data import cells as cell_text
+from plantsense.data.cells import Tallies, plain_numbers, to_numbers, to_states, unread
+from plantsense.data.layout import Block, Layout
+from plantsense.data.limits import check_size
+from plantsense.data.options import ReadOptions
+from plantsense.data.quality import condemn
+from plantsense.data.sheets import OVERFLOW, Sheet
+from plantsense.data.table import REPORTED, TIME
+from plantsense.data.timing import learn
+from plantsense.errors import PlantsenseError
+
+_TOTAL = r"(?i)^\s*(?:(?:grand |sub)?totals?|sum|summe|gesamt|合计|总计)\s*:?\s*$"
+PLACE = "\0place"  # no tag has this name
+BROKEN = "a damaged time or too many cells"
+
+
+class Parser:
+    """Turns the chunks of a sheet into frames, one for each block of its layout."""
+
+    def __init__(self, sheet: Sheet, options: ReadOptions) -> None:
+        self.sheet, self.options = sheet, options
+        self.layout = layout = Layout(sheet, options)
+        self.clocks = [c for block in layout.blocks for c in (block.clock, block.reported) if c]
+        learn(self.clocks, sheet, options, layout.vendor)
+        self.values = [column for block in layout.blocks for column in block.values]
+        if not self.values:
+            raise PlantsenseError("It has no column of values.")
+        check_size(0, len(self.values), "It")
+        sample = sheet.sample.select(self.values)
+        self.commas = cell_text.comma_columns(sample, sheet.separator, options.decimal)
+        self.text: set[str] = set()
+        self.tallies, self.dropped, self.rows = Tallies(), Counter[str](), 0
+        self.numeric: set[str] = set()
+        self.example = ""
+
+    def pieces(self, limited: bool = True) -> Iterator[list[pl.DataFrame]]:
+        """One pass over the sheet. Afterwards, `retype` says whether it must be done again."""
+        self.tallies, self.dropped, self.rows = Tallies(), Counter(), 0
+        blocks = self.layout.blocks
+        judged = {column for block in blocks for column in block.quality}
+        self.numeric = set(self.values) - self.text - judged if not blocks[0].keys else set()
+        comma = len(self.commas) > len(self.values) / 2
+        self.numeric &= self.commas if comma else self.numeric - self.commas
+        for chunk in self.sheet.chunks(self.numeric, comma):
+            self.rows += chunk.height
+            check_size(self.rows * limited, len(self.values), "It")
+            self._refuse_new_header(chunk)
+            yield [self._read(block, chunk) for block in blocks]
+        if self.dropped[BROKEN] > max(2, self.rows / 100):
+            raise PlantsenseError(
+                f"{self.dropped[BROKEN]:,} rows have {BROKEN}, such as that of {self.example!r}."
+            )
+
+    def guess_types(self) -> None:
+        """Type the columns by the sample, which nearly always saves a second pass."""
+        for block in self.layout.blocks:
+            self._read(block, self.sheet.sample)
+        self.retype()
+
+    def retype(self) -> bool:
+        """Type the columns by the cells seen, and say whether that changed any."""
+        if self.layout.shape == "long":
+            return False
+        text = {c for c in self.values if self.tallies[self.layout.tags[c]].is_text}
+        changed, self.text = text != self.text, text
+        return changed
+
+    def _refuse_new_header(self, chunk: pl.DataFrame) -> None:
+        """Exports pasted end to end may not list their tags in the same order."""
+        written = self.sheet.header.written
+        at = next(
+            (c for c, name in enumerate(written) if name and chunk[:, c].dtype == pl.String), None
+        )
+        if at is None:
+            return
+        for row in chunk.filter(chunk[:, at] == written[at]).unique().head(20).rows():
+            names = [cell.strip() if isinstance(cell, str) else "" for cell in row[: len(written)]]
+            if names != written and sum(map(bool, names)) > 1:
+                raise PlantsenseError(
+                    "A second header further down names other columns; "
+                    "save each table as a file of its own and give them together."
+                )
+
+    def _read(self, block: Block, chunk: pl.DataFrame) -> pl.DataFrame:
+        times = [block.clock.read(chunk).alias(TIME)] if block.clock else []
+        keep = self._rows_kept(block, chunk, times[0] if times else None)
+        if block.reported:
+            times.append(_end_of_day_if_undated(block.reported.read(chunk)).alias(REPORTED))
+        if not keep.all():
+            chunk, times = chunk.filter(keep), [each.filter(keep) for each in times]
+        columns = {column: chunk[column] for column in block.values}
+        if block.keys:
+            columns = {block.values[0]: _first_filled(chunk, block.values)}
+        if self.options.quality != "ignore":
+            for column, codes in block.quality.items():
+                name = self.layout.names[codes]
+                columns[column] = condemn(columns[column], chunk[codes], name, self.layout.scheme)
+        if block.keys:
+            return _records(block, chunk, times, columns[block.values[0]])
+        typed = self._typed(columns)
+        place = [to_states(chunk[block.place]).alias(PLACE)] if block.place else []
+        return pl.DataFrame(
+            [*times, *place, *(typed[c].alias(self.layout.tags[c]) for c in columns)]
+        )
+
+    def _rows_kept(self, block: Block, chunk: pl.DataFrame, times: pl.Series | None) -> pl.Series:
+        keep = times.is_not_null() if times is not None else self._samples(chunk)
+        broken = pl.repeat(False, chunk.height, eager=True)
+        if OVERFLOW in chunk.columns and chunk[OVERFLOW].count():
+            broken = keep & chunk[OVERFLOW].str.contains(r"\S").fill_null(False)
+        if keep.all() and not broken.any():
+            return keep
+        first = chunk[block.clock.column if block.clock else "0"].cast(pl.String)
+        own = chunk.select(*block.values, first.alias("first"))
+        filled = own.select(
+            pl.any_horizontal(pl.all().cast(pl.String).str.contains(r"\S"))
+        ).to_series()
+        filled = filled.fill_null(False)
+        if block.clock:
+            broken |= ~keep & first.str.contains(r"^\s*\d+[-/.]\w+[-/.]\d").fill_null(False)
+        self.example = self.example or next(iter(first.filter(broken)), "")
+        self.dropped[BROKEN] += int(broken.sum())
+        reason = "no time" if block.clock else "no sample"
+        self.dropped[f"{reason} (notes, totals or repeated headers)"] += int(
+            (~keep & ~broken & filled).sum()
+        )
+        return keep & ~broken
+
+    def _samples(self, chunk: pl.DataFrame) -> pl.Series:
+        """Which rows of a table without times are samples."""
+        if self.sheet.typed:
+            return pl.repeat(True, chunk.height, eager=True)
+        cells = chunk.select(pl.col(self.sheet.columns).cast(pl.String).str.strip_chars())
+        filled = cells.select(pl.sum_horizontal(pl.all().str.len_bytes() > 0)).to_series()
+        first, names = cells[:, 0], self.sheet.header.written
+        is_note = (filled == 1) & (cells.width > 2) & to_numbers(first).is_nan()
+        stray = is_note | first.str.contains(_TOTAL) | (first == (names[0] if names else "\0"))
+        return (filled > 0) & ~stray.fill_null(False)
+
+    def _typed(self, columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
+        tags = self.layout.tags
+        for column, cells in columns.items():
+            self.tallies[tags[column]].filled += len(cells) - cells.null_count()
+        texts = {column: cells for column, cells in columns.items() if cells.dtype == pl.String}
+        typed = _finite(pl.DataFrame({c: cells for c, cells in columns.items() if c not in texts}))
+        for comma in (False, True):
+            alike = {c: cells for c, cells in texts.items() if (c in self.commas) == comma}
+            typed |= self._numbers(pl.DataFrame(alike), comma) if alike else {}
+        return typed | {c: to_states(columns[c].cast(pl.String)) for c in self.text & {*columns}}
+
+    def _numbers(self, cells: pl.DataFrame, comma: bool) -> dict[str, pl.Series]:
+        """Columns of text as numbers. The few odd cells of all of them are read together."""
+        numbers = cells.select(plain_numbers(pl.all(), comma))
+        stacked_cells, stacked = pl.concat(cells.get_columns()), pl.concat(numbers.get_columns())
+        rows = unread(stacked_cells, stacked)
+        if not len(rows):
+            return numbers.to_dict()
+        odd, owners = stacked_cells.gather(rows), rows // cells.height
+        odd_numbers = to_numbers(odd, comma)
+        tags = pl.Series([self.layout.tags[column] for column in cells.columns])
+        self.tallies.note_odd(tags.gather(owners), odd, odd_numbers)
+        stacked.scatter(rows, odd_numbers)
+        typed = {
+            c: stacked.slice(n * cells.height, cells.height) for n, c in enumerate(cells.columns)
+        }
+        for owner in owners.unique():
+            column = cells.columns[owner]
+            self.tallies.note_numbers(self.layout.tags[column], typed[column])
+            self.numeric.discard(column)  # spares the next chunk a failed attempt
+        return typed
+
+
+def _finite(frame: pl.DataFrame) -> dict[str, pl.Series]:
+    """Columns of numbers as floats, with infinity as a bad reading."""
+    columns = {c.name: c if c.dtype == pl.Float64 else c.cast(pl.Float64) for c in frame}
+    for name, column in columns.items():
+        if not np.isfinite(column.sum()):
+            columns[name] = column.set(column.is_infinite().fill_null(False), np.nan)
+    return columns
+
+
+def _first_filled(chunk: pl.DataFrame, columns: list[str]) -> pl.Series:
+    if len(columns) == 1:
+        return chunk[columns[0]]
+    cells = [pl.col(column).cast(pl.String) for column in columns]
+    filled = [pl.when(~each.str.contains(r"(?i)^\s*(?:null)?\s*$")).then(each) for each in cells]
+    return chunk.select(pl.coalesce(*filled, cells[0])).to_series()
+
+
+def _records(
+    block: Block, chunk: pl.DataFrame, times: list[pl.Series], values: pl.Series
+) -> pl.DataFrame:
+    """The rows of a long block. Its values are typed later, tag by tag."""
+    keys = [pl.col(key).cast(pl.String).str.strip_chars() for key in block.keys]
+    labels = {"place": block.place, "unit": block.unit, "description": block.description}
+    texts = chunk.select(
+        tag=pl.concat_str(keys, separator=".", ignore_nulls=True),
+        **{role: pl.col(c).cast(pl.String).str.strip_chars() for role, c in labels.items() if c},
+    )
+    return texts.cast(pl.Categorical).with_columns(*times, values.alias("value"))
+
+
+def _end_of_day_if_undated(reported: pl.Series) -> pl.Series:
+    """A report with a date alone may have come at any hour of it."""
+    if reported.dt.time().to_physical().max():
+        return reported
+    return reported.dt.offset_by("23h59m59s")

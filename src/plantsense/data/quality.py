@@ -1,0 +1,62 @@
+"""Quality columns: which readings they condemn."""
+
+import re
+
+import polars as pl
+
+from plantsense.data import vendors
+from plantsense.data.vendors import Vendor
+from plantsense.errors import PlantsenseError
+
+BAD, UNCERTAIN = "bad quality", "uncertain quality"
+_GOOD_EVERYWHERE = 192
+
+
+def condemn(cells: pl.Series, codes: pl.Series, name: str, scheme: Vendor | None) -> pl.Series:
+    """The cells as text, with a reason in place of each whose quality is not good."""
+    codes = codes.cast(pl.String)
+    verdicts = {code: _verdict(code.strip(), name, scheme) for code in codes.drop_nulls().unique()}
+    if not any(verdicts.values()):
+        return cells
+    reasons = codes.replace_strict(verdicts, default=None, return_dtype=pl.String)
+    return reasons.fill_null(cells.cast(pl.String)).alias(cells.name)
+
+
+def looks_like_quality(codes: pl.Series) -> bool:
+    """Whether these are quality marks, and not grades or states that share the name."""
+    marks = codes.cast(pl.String).str.strip_chars().drop_nulls()
+    return marks.str.contains(r"(?i)^(good|192(\.0)?$)").sum() > len(marks) / 2
+
+
+def _verdict(code: str, name: str, scheme: Vendor | None) -> str | None:
+    if re.fullmatch(r"-?\d{1,10}([.,]0*)?", code):
+        return _coded_verdict(int(re.split("[.,]", code)[0]), name, scheme)
+    if re.fullmatch(r"0[xX][0-9a-fA-F]{1,8}", code):
+        return _coded_verdict(int(code, 16), name, scheme)
+    if re.match(vendors.UNCERTAIN_WORDS, code):
+        return UNCERTAIN
+    if re.match(vendors.BAD_WORDS, code) or re.match(vendors.OUTAGE, code):
+        return BAD
+    # A lab's status column has words of its own, such as "Approved".
+    if not code or re.match(vendors.GOOD_WORDS, code) or _is_status(name):
+        return None
+    raise _unknown(code, name)
+
+
+def _is_status(name: str) -> bool:
+    return vendors.plain(name) in ("status", "flag", "状态")
+
+
+def _coded_verdict(code: int, name: str, scheme: Vendor | None) -> str | None:
+    if scheme is None and code != _GOOD_EVERYWHERE:
+        raise _unknown(code, name)
+    if scheme is None or code in scheme.good:
+        return None
+    return UNCERTAIN if code in scheme.uncertain else BAD
+
+
+def _unknown(code: object, name: str) -> PlantsenseError:
+    return PlantsenseError(
+        f"The code {code!r} in column {name!r} means different things to different systems; "
+        + vendors.HOW_TO_SAY
+    )

@@ -1,0 +1,187 @@
+"""Delimited text, read in blocks so that memory follows the table and not the file."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from statistics import median_high
+
+import polars as pl
+
+from plantsense.data.header import find_header
+from plantsense.data.limits import MAX_LINE_BYTES, check_size
+from plantsense.data.sheets import OVERFLOW, Sheet
+from plantsense.errors import PlantsenseError
+
+BLOCK_BYTES = 8_000_000
+_HEAD_LINES = 300
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030")
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_DATE_AND_TIME = re.compile(
+    r"(?i)(?<![^ ])(?:\d+[-/.]\w+[-/.]\d+ \d+:[\d:.]+(?: [AP]M)?|date time)(?![^ ])"
+)
+
+
+class TextSheet(Sheet):
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self.path, self.encoding = path, encoding or _encoding_of(path)
+        lines = [line.decode() for line in islice(self._lines(), _HEAD_LINES)]
+        if any("\0" in line.strip("\0\r\n") for line in lines[:3]):
+            raise PlantsenseError(
+                "It is not text, a workbook or Parquet; if it is text, give --encoding."
+            )
+        if re.match(r"\s*(?:<[?!a-zA-Z][^,;\t]*>|[\[{]\s*[{\"])", "".join(lines[:2])):
+            raise PlantsenseError("It is HTML, XML or JSON; save it as CSV or as a workbook.")
+        # A spreadsheet that took each line for one cell saves it in quotes.
+        self.wrapped = all(re.fullmatch(r'"(?:[^"]|"")*"|', line.strip()) for line in lines)
+        self.separator = _separator_of(self._unwrapped(lines))
+        rows, ends = [], [0]
+        for row, end in self._rows(lines):
+            rows.append(row)
+            ends.append(end)
+        if self.separator == " ":
+            # A title falls apart into words, which must not pass for names.
+            width = median_high([len(row) for row in rows if row] or [0])
+            rows = [row if len(row) == width else [" ".join(row)] for row in rows]
+        check_size(0, max(map(len, rows), default=0) // 2, "It")
+        header = find_header(rows)
+        self.skip = ends[header.start]
+        note = f"Text in {self.encoding}, separated by {_SEPARATORS[self.separator]}."
+        super().__init__(header, notes=[note], separator=self.separator)
+
+    def chunks(self, numeric: Collection[str] = (), comma: bool = False) -> Iterator[pl.DataFrame]:
+        skip, blocks = self.skip, self._blocks()
+        for block in blocks:
+            lines = block.split(b"\n", skip)
+            skip -= len(lines) - 1
+            if not skip and lines[-1]:
+                blocks = chain([lines[-1]], blocks)
+                break
+        else:
+            blocks = iter([b""])
+        for block in blocks:
+            yield self._parse(block, numeric, comma)
+
+    def _blocks(self) -> Iterator[bytes]:
+        """Whole lines of UTF-8. The first block is small, as it serves as a sample."""
+        size = BLOCK_BYTES // 32
+        with self._open() as file:
+            while block := file.read(size):
+                block += file.readline(MAX_LINE_BYTES)
+                # A quoted cell may hold line breaks.
+                odd = b'"' in block and block.count(b'"') % 2
+                for line in islice(iter(file.readline, b""), 50 if odd else 0):
+                    block += line
+                    if line.count(b'"') % 2:
+                        break
+                if len(block) - block.rfind(b"\n", 0, -1) > MAX_LINE_BYTES:
+                    raise PlantsenseError(f"It has a line of over {MAX_LINE_BYTES:,} bytes.")
+                yield block
+                size = max(BLOCK_BYTES, min(1000 * block.find(b"\n"), 4 * BLOCK_BYTES))
+
+    def _lines(self) -> Iterator[bytes]:
+        return chain.from_iterable(map(io.BytesIO, self._blocks()))
+
+    def _open(self) -> io.BufferedReader:
+        file = self.path.open("rb")
+        head = file.peek(4096)
+        if self.encoding.lower() in ("utf-8", "utf-8-sig") and not re.search(rb"\r[^\n]", head):
+            file.seek(3 * head.startswith(codecs.BOM_UTF8))
+            return file
+        return io.BufferedReader(_Recoded(io.TextIOWrapper(file, self.encoding)))
+
+    def _unwrapped(self, lines: list[str]) -> list[str]:
+        if not self.wrapped:
+            return lines
+        return [
+            line.strip().removeprefix('"').removesuffix('"').replace('""', '"') for line in lines
+        ]
+
+    def _rows(self, lines: list[str]) -> Iterator[tuple[list[str], int]]:
+        """Each row by the forgiving parser, with the number of the line it ends on."""
+        lines = self._unwrapped(lines)
+        if self.separator == " ":
+            lines = [_DATE_AND_TIME.sub(r'"\g<0>"', " ".join(line.split())) for line in lines]
+        lines = [line.replace("\r", "").replace("\0", "") for line in lines]
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        return ((row, reader.line_num) for row in reader)
+
+    def _parse(self, block: bytes, numeric: Collection[str], comma: bool) -> pl.DataFrame:
+        """The quickest parser that can read this block rightly."""
+        names = [*self.columns, OVERFLOW]
+        if not self.wrapped and self.separator != " ":
+            for numbers in [numeric, ()] if numeric else [()]:
+                with suppress(pl.exceptions.ComputeError):
+                    frame = self._parse_strictly(block, names, numbers, comma)
+                    if not (comma and numbers and _has_points(frame, block)):
+                        return frame
+        rows = self._rows(block.decode().splitlines(keepends=True))
+        cells = [[cell or None for cell in row[: len(names)]] for row, _ in rows]
+        padded = [row + [None] * (len(names) - len(row)) for row in cells]
+        return pl.DataFrame(padded, dict.fromkeys(names, pl.String), orient="row")
+
+    def _parse_strictly(
+        self, block: bytes, names: list[str], numbers: Collection[str], comma: bool
+    ) -> pl.DataFrame:
+        if b'"' in block and f'{self.separator} "'.encode() in block:
+            raise pl.exceptions.ComputeError("polars would split a quoted cell after a space")
+        return pl.read_csv(
+            (self.separator.join(names) + "\n").encode() + block,
+            separator=self.separator,
+            schema={name: pl.Float64 if name in numbers else pl.String for name in names},
+            decimal_comma=comma,
+            truncate_ragged_lines=True,
+        )
+
+
+def _has_points(frame: pl.DataFrame, block: bytes) -> bool:
+    """Whether a number had a point, which polars takes for decimals even among commas."""
+    in_text = frame.select(pl.col(pl.String).str.count_matches(".", literal=True).sum()).row(0)
+    return block.count(b".") > sum(in_text)
+
+
+class _Recoded(io.RawIOBase):
+    """A text stream as UTF-8 bytes."""
+
+    def __init__(self, text: io.TextIOWrapper) -> None:
+        self.text = text
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        data = self.text.read(len(buffer) // 4).removeprefix("\ufeff").encode()
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self) -> None:
+        self.text.close()
+        super().close()
+
+
+def _encoding_of(path: Path) -> str:
+    with path.open("rb") as file:
+        head = file.read(200_000)
+    if head.isascii() and b"\0" not in head:
+        return "utf-8"
+    import chardet
+
+    return chardet.detect(head, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+
+
+def _separator_of(lines: list[str]) -> str:
+    """The first separator that most lines have. Commas come late, as they may be decimal."""
+    unquoted = re.sub(r'"[^"]*"', "x", "\n".join(line.strip("\r\n") for line in lines))
+    lines = [line for line in unquoted.split("\n") if line.strip()]
+    lines = lines[len(lines) // 3 :]
+    for separator in "\t;|,":
+        counts = Counter(line.count(separator) for line in lines)
+        if counts[0] < len(lines) / 2:
+            return separator
+    spaced = sum(bool(re.search(r"\d\s+[-+]?[\d.]+(?:\s|$|[eE])", line)) for line in lines)
+    return " " if spaced > len(lines) / 2 else ","

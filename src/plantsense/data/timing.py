@@ -1,0 +1,205 @@
+"""Finding the columns of a sheet that hold its times."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from plantsense.data import vendors
+from plantsense.data.cells import to_numbers
+from plantsense.data.clocks import TIME_OF_DAY, AmbiguousDates, Clock, count_kind, is_date
+from plantsense.data.durations import MICROSECOND, parse_duration
+from plantsense.data.options import ReadOptions
+from plantsense.data.sheets import Sheet
+from plantsense.data.vendors import Vendor, plain
+from plantsense.errors import PlantsenseError, unknown_name
+
+
+def find_clocks(
+    sheet: Sheet, options: ReadOptions, vendor: Vendor | None
+) -> tuple[list[Clock], Clock | None]:
+    """The clocks that may time the rows, likeliest first, and the one for a lab's reports."""
+    if (options.time or "").casefold() == "none":
+        return [], None
+    names = sheet.plain_names
+    clocks = list(candidate_clocks(sheet))
+    if options.time:
+        chosen = _chosen(sheet, options.time)
+        chosen = next(
+            (c for c in clocks if c.column == chosen.column and not chosen.of_day), chosen
+        )
+        clocks = [
+            chosen,
+            *(c for c in clocks if not (c.elapsed or {*c.columns} & {*chosen.columns})),
+        ]
+    else:
+        clocks = [clock for clock in clocks if not clock.elapsed] or clocks
+        clocks.sort(key=lambda clock: _rank(clock, names[clock.column]))
+    if not clocks:
+        _refuse_unread_times(sheet, names)
+    reported = next((c for c in clocks[1:] if vendors.REPORTED.search(names[c.column])), None)
+    return [clock for clock in clocks if clock is not reported], reported
+
+
+def learn(clocks: list[Clock], sheet: Sheet, options: ReadOptions, vendor: Vendor | None) -> None:
+    """Settle how dates are spelled. One clock, or a vendor's day numbers, may settle another."""
+    doubts = []
+    for clock in clocks:
+        try:
+            clock.learn(_from_sample_on(sheet), options.day_first)
+        except AmbiguousDates as doubt:
+            doubts.append((clock, doubt))
+    settled = {c.order for c in clocks if c.rival and all(c is not each for each, _ in doubts)}
+    for clock, doubt in doubts:
+        day_first = "dmy" in settled if len(settled) == 1 else _by_serials(clock, sheet, vendor)
+        if day_first is None:
+            raise doubt
+        clock.learn(_from_sample_on(sheet), day_first)
+
+
+def _by_serials(clock: Clock, sheet: Sheet, vendor: Vendor | None) -> bool | None:
+    names = [plain(name) for name in sheet.header.names]
+    if not vendor or not vendor.serial or vendor.serial not in names:
+        return None
+    days = to_numbers(sheet.sample[:, names.index(vendor.serial)], comma=True) / 1e6 - 25569
+    for day_first in (True, False):
+        clock.learn([sheet.sample], day_first)
+        if ((clock.read(sheet.sample).dt.epoch("s") / 86400 - days).abs() < 0.9).all():
+            return day_first
+    return None
+
+
+def _from_sample_on(sheet: Sheet) -> Iterator[pl.DataFrame]:
+    yield sheet.sample
+    yield from sheet.chunks()
+
+
+def _rank(clock: Clock, name: str) -> tuple[bool, ...]:
+    return (
+        bool(vendors.REPORTED.search(name)),
+        not vendors.SAMPLED.search(name),
+        bool(clock.count),
+        not (clock.of_day or name in ("time", "timestamp", "datetime", "")),
+    )
+
+
+def candidate_clocks(sheet: Sheet) -> Iterator[Clock]:
+    names = sheet.plain_names
+    kinds = {column: _kind(sheet.sample[column]) for column in sheet.columns}
+    of_day = {column for column, kind in kinds.items() if kind == "time of day"}
+    for column, name in names.items():
+        cells = sheet.sample[column]
+        clock = None
+        if kinds[column] == "date" or (kinds[column] == "empty" and _awaits_times(name)):
+            clock = Clock(column)
+        elif kinds[column] == "other" and (_may_count(name) or (not name and column == "0")):
+            clock = _counting(cells, sheet.header.units[int(column)], name)
+        if clock and _lacks_time_of_day(cells):
+            beside = (str(int(column) + step) for step in (1, -1, 2))
+            clock.of_day = next(
+                (
+                    c
+                    for c in beside
+                    if c in of_day or (clock.count and _is_day_fraction(sheet, c, names))
+                ),
+                None,
+            )
+            of_day.discard(clock.of_day or "")
+        if clock:
+            yield clock
+
+
+def _awaits_times(name: str) -> bool:
+    return name == "reported" or bool(vendors.ONLY_TIME.fullmatch(name))
+
+
+def _may_count(name: str) -> bool:
+    is_lab_time = re.fullmatch(r"(sampled|reported|collected)(at|on)?", name)
+    return bool(is_lab_time or vendors.TIME.search(name))
+
+
+def _kind(cells: pl.Series) -> str:
+    if cells.dtype != pl.String:
+        return "date" if cells.dtype.is_temporal() else "other" if cells.count() else "empty"
+    filled = cells.drop_nulls()
+    texts = [text.strip() for text in filled.gather_every(len(filled) // 12 + 1) if text.strip()]
+    if not texts:
+        return "empty"
+    if 2 * sum(map(is_date, texts)) >= len(texts):
+        return "date"
+    return (
+        "time of day"
+        if 2 * sum(bool(re.match(TIME_OF_DAY, t)) for t in texts) > len(texts)
+        else "other"
+    )
+
+
+def _lacks_time_of_day(cells: pl.Series) -> bool:
+    timed = cells.cast(pl.String).str.contains(r"[1-9]\d?:\d\d|:\d?[1-9]|^\d+[.,]\d*[1-9]\d*$")
+    return timed.sum() <= timed.count() / 10
+
+
+def _is_day_fraction(sheet: Sheet, column: str, names: dict[str, str]) -> bool:
+    if not vendors.TIME.search(names.get(column, "")):
+        return False
+    return to_numbers(sheet.sample[column]).drop_nans().is_between(0, 1).all()
+
+
+def _counting(cells: pl.Series, unit: str, name: str, chosen: bool = False) -> Clock | None:
+    """A clock for a column of numbers, if they count from an epoch or from the start of a run."""
+    numbers = to_numbers(cells).drop_nulls().drop_nans()
+    kind, steps = count_kind(numbers), numbers.diff().drop_nulls()
+    ordered = max((steps >= 0).sum(), (steps <= 0).sum()) >= 0.9 * len(steps)
+    timed_unit = re.fullmatch(r"(?i)ms|s|secs?|seconds|min|minutes|h|hrs?|hours", unit)
+    if timed_unit and not (kind or "").startswith("epoch"):
+        is_clock = chosen or (ordered and re.fullmatch("t|time|zeit|elapsed(time)?|时间", name))
+        return (
+            Clock(cells.name, elapsed=parse_duration(f"1{unit}") / MICROSECOND)
+            if is_clock
+            else None
+        )
+    # "Run time" can pass through the range of day numbers, but a clock says what it is.
+    named = (
+        chosen or vendors.ONLY_TIME.fullmatch(name) or re.search("date|stamp|sampl|report", name)
+    )
+    is_clock = named or (ordered and (not name or kind != "Excel day numbers"))
+    return Clock(cells.name, count=kind) if kind and is_clock else None
+
+
+def _chosen(sheet: Sheet, wanted: str) -> Clock:
+    """The clock that --time names: one column, or a date and a time joined by a plus sign."""
+    known = {f"column_{int(column) + 1}": column for column in sheet.columns}
+    known |= {name: c for name, c in zip(sheet.header.written, sheet.columns, strict=False)}
+    known |= dict(zip(sheet.header.names[::-1], sheet.columns[::-1], strict=True))
+    folded = {name.casefold(): column for name, column in known.items()}
+    columns = []
+    for name in [wanted] if wanted.casefold() in folded else wanted.split("+", 1):
+        if name.strip().casefold() not in folded:
+            raise unknown_name("column", name, filter(None, sheet.header.names))
+        columns.append(folded[name.strip().casefold()])
+    cells = sheet.sample[columns[0]]
+    unit = sheet.header.units[int(columns[0])]
+    clock = Clock(columns[0]) if _kind(cells) == "date" else _counting(cells, unit, "", chosen=True)
+    if clock is None:
+        raise _unread(wanted, cells)
+    clock.of_day = columns[1] if len(columns) > 1 else None
+    return clock
+
+
+def _refuse_unread_times(sheet: Sheet, names: dict[str, str]) -> None:
+    """Times that cannot be read must not pass for a table of independent samples."""
+    for column, name in names.items():
+        cells = sheet.sample[column]
+        if cells.dtype != pl.String or not cells.count():
+            continue
+        clock_like = cells.str.contains(r"\d.*[\sT]\d{1,2}:\d\d").sum() > cells.count() / 2
+        if clock_like or (vendors.ONLY_TIME.fullmatch(name) and to_numbers(cells).is_nan().all()):
+            raise _unread(sheet.header.names[int(column)], cells)
+
+
+def _unread(name: str, cells: pl.Series) -> PlantsenseError:
+    example = next(iter(cells.drop_nulls()), "")
+    return PlantsenseError(
+        f"Cannot read {str(example)[:40]!r} in column {name!r} as a date and time; write it like "
+        "2024-03-13 11:54:00, or name another column (or none) with --time."
+    )
