@@ -18,6 +18,7 @@ class Cooler(LoopPlant):
     three lags in a row. `feed` is the product flow in t/h; `lag` and `delay` are in seconds.
     """
 
+    title = "the simulated cooler"
     controlled, manipulated = "outlet", "valve"
     limits, test_range = (0.0, 100.0), (15.0, 85.0)
     trial = (

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
 # A number, or an array of them to run many copies of a plant side by side.
 Signal = Any
+START = datetime(2024, 1, 1)
 
 
 class Stage(NamedTuple):
@@ -22,6 +24,7 @@ class Stage(NamedTuple):
 class LoopPlant(ABC):
     """A plant with one valve and one measurement, which moves on by `seconds` at each `step`."""
 
+    title: str
     controlled: str
     manipulated: str
     limits: tuple[float, float]
@@ -57,7 +60,7 @@ class LoopPlant(ABC):
 
     def step_test(
         self, steps: int = 100, hold: int = 30, **loads: tuple[float, float]
-    ) -> dict[str, NDArray[np.float64]]:
+    ) -> pl.DataFrame:
         """Log random valve positions, each held for `hold` rows, and loads within given ranges."""
         rows = steps * hold
         valve = self._random.uniform(*self.test_range, steps).repeat(hold)
@@ -70,7 +73,9 @@ class LoopPlant(ABC):
             self.step(valve[row], **{tag: values[row] for tag, values in moving.items()})
             for row in range(rows)
         ]
-        return {tag: np.array([row[tag] for row in log], float) for tag in self.readings}
+        times = [START + timedelta(seconds=self.seconds * row) for row in range(rows)]
+        columns = {tag: np.array([row[tag] for row in log], float) for tag in self.readings}
+        return pl.DataFrame({"time": times, **columns})
 
     def _read(self, inputs: dict[str, Signal]) -> dict[str, Signal]:
         measured = self._on_the_way[0] + self._random.normal(0, self.noise)

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import polars as pl
 
 from plantsense.plants.loop import LoopPlant, Signal, Stage
 
@@ -23,6 +24,7 @@ class PhTank(LoopPlant):
     7.03
     """
 
+    title = "the simulated pH tank"
     controlled, manipulated = "pH", "base"
     limits, test_range = (0.0, 30.0), (10.0, 22.0)
 
@@ -59,6 +61,16 @@ class PhTank(LoopPlant):
     @property
     def value(self) -> Signal:
         return -np.log10(self._hydrogen)
+
+    def titration(self, seconds: int = 90) -> pl.DataFrame:
+        """Dose a batch of one minute's acid and buffer with base, and read it every second."""
+        dosed = np.arange(seconds + 1.0)
+        volumes = {name: (dosed if name == "base" else 60) * q for name, q in self._usual.items()}
+        total = sum(volumes.values())
+        charge, carbonate = _carried(volumes, CHARGE) / total, _carried(volumes, CARBONATE) / total
+        noise = self._random.normal(0, self.noise, len(dosed))
+        ph = noise - np.log10(_hydrogen(charge, carbonate, 1e-7))
+        return pl.DataFrame({"dosed_seconds": dosed, "pH": ph})
 
     def _advance(self, inputs: dict[str, Signal]) -> None:
         total = sum(inputs.values())

@@ -1,0 +1,58 @@
+"""An identified process in the user's own units, for the evaluation."""
+
+import numpy as np
+
+from plantsense.evaluation.controller import Estimate, Response, StaticCurve
+from plantsense.evaluation.loop_trial import seconds_text
+from plantsense.models.controller.identification import Identified, margin
+from plantsense.models.controller.log import Log
+from plantsense.models.controller.process import Process, respond
+from plantsense.models.controller.search import scored_rows
+
+
+def responses(found: Identified, log: Log) -> list[Response]:
+    covered = np.array(found.process.covered)
+    best = _figures(found.process, covered)
+    margins = margin(np.array([_figures(process, covered) for process in found.resampled]))
+    # Where within a row the valve moved is not in the data.
+    margins[:, 2] = np.maximum(margins[:, 2], log.seconds / 2)
+    return [
+        Response(tag, *map(Estimate, values, doubts))
+        for tag, values, doubts in zip(log.tags[1:], best.tolist(), margins.tolist(), strict=True)
+    ]
+
+
+def static_curve(found: Identified, log: Log) -> StaticCurve:
+    process, measurement = found.process, np.linspace(*found.process.covered, 161)
+    others = np.array([each.steady_valve(measurement) for each in found.resampled])
+    rows = scored_rows(log)
+    dynamics = process.valve, process.paths, process.hold_up
+    level = respond(log.inputs, log.starts, log.seconds, *dynamics, rows)
+    points = log.measured[rows], process.valve.inverse.over(process.sign * level)
+    return StaticCurve(measurement, process.steady_valve(measurement), margin(others), *points)
+
+
+def remarks(process: Process, log: Log) -> list[str]:
+    found = []
+    if len(process.valve.xs) > 2:
+        effects = np.diff(process.valve.over(np.linspace(log.valve.min(), log.valve.max(), 9)))
+        found.append(
+            f"A move of {log.tags[1]} does {effects[-1] / effects[0]:.2g} times as much at the top "
+            "of the tested range as at the bottom."
+        )
+    if slowing := abs(process.hold_up.by_level + process.hold_up.by_filling):
+        least, most = (seconds_text(process.lag * np.exp(way * slowing)) for way in (-1, 1))
+        found.append(f"The lag changes with the flow, from about {least} to {most}.")
+    for tag, path in zip(log.tags[2:], process.paths[1:], strict=True):
+        if not path.gain:
+            found.append(f"{tag} has no clear effect, so it gets no feedforward.")
+    return found
+
+
+def _figures(process: Process, covered: np.ndarray) -> np.ndarray:
+    """Each path's mean gain, lag and dead time."""
+    rise = np.diff(covered)[0]
+    per_level = rise / np.diff(process.level.over(covered))[0]
+    figures = np.array([[path.gain * per_level, path.lag, path.delay] for path in process.paths])
+    figures[0, 0] = rise / np.diff(process.steady_valve(covered))[0]
+    return figures

@@ -1,0 +1,146 @@
+"""From a logged test to a process model, with its uncertainty and its error on later rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from plantsense.errors import PlantsenseError
+from plantsense.models.controller.log import Log
+from plantsense.models.controller.process import Process, respond
+from plantsense.models.controller.search import (
+    BEND,
+    BY_FILLING,
+    BY_LEVEL,
+    FILLING_LAG,
+    LAG,
+    Search,
+)
+
+FIRST_UNITS = 16
+JACKKNIFE_BLOCKS = 8
+_MOVES_PER_PARAMETER = 3
+# A richer model is taken only if it cuts the error to these shares.
+_WORTH_PARAMETERS, _WORTH_DRIFT = 0.9, 0.65
+
+
+@dataclass(frozen=True)
+class Identified:
+    process: Process
+    resampled: list[Process]  # each fitted without one block of time
+    free_run: np.ndarray  # over the held-out rows, by a model of the earlier rows alone
+    straight_run: np.ndarray  # the same by a plain lag, dead time and gain
+
+
+def identify(log: Log, method: str = "auto") -> Identified:
+    """`method` is "rbf" for a curve, "linear" for a straight line, or "auto" to choose."""
+    cut = log.first_held_out
+    _check_split(log, cut)
+    start = Search.begin(log.before(cut), 1)
+    straight = start.improved().improved()
+    early = straight if method == "linear" else _curved(start, method)
+    whole = early.on(log).improved().reweighted().improved()
+    _check_settling(whole)
+    blocks = np.arange(len(whole.rows)) * JACKKNIFE_BLOCKS // len(whole.rows)
+    resampled = [whole.without(blocks == n).improved(4).process for n in range(JACKKNIFE_BLOCKS)]
+    runs = [free_run(search.process, log, cut) for search in (early, straight)]
+    _check_response(log, cut, runs[0], whole, resampled)
+    return Identified(_without_idle_loads(whole.process, resampled), resampled, *runs)
+
+
+def free_run(process: Process, log: Log, first: int) -> np.ndarray:
+    """The measurement from row `first` on, from the inputs alone.
+
+    After a break in time, the run sets off from its first reading.
+    """
+    rows = np.arange(len(log))
+    dynamics = process.valve, process.paths, process.hold_up
+    level = respond(log.inputs, log.starts, log.seconds, *dynamics, rows)
+    for run in np.split(rows, np.flatnonzero(log.starts)[1:]):
+        if np.isfinite(seen := log.measured[run[0]]):
+            age = np.maximum((run - run[0]) * log.seconds - process.delay, 0)
+            level[run] += (process.level.at(seen) - level[run[0]]) * np.exp(-age / process.lag)
+    return process.curve.inverse.over(level[first:])
+
+
+def margin(estimates: np.ndarray) -> np.ndarray:
+    """Half the width of a 90% interval, from one estimate per jackknife block."""
+    student_t = 1.895
+    return student_t * np.sqrt(JACKKNIFE_BLOCKS - 1) * np.std(estimates, axis=0)
+
+
+def _curved(start: Search, method: str) -> Search:
+    best = replace(start, network=replace(start.network, units=FIRST_UNITS)).improved()
+    best = best.reweighted().improved()
+    drifting = replace(best, drifts=True).improved()
+    if drifting.error < _WORTH_DRIFT * best.error:
+        best = drifting.reweighted().improved()
+    best = _enriched(best).reweighted().with_validated_radius()
+    if method == "rbf" and best.network.units == 1:
+        best = replace(best, network=replace(best.network, units=4))
+    return best.improved()
+
+
+def _enriched(best: Search) -> Search:
+    """Add a valve characteristic and a changing hold-up, each only if the data calls for it."""
+    filling = {FILLING_LAG: best.parameters[LAG] + 1}
+    hold_ups = [{BY_LEVEL: 0.1 * way, BY_FILLING: -0.3 * way} | filling for way in (1, -1)]
+    for extras in ([{BEND: 0.01}], hold_ups, [{BEND: 0.01}]):
+        needed = _MOVES_PER_PARAMETER * (len(best.free) + len(extras[0]))
+        if len(best.log.moves) >= needed and not extras[0].keys() & set(best.free):
+            richer = min((best.freeing(extra).improved() for extra in extras), key=_error)
+            best = richer if richer.error < _WORTH_PARAMETERS * best.error else best
+    return best
+
+
+def _error(search: Search) -> float:
+    return search.error
+
+
+def _without_idle_loads(process: Process, resampled: list[Process]) -> Process:
+    """No feedforward from a load whose effect is in doubt."""
+    doubts = margin(np.array([[path.gain for path in each.paths[1:]] for each in resampled]))
+    loads = [
+        path if abs(path.gain) > 1.5 * doubt else replace(path, gain=0.0)
+        for path, doubt in zip(process.paths[1:], doubts, strict=True)
+    ]
+    return replace(process, paths=(process.paths[0], *loads))
+
+
+def _check_split(log: Log, cut: int) -> None:
+    for part, measured in (("earlier", log.measured[:cut]), ("later", log.measured[cut:])):
+        good = measured[np.isfinite(measured)]
+        if len(good) < (30 if part == "earlier" else 5) or not np.ptp(good):
+            raise PlantsenseError(
+                f"{log.tags[0]} has too few changing readings during the {part} moves of "
+                f"{log.tags[1]}; {log.advice}."
+            )
+
+
+def _check_settling(search: Search) -> None:
+    log = search.log
+    longest = np.diff(np.flatnonzero(log.starts), append=len(log)).max() * log.seconds
+    if search.error < 0.7 and search.process.lag > longest / 5:
+        raise PlantsenseError(
+            f"{log.tags[0]} does not settle after {log.tags[1]} moves, so the response is not "
+            "self-regulating (like a level or a batch) or the test is too short; hold each step "
+            "until it levels off, or for a batch use `plantsense dose`."
+        )
+
+
+def _check_response(
+    log: Log, cut: int, predicted: np.ndarray, search: Search, resampled: list[Process]
+) -> None:
+    measured, process = log.measured[cut:], search.process
+    # A steady offset does a controller no harm, so it does not count here.
+    missed = np.nanstd(measured - predicted) / max(np.nanstd(measured), np.nanstd(log.measured) / 2)
+    if missed > 0.7 or search.error > 0.7 or any(p.sign != process.sign for p in resampled):
+        raise PlantsenseError(
+            f"The moves of {log.tags[1]} do not explain {log.tags[0]} well enough to steer by; "
+            f"name any measured loads with --disturbances, or, {log.advice}."
+        )
+    settling = np.array([each.lag + each.delay for each in resampled])
+    if margin(settling) > max(0.5 * (process.lag + process.delay), log.seconds):
+        raise PlantsenseError(
+            f"The lag from {log.tags[1]} to {log.tags[0]} is uncertain by more than half; "
+            f"{log.advice}."
+        )

@@ -1,0 +1,94 @@
+"""Refusing a log that cannot support a controller, with the test to run instead."""
+
+import numpy as np
+
+from plantsense.errors import PlantsenseError
+from plantsense.models.controller.log import Log
+
+FEWEST_ROWS, MOST_ROWS = 60, 200_000
+FEWEST_MOVES = 4
+
+
+def screen(log: Log, limits: tuple[float, float]) -> None:
+    """Refuse a log from which no sound model can come."""
+    _check_size(log)
+    _check_valve(log, *limits)
+    _check_loads(log)
+    if np.nanmin(log.measured) == np.nanmax(log.measured):
+        raise PlantsenseError(f"{log.tags[0]} never changed; check the instrument and the tag.")
+
+
+def _check_size(log: Log) -> None:
+    good = np.count_nonzero(np.isfinite(log.measured))
+    if good < FEWEST_ROWS:
+        raise PlantsenseError(
+            f"Only {good} rows have good readings of {log.tags[0]} and {log.tags[1]}, and a "
+            f"controller needs {FEWEST_ROWS}; {log.advice}."
+        )
+    if len(log) > MOST_ROWS:
+        raise PlantsenseError(
+            f"A controller learns from at most {MOST_ROWS:,} rows, not {len(log):,}; pick out the "
+            "step test with --from and --to, or average it with --every."
+        )
+
+
+def _check_valve(log: Log, low: float, high: float) -> None:
+    valve, name, span = log.valve, log.tags[1], high - low
+    if np.mean((valve < low - 0.05 * span) | (valve > high + 0.05 * span)) > 0.01:
+        raise PlantsenseError(
+            f"{name} runs from {valve.min():.4g} to {valve.max():.4g}, outside its limits of "
+            f"{low:g} to {high:g}; give the limits in the tag's own units."
+        )
+    if np.ptp(valve) < 0.002 * span:
+        raise PlantsenseError(f"{name} never moved from {np.median(valve):.4g}; {log.advice}.")
+    if _explained_by_feedback(log) > 0.25:
+        raise PlantsenseError(
+            f"{name} moved only under feedback from {log.tags[0]}, so the data shows the old "
+            f"controller and not the plant; {log.advice}."
+        )
+    at_limit = np.mean((valve < low + 0.002 * span) | (valve > high - 0.002 * span))
+    if at_limit > 0.85:
+        raise PlantsenseError(
+            f"{name} sat at a limit for {at_limit:.0%} of the time, which says little about the "
+            f"positions between; {log.advice}."
+        )
+    if len(log.moves) < FEWEST_MOVES:
+        times = {0: "not at all", 1: "only once"}.get(len(log.moves), f"{len(log.moves)} times")
+        raise PlantsenseError(
+            f"{name} moved {times} within a run, too little to tell the lag from the curve; "
+            f"{log.advice}."
+        )
+
+
+def _check_loads(log: Log) -> None:
+    for name, load in zip(log.tags[2:], log.inputs[1:], strict=True):
+        if not np.ptp(load[: log.first_held_out]):
+            raise PlantsenseError(
+                f"The disturbance {name} did not move in the first three quarters of the test; "
+                "step it several times as well, or leave it out."
+            )
+        if abs(np.corrcoef(load, log.valve)[0, 1]) > 0.95:
+            raise PlantsenseError(
+                f"{name} moved together with {log.tags[1]}, so their effects cannot be told apart; "
+                "step each on its own, or leave the disturbance out."
+            )
+
+
+def _explained_by_feedback(log: Log, history: int = 4) -> float:
+    """The share of the valve's moves that the measurement foretells and its own past does not."""
+    past = np.arange(history, len(log))[:, None] - np.arange(history + 1)
+    past = past[np.isfinite(log.measured[past]).all(axis=1) & ~log.starts[past[:, :-1]].any(axis=1)]
+    if len(past) < FEWEST_ROWS / 2:
+        return 0.0
+    valve, measured = log.valve[past], log.measured[past]
+    move = valve[:, 0] - valve[:, 1]
+    # A fast plant answers a step within the same row. Only a valve that never rests may instead
+    # be answering the measurement.
+    restless = np.mean(move != 0) > 0.5 and np.mean(np.abs(move)) < 2 * np.median(np.abs(move))
+    own = np.column_stack([np.ones(len(past)), valve[:, 1:]])
+    both = np.column_stack([own, measured[:, 0 if restless else 1 :]])
+    alone, helped = (
+        np.sum((move - known @ np.linalg.lstsq(known, move)[0]) ** 2) / (len(move) - known.shape[1])
+        for known in (own, both)
+    )
+    return float(1 - helped / alone) if alone > 1e-12 * np.sum(move**2) / len(move) else 0.0
