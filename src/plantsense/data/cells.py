@@ -79,22 +79,27 @@ def to_numbers(cells: pl.Series, comma: bool = False) -> pl.Series:
 
 def unread(cells: pl.Series, numbers: pl.Series) -> pl.Series:
     """The positions of the cells that hold something but gave no finite number."""
-    return (cells.is_not_null() & ~numbers.is_finite().fill_null(False)).arg_true()
+    return (cells.is_not_null() & numbers.is_finite().ne_missing(True)).arg_true()
 
 
 def _respelled(cells: pl.Series, comma: bool) -> pl.Series:
-    text = cells.str.normalize("NFKC")
+    text = pl.first().str.normalize("NFKC")
     for pattern, replacement in _RESPELLINGS:
         text = text.str.replace_all(pattern, replacement)
-    either = text.str.contains(_EITHER)
+    steps, text = cells.to_frame().lazy().select(text), pl.first()
     for group, mark in (",.", ".,"):
         grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}(?:\{group}\d{{3}})+(?:\{mark}\d*)?$")
         if (mark == ",") != comma:
-            grouped &= ~either
-        text = text.str.replace_all(group, "", literal=True).zip_with(grouped, text)
-    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    numbers = numbers.set(~numbers.is_finite().fill_null(False), np.nan)
-    return numbers.set(cells == "", None)
+            grouped &= ~text.str.contains(_EITHER)
+        steps = steps.select(
+            pl.when(grouped).then(text.str.replace_all(rf"\{group}", "")).otherwise(text)
+        )
+    number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return (
+        steps.select(pl.when(number.is_finite()).then(number).when(text != "").then(np.nan))
+        .collect()
+        .to_series()
+    )
 
 
 def to_states(cells: pl.Series) -> pl.Series:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 
 import polars as pl
 
@@ -46,6 +46,7 @@ _MONTHS = {
     )
     for name in names.split()
 }
+_SAME_DIGITS = str.maketrans("023456789", "1" * 9)
 _DAY = 86_400_000_000
 _EXCEL_EPOCH = -25569 * _DAY
 # The ranges that put a number between about 1980 and 2080, and its unit in microseconds.
@@ -68,16 +69,26 @@ def _stamp() -> re.Pattern[str]:
     return re.compile(_STAMP)
 
 
+def shape_of(text: str) -> str:
+    """The text with all its digits alike, so that what is found for one cell serves many."""
+    return text.translate(_SAME_DIGITS)
+
+
 def is_date(text: str) -> bool:
+    return _has_date_shape(shape_of(text))
+
+
+@lru_cache(4096)
+def _has_date_shape(text: str) -> bool:
     match = _stamp().match(" ".join(text.split()))
     if not match:
-        return bool(re.match(r"(19|20)\d{6}[T_ ]\d\d", text))
+        return bool(re.match(r"\d{8}[T_ ]\d\d", text))
     a, b, c = match.group("a", "b", "c")
     words = [part.lower()[:3] for part in (a, b) if not part.isdigit()]
     if words:
         return len(words) == 1 and words[0] in _MONTHS
     if len(a) == 4:
-        return len(c) < 3 and int(a) >= 1600
+        return len(c) < 3
     return len(a) < 3 and len(c) > 1 and not re.match(r"\d+\.\d+\s|\d+\s", text)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.cells import plain_numbers, to_numbers, to_states, unread
+from plantsense.data.grid import is_regular
 from plantsense.data.limits import check_size
 from plantsense.data.options import ReadOptions
 from plantsense.data.ordering import HOUR, in_order
@@ -66,7 +67,7 @@ class Export:
         return parts
 
     def can_stream(self) -> bool:
-        """Read the sheet through once, to type its columns and see that its rows ascend."""
+        """Read the sheet through once, to type its columns and see that its rows ascend evenly."""
         block = self.layout.blocks[0]
         if self.layout.shape != "wide" or block.place or self.options.rows_every:
             return False
@@ -75,7 +76,7 @@ class Export:
             rows += batch.height
             if block.clock:
                 times = micros(batch[TIME])
-                if last is not None and times[0] <= last:
+                if (last is not None and times[0] <= last) or not is_regular(batch):
                     return False
                 last = times[-1]
         self.account()

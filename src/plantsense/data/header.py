@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import accumulate
 from statistics import median_high
 
 from plantsense.data import vendors
-from plantsense.data.clocks import TIME_OF_DAY, is_date
+from plantsense.data.clocks import TIME_OF_DAY, is_date, shape_of
 from plantsense.data.vendors import plain
 from plantsense.data.writing import FORMULA
 from plantsense.errors import PlantsenseError
@@ -15,7 +16,8 @@ from plantsense.errors import PlantsenseError
 Row = list[str]
 _NUMBER = re.compile(r"[<>(]?\s*[-+−]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[-)%]?")
 _UNIT = re.compile(
-    r"(?i)[-%‰1]|[°º℃℉].{0,2}|deg\.? ?[cfk]?|[\wµ²³%°]{1,5}(?:/[\w²³]{1,5}){1,2}|(?:wt|vol|mol)\.? ?%|% ?\w{1,4}"
+    r"(?i)[-%‰]|[°º℃℉].{0,2}|deg\.? ?[cfk]?|[\wµ²³%°]{1,5}(?:/[\w²³]{1,5}){1,2}"
+    r"|(?:wt|vol|mol)\.? ?%|% ?\w{1,4}"
     r"|[kmµuhn]?(?:pa|bar|v|a|w|wh|g|m|l|s|hz|j|nm)[ag23²³]?|psi[agd]?|rpm|pp[mb]v?|[tkcfh]|min|sec|hr?s?"
     r"|[gl]pm|tph|ntu|cp|cst|mmh2o|mmhg|ph|days?|seconds|minutes|hours"
 )
@@ -66,6 +68,7 @@ def _extent(row: Row) -> int:
     return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
 
 
+@lru_cache(4096)
 def _kind(cell: str) -> str:
     """A letter: empty, date, number, known bad-reading text, or other text."""
     if not cell:
@@ -80,7 +83,7 @@ def _kind(cell: str) -> str:
 def _find_data(rows: list[Row]) -> tuple[int, list[int], list[int]]:
     """The first row of data, the rows above it that may be headers, and the columns of values."""
     judged = [n for n in range(len(rows[0])) if n < _COLUMNS_JUDGED or n >= len(rows[0]) - 5]
-    kinds = ["".join(_kind(row[n]) for n in judged) for row in rows]
+    kinds = ["".join(_kind(shape_of(row[n])) for n in judged) for row in rows]
     lower = [row for row in kinds if "d" in row or "n" in row]
     lower = lower[len(lower) // 3 :]
     counts = [Counter(row[n] for row in lower) for n in range(len(judged))]
@@ -160,8 +163,8 @@ def _describe(rows: dict[int, Row], at: int) -> Header:
         if label in vendors.UNIT or _are_units(row) or (number > at and _are_short_units(row)):
             header.units = [cell.strip("[]()") for cell in cells]
         elif number == at - 1 and label not in vendors.DESCRIPTION and _repeats(header.names):
-            groups = accumulate(cells, lambda last, cell: cell or last)
-            header.names = _qualified(list(groups), header.names)
+            groups: Row = list(accumulate(cells, lambda last, cell: cell or last))
+            header.names = _qualified(groups, header.names)
         elif (
             number == at + 1
             and _repeats(header.names)

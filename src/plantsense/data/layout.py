@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import polars as pl
 
@@ -85,7 +86,7 @@ class Layout:
 
     def _splits_times(self, column: str, *within: str) -> bool:
         """Whether the column tells apart rows that share a time, by a few values that recur."""
-        rows = self.sheet.sample.select(self.clocks[0].columns + [*within, column]).drop_nulls()
+        rows = self.sheet.sample.select(*self.clocks[0].columns, *within, column).drop_nulls()
         recurs = rows[column].n_unique() <= rows.height / 2
         return recurs and rows.n_unique() > 1.3 * rows.drop(column).n_unique()
 
@@ -131,7 +132,7 @@ class Layout:
         kept = {c for c in rest if self.sheet.sample[c].count() or not self._is_spare(c)}
         groups = [
             [str(n) for n in range(left, right) if str(n) in kept]
-            for left, right in zip(edges, edges[1:], strict=False)
+            for left, right in pairwise(edges)
         ]
         if not all(groups) or any(
             int(column) < edges[0] and self._is_text(column) for column in kept

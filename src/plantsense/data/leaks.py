@@ -141,7 +141,7 @@ def _summed(columns: dict[str, np.ndarray], y: np.ndarray) -> set[str]:
     names, values = np.array([*varying, ""], object), np.column_stack([*varying.values(), y])
     errors = rounding_errors(values)
     found = _terms(names, values, errors)
-    positive = ~(values <= 0).any(axis=0)
+    positive = np.nanmin(values, axis=0) > 0
     if positive[-1] and not found:
         values = values[:, positive]
         found = _terms(

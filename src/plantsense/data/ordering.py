@@ -46,7 +46,7 @@ def in_zone(times: pl.Series, zone: str) -> pl.Series:
     if placed.null_count() == times.null_count():
         return placed
     early, late = (
-        times.dt.replace_time_zone(zone, ambiguous=which, non_existent="null")  # type: ignore[arg-type]
+        times.dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
         for which in ("earliest", "latest")
     )
     twice = (early != late).fill_null(False).arg_true().to_numpy()

@@ -1,7 +1,9 @@
 """The cells of one sheet as typed rows, with a count of everything that was not a reading."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -38,7 +40,7 @@ class Parser:
         self.commas = cell_text.comma_columns(sample, sheet.separator, options.decimal)
         self.text: set[str] = set()
         self.tallies, self.dropped, self.rows = Tallies(), Counter[str](), 0
-        self.numeric: set[str] = set()
+        self.untidy: set[str] = set()  # columns on which the quick parser would fail
         self.example = ""
 
     def pieces(self, limited: bool = True) -> Iterator[list[pl.DataFrame]]:
@@ -46,14 +48,21 @@ class Parser:
         self.tallies, self.dropped, self.rows = Tallies(), Counter(), 0
         blocks = self.layout.blocks
         judged = {column for block in blocks for column in block.quality}
-        self.numeric = set(self.values) - self.text - judged if not blocks[0].keys else set()
         comma = len(self.commas) > len(self.values) / 2
-        self.numeric &= self.commas if comma else self.numeric - self.commas
-        for chunk in self.sheet.chunks(self.numeric, comma):
-            self.rows += chunk.height
-            check_size(self.rows * limited, len(self.values), "It")
-            self._refuse_new_header(chunk)
-            yield [self._read(block, chunk) for block in blocks]
+        numeric = {c for c in self.values if (c in self.commas) == comma and not blocks[0].keys}
+        numeric -= self.text | judged | self.untidy
+        # One chunk is typed while the next is being split into cells.
+        with ThreadPoolExecutor(1) as worker:
+            typing = None
+            for chunk in self.sheet.chunks(numeric, comma):
+                self.rows += chunk.height
+                check_size(self.rows * limited, len(self.values), "It")
+                if typing:
+                    yield typing.result()
+                    numeric -= self.untidy
+                typing = worker.submit(self._read_blocks, chunk)
+            if typing:
+                yield typing.result()
         if self.dropped[BROKEN] > max(2, self.rows / 100):
             raise PlantsenseError(
                 f"{self.dropped[BROKEN]:,} rows have {BROKEN}, such as that of {self.example!r}."
@@ -61,8 +70,7 @@ class Parser:
 
     def guess_types(self) -> None:
         """Type the columns by the sample, which nearly always saves a second pass."""
-        for block in self.layout.blocks:
-            self._read(block, self.sheet.sample)
+        self._read_blocks(self.sheet.sample)
         self.retype()
 
     def retype(self) -> bool:
@@ -88,6 +96,10 @@ class Parser:
                     "A second header further down names other columns; "
                     "save each table as a file of its own and give them together."
                 )
+
+    def _read_blocks(self, chunk: pl.DataFrame) -> list[pl.DataFrame]:
+        self._refuse_new_header(chunk)
+        return [self._read(block, chunk) for block in self.layout.blocks]
 
     def _read(self, block: Block, chunk: pl.DataFrame) -> pl.DataFrame:
         times = [block.clock.read(chunk).alias(TIME)] if block.clock else []
@@ -150,10 +162,10 @@ class Parser:
         for column, cells in columns.items():
             self.tallies[tags[column]].filled += len(cells) - cells.null_count()
         texts = {column: cells for column, cells in columns.items() if cells.dtype == pl.String}
-        typed = _finite(pl.DataFrame({c: cells for c, cells in columns.items() if c not in texts}))
+        typed = {column: _finite(cells) for column, cells in columns.items() if column not in texts}
         for comma in (False, True):
             alike = {c: cells for c, cells in texts.items() if (c in self.commas) == comma}
-            typed |= self._numbers(pl.DataFrame(alike), comma) if alike else {}
+            typed |= self._numbers(pl.DataFrame([*alike.values()]), comma) if alike else {}
         return typed | {c: to_states(columns[c].cast(pl.String)) for c in self.text & {*columns}}
 
     def _numbers(self, cells: pl.DataFrame, comma: bool) -> dict[str, pl.Series]:
@@ -174,17 +186,16 @@ class Parser:
         for owner in owners.unique():
             column = cells.columns[owner]
             self.tallies.note_numbers(self.layout.tags[column], typed[column])
-            self.numeric.discard(column)  # spares the next chunk a failed attempt
+            self.untidy.add(column)
         return typed
 
 
-def _finite(frame: pl.DataFrame) -> dict[str, pl.Series]:
-    """Columns of numbers as floats, with infinity as a bad reading."""
-    columns = {c.name: c if c.dtype == pl.Float64 else c.cast(pl.Float64) for c in frame}
-    for name, column in columns.items():
-        if not np.isfinite(column.sum()):
-            columns[name] = column.set(column.is_infinite().fill_null(False), np.nan)
-    return columns
+def _finite(numbers: pl.Series) -> pl.Series:
+    """Numbers as floats, with infinity as a bad reading."""
+    numbers = numbers if numbers.dtype == pl.Float64 else numbers.cast(pl.Float64)
+    if math.isfinite(numbers.sum()):
+        return numbers
+    return numbers.clone().scatter(np.flatnonzero(np.isinf(numbers.to_numpy())), np.nan)
 
 
 def _first_filled(chunk: pl.DataFrame, columns: list[str]) -> pl.Series:

@@ -29,7 +29,7 @@ class Period:
 
 
 def parse_time(when: str | date, zone: str | None, *, end: bool = False) -> int:
-    """Microseconds on the clock of a table in `zone`. As an `end`, a date includes its whole day."""
+    """Microseconds on the clock of a table in `zone`. As an `end`, a date is its whole day."""
     text = str(when).strip().replace("/", "-")
     if end and re.fullmatch(r"\d{4}-?\d\d-?\d\d", text):
         text += " 23:59:59.999999"

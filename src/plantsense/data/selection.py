@@ -75,11 +75,17 @@ class Selected:
     notes: list[str] = field(default_factory=list)
 
 
-def select(table: Table, selection: Selection, *, roles: Sequence[str] = ()) -> Selected:
-    """Apply a selection. Columns in `roles` have a job, such as target, and are not inputs."""
+def select(
+    table: Table, selection: Selection, *, roles: Sequence[str] = (), ordered: bool = True
+) -> Selected:
+    """Apply a selection. Columns in `roles` have a job, such as target, and are not inputs.
+
+    Rows that are not `ordered` are independent samples, whatever times they have.
+    """
     sentinels = find_sentinels(table)
     chosen = Selected(blank_sentinels(table, sentinels), [], None, sentinels)
-    _put_on_grid(chosen, selection.every)
+    if ordered:
+        _put_on_grid(chosen, selection.every)
     derived = [_derive(chosen, text) for text in selection.derive]
     _keep_periods(chosen, selection)
     if selection.when:
@@ -88,7 +94,7 @@ def select(table: Table, selection: Selection, *, roles: Sequence[str] = ()) -> 
     if chosen.table.is_empty():
         raise PlantsenseError("No rows are left; check --from, --to, --skip and --when.")
     _choose_tags(chosen, selection, derived, roles)
-    if TIME in table.columns and not selection.keep_shutdowns:
+    if chosen.period and not selection.keep_shutdowns:
         measured = [t for t in chosen.tags if t not in derived and table[t].dtype == pl.Float64]
         _blank_ramps(chosen, measured)
         _leave_out_shutdowns(chosen, measured)
@@ -168,7 +174,7 @@ def _choose_tags(
     known = tags_of(chosen.table)
     wanted = match_tags([*selection.tags, *derived], known) if selection.tags else known
     barred = {*match_tags(selection.exclude, known), *roles}
-    unusable = defaultdict(list)
+    unusable = defaultdict[str, list[str]](list)
     for tag in wanted:
         if tag not in barred:
             why = why_unusable(chosen.table[tag])

@@ -22,7 +22,7 @@ def find_sentinels(table: pl.DataFrame) -> dict[str, tuple[float, ...]]:
     """For each tag that has any, the telltale values that lie well outside its other readings."""
     columns = [column for column in table if column.dtype == pl.Float64]
     ends = np.array([(column.min(), column.max()) for column in columns], float).reshape(-1, 2)
-    suspects = [c for c, odd in zip(columns, _is_telltale(ends).any(axis=1), strict=True) if odd]
+    suspects = [columns[n] for n in np.flatnonzero(_is_telltale(ends).any(axis=1))]
     found = {column.name: _sentinels(column.to_numpy()) for column in suspects}
     return {tag: values for tag, values in found.items() if values}
 

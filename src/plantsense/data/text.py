@@ -18,7 +18,7 @@ from plantsense.data.limits import MAX_LINE_BYTES, check_size
 from plantsense.data.sheets import OVERFLOW, Sheet
 from plantsense.errors import PlantsenseError
 
-BLOCK_BYTES = 8_000_000
+BLOCK_BYTES = 4_000_000
 _HEAD_LINES = 300
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -69,10 +69,9 @@ class TextSheet(Sheet):
 
     def _blocks(self) -> Iterator[bytes]:
         """Whole lines of UTF-8. The first block is small, as it serves as a sample."""
-        size = BLOCK_BYTES // 32
+        size = BLOCK_BYTES // 16
         with self._open() as file:
-            while block := file.read(size):
-                block += file.readline(MAX_LINE_BYTES)
+            while block := _read_lines(file, size):
                 # A quoted cell may hold line breaks.
                 odd = b'"' in block and block.count(b'"') % 2
                 for line in islice(iter(file.readline, b""), 50 if odd else 0):
@@ -82,7 +81,8 @@ class TextSheet(Sheet):
                 if len(block) - block.rfind(b"\n", 0, -1) > MAX_LINE_BYTES:
                     raise PlantsenseError(f"It has a line of over {MAX_LINE_BYTES:,} bytes.")
                 yield block
-                size = max(BLOCK_BYTES, min(1000 * block.find(b"\n"), 4 * BLOCK_BYTES))
+                wanted = max(self.path.stat().st_size // 24, 2000 * block.find(b"\n"))
+                size = min(max(wanted, BLOCK_BYTES), 8 * BLOCK_BYTES)
 
     def _lines(self) -> Iterator[bytes]:
         return chain.from_iterable(map(io.BytesIO, self._blocks()))
@@ -131,12 +131,27 @@ class TextSheet(Sheet):
         if b'"' in block and f'{self.separator} "'.encode() in block:
             raise pl.exceptions.ComputeError("polars would split a quoted cell after a space")
         return pl.read_csv(
-            (self.separator.join(names) + "\n").encode() + block,
+            # polars would take some first bytes for the mark of a compressed file.
+            b"\n" + block if block[:1] in b"x(\x1f" else block,
+            has_header=False,
+            missing_columns="insert",
+            extra_columns="ignore",
             separator=self.separator,
             schema={name: pl.Float64 if name in numbers else pl.String for name in names},
             decimal_comma=comma,
             truncate_ragged_lines=True,
         )
+
+
+def _read_lines(file: io.BufferedReader, size: int) -> bytes:
+    """That many bytes and the rest of the line, where possible without a second copy."""
+    if not file.seekable():
+        return file.read(size) + file.readline(MAX_LINE_BYTES)
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline(MAX_LINE_BYTES))
+    file.seek(start)
+    return file.read(size)
 
 
 def _has_points(frame: pl.DataFrame, block: bytes) -> bool:

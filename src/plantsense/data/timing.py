@@ -50,10 +50,10 @@ def learn(clocks: list[Clock], sheet: Sheet, options: ReadOptions, vendor: Vendo
         except AmbiguousDates as doubt:
             doubts.append((clock, doubt))
     settled = {c.order for c in clocks if c.rival and all(c is not each for each, _ in doubts)}
-    for clock, doubt in doubts:
+    for clock, error in doubts:
         day_first = "dmy" in settled if len(settled) == 1 else _by_serials(clock, sheet, vendor)
         if day_first is None:
-            raise doubt
+            raise error
         clock.learn(_from_sample_on(sheet), day_first)
 
 
@@ -169,7 +169,7 @@ def _counting(cells: pl.Series, unit: str, name: str, chosen: bool = False) -> C
 def _chosen(sheet: Sheet, wanted: str) -> Clock:
     """The clock that --time names: one column, or a date and a time joined by a plus sign."""
     known = {f"column_{int(column) + 1}": column for column in sheet.columns}
-    known |= {name: c for name, c in zip(sheet.header.written, sheet.columns, strict=False)}
+    known |= dict(zip(sheet.header.written, sheet.columns, strict=False))
     known |= dict(zip(sheet.header.names[::-1], sheet.columns[::-1], strict=True))
     folded = {name.casefold(): column for name, column in known.items()}
     columns = []

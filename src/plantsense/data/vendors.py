@@ -62,14 +62,16 @@ ROW_ID = re.compile(
 
 # Text that stands in a cell in place of a reading. The first kind is never a state or a label.
 OUTAGE = (
-    r"(?i)^(?:#.*[!?]|#n/a|#nv|#+|坏值|无数据|-?1\.#\w+|[+-]?(?:nan|inf|infinity)|null|\?+|\[-\d+\].*|bad \w.*"
-    r"|.*time ?out|comm(?:unication)?s? fail.*|(?:calc|scan|i/o) (?:failed|off|error)|no (?:good )?data.*"
-    r"|no (?:sample|result|value)|pt created|intf shut|not connect.*|(?:inp )?out ?(?:of )?range"
-    r"|(?:over|under) ?range|arc off-?line|out of serv.*|uncertain quality|tag not found)$"
+    r"(?i)^(?:#.*[!?]|#n/a|#nv|#+|-?1\.#\w+|[+-]?(?:nan|inf|infinity)|null|\?+|\[-\d+\].*"
+    r"|bad (?:input|quality|data|value|total)|(?:i/o|scan) time ?out|comm(?:unication)?s? fail\w*"
+    r"|(?:calc|scan|i/o) (?:failed|off|error)|no (?:good )?data.*|no (?:sample|result|value)"
+    r"|pt created|intf shut|not connect\w*|inp ?outrange|arc off-?line|out of serv"
+    r"|uncertain quality|tag not found|坏值|无数据)$"
 )
 MISSING = (
     r"(?i)^(?:bad|n/?a|n\.?[ad]\.?|none|nil|-+|–|—|\*+|\.|error|err|fail(?:ed)?|invalid|missing"
-    r"|shutdown|configure|pending|unit down|questionable|uncertain)$"
+    r"|shutdown|configure|pending|unit down|questionable|uncertain|bad\W.*|.*time ?out"
+    r"|out ?(?:of )?(?:range|service)|(?:over|under) ?range)$"
 )
 GOOD_WORDS = r"(?i)^(?:good|ok|valid|true|gut|好|良好|正常)"
 UNCERTAIN_WORDS = r"(?i)^(?:uncertain|questionable|doubtful|suspect|stale)"
