@@ -49,7 +49,7 @@ class ClusteringRBF(RegressorMixin, ScaledEstimator):
         weights_, counts_: (centres,).
         radius_, width_, ridge_: The settings in use.
         target_range_: The least and largest target seen. No prediction lies farther outside
-            this range than its own length.
+            this range than a quarter of its length.
 
     >>> x = np.linspace(0, 3, 50)[:, None]
     >>> ClusteringRBF(radius=0.3).fit(x, np.sin(x[:, 0])).predict([[1.5]]).round(2)
@@ -224,4 +224,5 @@ def _ordered(weights: np.ndarray, positions: np.ndarray, metric: np.ndarray) -> 
 
 def _bounded(outputs: np.ndarray, low: float, high: float) -> np.ndarray:
     """Wide units have large weights that cancel on the data, but not far from it."""
-    return outputs.clip(2 * low - high, 2 * high - low)
+    margin = (high - low) / 4
+    return outputs.clip(low - margin, high + margin)

@@ -48,7 +48,7 @@ class FuzzyLSSVR(RegressorMixin, ScaledEstimator):
         *,
         max_clusters: int = 8,
         min_cluster_size: int = 20,
-        overlap: float = 0.02,
+        overlap: float = 0.1,
         population: int = 20,
         generations: int = 30,
         max_support: int = 800,

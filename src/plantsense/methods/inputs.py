@@ -1,7 +1,7 @@
 """Checking and scaling of what the estimators are given."""
 
 from collections.abc import Collection
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -72,13 +72,13 @@ def extent(rows: np.ndarray) -> float:
     return float(np.sqrt((rows - rows[0]).var(axis=0).sum())) or 1.0
 
 
-def require_positive(**settings: float | ArrayLike | None) -> None:
-    """Each setting is None, a positive number, or several of them."""
+def require_positive(**settings: object) -> None:
+    """Each setting is None or a positive number."""
     for name, value in settings.items():
-        values = np.asarray(1 if value is None else value)
-        numeric = values.dtype.kind in "iuf" and values.size
-        if not (numeric and np.all((values >= 1 / LARGEST) & (values <= LARGEST))):
-            raise PlantsenseError(f"{name} must be positive and finite, not {value!r}.")
+        if value is not None and not (
+            isinstance(value, Real) and 1 / LARGEST <= float(value) <= LARGEST
+        ):
+            raise PlantsenseError(f"{name} must be a positive, finite number, not {value!r}.")
 
 
 def require_counts(**settings: int) -> None:

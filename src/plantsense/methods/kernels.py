@@ -16,14 +16,15 @@ class Points:
     """Rows prepared so that squared distances to them, times `factor`, are one matrix product.
 
     `|q - p|² = [q, |q|², 1] · [-2p, 1, |p|²]`. Centring keeps large offsets from cancelling.
+    Stacks work too: points (..., n, d) and queries (..., rows, d) give (..., rows, n).
     """
 
     def __init__(self, points: np.ndarray, factor: float = 1.0) -> None:
-        self.origin = np.einsum("ij->j", points, dtype=float) / len(points)
+        total = np.einsum("...ij->...j", points, dtype=float)
+        self.origin = total[..., None, :] / max(points.shape[-2], 1)
         extended = _extended(points, self.origin)
-        extended[:, -2:] = -0.5 * extended[:, :-3:-1]
-        extended *= -2 * factor
-        self.columns = extended.T
+        extended[..., -2:] = -0.5 * extended[..., :-3:-1]
+        self.columns = np.multiply(extended.mT, -2 * factor, order="C")
 
     def distances(self, queries: np.ndarray) -> np.ndarray:
         return _extended(queries, self.origin) @ self.columns
@@ -93,7 +94,8 @@ def relative_exp(logs: np.ndarray) -> np.ndarray:
 
 
 def _extended(rows: np.ndarray, origin: np.ndarray) -> np.ndarray:
-    extended = np.ones((len(rows), rows.shape[1] + 2))
-    centred = np.subtract(rows, origin, out=extended[:, :-2])
-    extended[:, -2] = np.einsum("ij,ij->i", centred, centred)
+    extended = np.empty((*rows.shape[:-1], rows.shape[-1] + 2))
+    centred = np.subtract(rows, origin, out=extended[..., :-2])
+    extended[..., -2] = np.einsum("...j,...j->...", centred, centred)
+    extended[..., -1] = 1
     return extended

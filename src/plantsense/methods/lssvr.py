@@ -66,7 +66,6 @@ class LSSVR(RegressorMixin, ScaledEstimator):
         self.cv = cv
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        require_positive(sigma=self.sigma, C=self.C)
         require_counts(max_support=self.max_support)
         X, y = regression_data(self, X, y)
         rows, level = self._learn_scaling(X, self.standardize), y.mean()
@@ -88,9 +87,8 @@ class LSSVR(RegressorMixin, ScaledEstimator):
         return gaussian_sums(rows, self.support_, self.dual_coef_, gamma) + self.intercept_
 
     def _choose_settings(self, distances: np.ndarray, y: np.ndarray, folds: Folds) -> None:
-        usual = extent(self.support_) * SIGMAS_PER_EXTENT
-        sigmas = np.ravel(usual if self.sigma is None else self.sigma)
-        penalties = np.ravel(PENALTIES if self.C is None else self.C)
+        sigmas = _candidates("sigma", self.sigma, extent(self.support_) * SIGMAS_PER_EXTENT)
+        penalties = _candidates("C", self.C, PENALTIES)
         self.cv_errors_ = np.zeros((len(sigmas), len(penalties)))
         if folds and self.cv_errors_.size > 1:
             for errors, sigma in zip(self.cv_errors_, sigmas, strict=True):
@@ -115,6 +113,13 @@ class LSSVR(RegressorMixin, ScaledEstimator):
         gram += np.eye(size) / self.C_ - len(y) * np.outer(mean, mean)
         weights = np.linalg.solve(gram, pull)
         return basis @ weights, -mean @ weights
+
+
+def _candidates(name: str, given: Grid, usual: np.ndarray) -> np.ndarray:
+    values = usual if given is None else np.ravel(given)
+    for value in values.tolist() or [given]:
+        require_positive(**{name: value})
+    return values.astype(float)
 
 
 def _gaussian(distances: np.ndarray, sigma: float) -> np.ndarray:

@@ -128,8 +128,8 @@ class PCABackprop(ClassifierMixin, ScaledEstimator):
         speeds = [np.zeros_like(layer) for layer in layers]
         rows, one_hot = rows.astype(np.float32), np.eye(len(self.classes_), dtype=np.float32)
         steps = min(self.epochs * -(-len(rows) // size), MAX_STEPS)
-        for step in range(steps):
-            batch = rng.choice(len(rows), size, replace=False)
+        passes = [rng.permutation(len(rows)) for _ in range(-(-steps * size // len(rows)))]
+        for step, batch in enumerate(np.concatenate(passes)[: steps * size].reshape(steps, size)):
             slopes = _gradients(layers, rows[batch], one_hot[codes[batch]], sees[:, :, batch])
             rate = self.learning_rate * min(
                 1, 2 * (1 - step / steps)
