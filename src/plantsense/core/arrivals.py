@@ -21,10 +21,19 @@ class Arrivals:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
         return type(self)(self.sampled[rows], self.reported[rows], self.values[rows])
 
-    def adding(self, results: LabResults) -> Self:
+    @classmethod
+    def of(cls, results: LabResults) -> Self:
+        return cls(results.sampled, results.reported, results.values)
+
+    def final(self) -> Self:
+        """The last word on each sample, in order of sample time."""
+        _, from_the_end = np.unique(self.sampled[::-1], return_index=True)
+        return self[len(self) - 1 - from_the_end]
+
+    def adding(self, results: Self) -> Self:
         joined = type(self)(
             np.concatenate([self.sampled, results.sampled]),
             np.concatenate([self.reported, results.reported]),
@@ -52,3 +61,15 @@ class Arrivals:
         count = np.searchsorted(np.sort(known_at), times, side="right")
         chosen = known[newest[count - 1]]
         return np.where((count > 0) & (times - chosen.sampled <= max_age), chosen.values, np.nan)
+
+
+def reach(period: int) -> int:
+    """How long before a row's stamp a sample may be taken and still belong to it."""
+    return 2 * period
+
+
+def rows_described(times: np.ndarray, sampled: np.ndarray, period: int) -> np.ndarray:
+    """The first row stamped at or after each sample, or -1 if that row is not close enough."""
+    rows = np.searchsorted(times, sampled)
+    early_by = np.append(times, np.iinfo(np.int64).max // 2)[rows] - sampled
+    return np.where(early_by <= reach(period), rows, -1)

@@ -13,7 +13,6 @@ from plantsense.core.block import Block, Engine, LearningEngine
 from plantsense.core.clock import format_time
 from plantsense.core.intake import Intake, IntakeState
 from plantsense.core.storage import stored
-from plantsense.data.lab import LabResults
 from plantsense.dynamics.pacing import NEVER
 from plantsense.errors import PlantsenseError
 
@@ -45,7 +44,7 @@ class Driver:
             analyses={name: Arrivals() for name in intake.binding.analyses},
         )
 
-    def expect(self, results: LabResults, analysis: str | None = None) -> None:
+    def expect(self, results: Arrivals, analysis: str | None = None) -> None:
         """Queue results of the target, or of an analysis that is an input, until they are due."""
         if analysis is None:
             self.state.results = self.state.results.adding(results)
@@ -53,11 +52,8 @@ class Driver:
             self.state.analyses[analysis] = self.state.analyses[analysis].adding(results)
 
     def agree_on_zone(self, zoned: bool) -> None:
-        if self.state.zoned not in (None, zoned):
-            raise PlantsenseError(
-                "Some times have a time zone and others have none, so they cannot be lined up; "
-                "say where the plant is with --timezone (timezone= in Python)."
-            )
+        if self.state.zoned is not None:
+            require_same_clock(self.state.zoned, zoned)
         self.state.zoned = zoned
 
     def feed(
@@ -157,3 +153,11 @@ class Driver:
         for row, sampled, value in zip(*columns, strict=True):
             due.setdefault(row, []).append((sampled, value))
         return due
+
+
+def require_same_clock(one_is_zoned: bool, other_is_zoned: bool) -> None:
+    if one_is_zoned != other_is_zoned:
+        raise PlantsenseError(
+            "Some times have a time zone and others have none, so they cannot be lined up; "
+            "say where the plant is with --timezone (timezone= in Python)."
+        )

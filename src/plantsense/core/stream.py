@@ -10,9 +10,9 @@ import numpy as np
 
 from plantsense.core import archive
 from plantsense.core.answers import STATUS_NAMES
+from plantsense.core.arrivals import Arrivals
 from plantsense.core.clock import Moment, as_datetime, to_micros
 from plantsense.core.driver import Driver, DriverState
-from plantsense.data.lab import LabResults
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.files import PathLike
 
@@ -77,7 +77,7 @@ class Stream:
             >= MAX_WAITING_RESULTS
         ):
             raise PlantsenseError(f"{MAX_WAITING_RESULTS} lab results already wait for their rows.")
-        result = LabResults(np.array([sampled]), np.array([reported]), np.array([value]))
+        result = Arrivals(np.array([sampled]), np.array([reported]), np.array([value]))
         driver.expect(result, analysis)
 
     def snapshot(self) -> bytes:

@@ -18,7 +18,6 @@ from plantsense.core.frames import replay, require_times, slices
 from plantsense.core.guard import Guard
 from plantsense.core.intake import Intake
 from plantsense.data.expressions import Expression, parse_derived
-from plantsense.data.lab import LabResults
 from plantsense.data.selection import Period, Selected, Selection, select
 from plantsense.data.table import About, Table, micros, zone_of
 from plantsense.errors import PlantsenseError
@@ -63,11 +62,10 @@ class Training:
         binding = _bind(selected, selection, selected.tags if tags is None else tags)
         return cls(selected.table, selected, binding, table.about, drop_wild)
 
-    def with_analyses(self, results: Mapping[str, LabResults], ages: dict[str, int]) -> Self:
+    def with_analyses(self, results: Mapping[str, Arrivals], ages: dict[str, int]) -> Self:
         """Add lab analyses as inputs, each usable up to its age in microseconds."""
         binding = replace(self.binding, tags=(*self.binding.tags, *results), analyses=ages)
-        analyses = {name: Arrivals().adding(found) for name, found in results.items()}
-        return replace(self, binding=binding, analyses=analyses)
+        return replace(self, binding=binding, analyses=results)
 
     def keep(self, tags: Sequence[int] | np.ndarray) -> Self:
         """The same rows with only the tags at these positions."""
@@ -133,19 +131,15 @@ class Training:
             values = self._matrix(self.binding, rows)
             yield self.intake.admit(state, self.times[rows], values)[:2]
 
-    def replay(
-        self,
-        engine: Engine,
-        columns: Columns,
-        later: Self,
-        results: LabResults | None = None,
-    ) -> Answers:
-        """What an engine fitted on these rows answers, through the driver, on each of `later`."""
+    def driver(self, engine: Engine, columns: Columns) -> Driver:
+        """A driver for testing an engine that was fitted on these rows."""
         driver = Driver(replace(self.intake, trained=None), engine, columns)
         driver.state.analyses = {name: self.analyses[name] for name in self.binding.analyses}
-        if results is not None:
-            driver.expect(results)
-        return replay(driver, later.table)
+        return driver
+
+    def replay(self, engine: Engine, columns: Columns, later: Self) -> Answers:
+        """What an engine that was fitted on these rows answers on each row of `later`."""
+        return replay(self.driver(engine, columns), later.table)
 
     def _matrix(self, binding: Binding, rows: slice) -> np.ndarray:
         arrays = binding.from_frame(self.table[rows])

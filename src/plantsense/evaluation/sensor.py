@@ -1,0 +1,222 @@
+"""A soft sensor's estimates against lab results that it had not yet seen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from plantsense.core.answers import Answers
+from plantsense.core.arrivals import Arrivals, rows_described
+from plantsense.core.storage import stored
+from plantsense.data.durations import MICROSECOND, format_duration
+from plantsense.data.table import counted
+from plantsense.errors import PlantsenseError
+from plantsense.evaluation.text import number, text_table
+from plantsense.evaluation.thinning import thin
+
+LAST_RESULT = "last lab result"
+AVERAGE = "average so far"
+_FOREVER = 1 << 60
+_TAGS_LISTED = 10
+
+
+class Replay(NamedTuple):
+    """What a sensor said at rows later than its training."""
+
+    times: np.ndarray
+    answers: Answers
+
+
+@stored("sensor influence")
+@dataclass(frozen=True)
+class Influence:
+    """A step test of one tag on the model. Times are in microseconds."""
+
+    tag: str
+    share: float  # of the variance of the estimate
+    gain: float  # of the target, per unit of the tag
+    one_way: bool  # whether the gain has one sign at most operating points
+    dead_time: int
+    lag: int
+    after: np.ndarray
+    response: np.ndarray  # the change per unit of the tag, so long `after` the step
+
+
+@stored("sensor score")
+@dataclass(frozen=True)
+class Score:
+    name: str
+    rmse: float
+    arv: float
+    coverage: float  # NaN where there is no interval
+
+
+@stored("sensor evaluation")
+@dataclass(frozen=True)
+class SensorEvaluation:
+    """`scores[0]` is the sensor's own. Times are in microseconds."""
+
+    target: str
+    unit: str
+    scores: list[Score]
+    # The estimates over the test, thinned.
+    times: np.ndarray
+    estimate: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    # The results that were scored, and what each contender said when they were sampled.
+    sampled: np.ndarray
+    values: np.ndarray
+    said: dict[str, np.ndarray]
+    covered: np.ndarray
+    unanswered: int
+    # The results before the test, thinned.
+    earlier_times: np.ndarray
+    earlier_values: np.ndarray
+    influences: list[Influence] = field(default_factory=list)
+    equation: str = ""
+    rejected_times: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    rejected_values: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def method(self) -> str:
+        return self.scores[0].name
+
+    @property
+    def rmse(self) -> float:
+        return self.scores[0].rmse
+
+    def verdict(self) -> str:
+        plain = min((s for s in self.scores if s.name in (LAST_RESULT, AVERAGE)), key=_rmse)
+        own, other = number(self.rmse, self.unit), number(plain.rmse, self.unit)
+        tested = f"on {counted(len(self.values), 'later lab result')}"
+        if not self.rmse < plain.rmse:
+            return f"Do not use: the sensor is no better than the {plain.name} {tested} (RMSE {own} against {other})."
+        gain = f"RMSE {own}, {1 - self.rmse / plain.rmse:.0%} less than the {plain.name}"
+        if not _clearly_less(self.said[self.method], self.said[plain.name], self.values):
+            return f"Unproven: {gain}, but {tested} that could be chance."
+        return f"The sensor estimates {self.target} with {gain}, {tested}."
+
+    def summary(self) -> str:
+        rows = [
+            (s.name, number(s.rmse), number(s.arv, digits=2), _percent(s.coverage))
+            for s in self.scores
+        ]
+        parts = [self.verdict(), text_table(("", "RMSE", "ARV", "90% interval covers"), rows)]
+        return "\n\n".join(filter(None, [*parts, self._tags(), self.equation, self._remarks()]))
+
+    def _tags(self) -> str:
+        rows = [
+            (i.tag, f"{i.share:.0%}", _effect(i), _duration(i.dead_time), _duration(i.lag))
+            for i in self.influences[:_TAGS_LISTED]
+            if i.share >= 0.005
+        ]
+        header = ("Tags that matter", "share", "effect per unit", "dead time", "lag")
+        return text_table(header, rows) if rows else ""
+
+    def _remarks(self) -> str:
+        remarks = []
+        if count := len(self.rejected_times):
+            remarks.append(
+                f"Set aside {counted(count, 'lab result')} as probably wrong; the scores above "
+                "still count any that fell in the test."
+            )
+        if self.unanswered:
+            remarks.append(f"Gave no estimate at {counted(self.unanswered, 'sample time')}.")
+        return "\n".join(remarks)
+
+
+def evaluate_sensor(
+    target: str,
+    unit: str,
+    replays: Mapping[str, Replay],
+    method: str | None,
+    results: Arrivals,
+    period: int,
+) -> SensorEvaluation:
+    """Score replays of the same rows beside plain alternatives. No `method` means the best one."""
+    times = next(iter(replays.values())).times
+    final = results.final()
+    rows = rows_described(times, final.sampled, period)
+    placed = rows >= 0
+    said = {n: r.answers.columns["estimate"][rows[placed]] for n, r in replays.items()}
+    said |= _plain_alternatives(results, final.sampled[placed])
+    answered = np.isfinite(sum(said.values(), np.zeros(1)))
+    if np.count_nonzero(answered) < 3:
+        raise PlantsenseError(
+            f"Too few results for {target!r} are later than the training data and have an "
+            "estimate to compare with."
+        )
+    scored, rows = final[placed][answered], rows[placed][answered]
+    said = {name: estimates[answered] for name, estimates in said.items()}
+    covered = {name: _covers(r.answers[rows], scored.values) for name, r in replays.items()}
+    scores = [_score(name, said[name], scored.values, covered.get(name)) for name in said]
+    scores.sort(key=_rmse)
+    method = method or next(score.name for score in scores if score.name in replays)
+    scores.sort(key=lambda score: score.name != method)
+
+    outputs = replays[method].answers.columns
+    shown, earlier = thin(outputs["estimate"]), final[final.sampled < scored.sampled[0]]
+    earlier = earlier[thin(earlier.values)]
+    return SensorEvaluation(
+        target,
+        unit,
+        scores,
+        times=times[shown],
+        estimate=outputs["estimate"][shown],
+        lower=outputs["lower"][shown],
+        upper=outputs["upper"][shown],
+        sampled=scored.sampled,
+        values=scored.values,
+        said=said,
+        covered=covered[method],
+        unanswered=int(np.count_nonzero(~answered)),
+        earlier_times=earlier.sampled,
+        earlier_values=earlier.values,
+    )
+
+
+def rmse(estimates: np.ndarray, truth: np.ndarray) -> float:
+    return float(np.sqrt(np.mean((estimates - truth) ** 2)))
+
+
+def _plain_alternatives(results: Arrivals, sampled: np.ndarray) -> dict[str, np.ndarray]:
+    """What anyone could say without a model, from the results reported by then."""
+    # Like the sensor, neither may use the result that it is scored against.
+    known = np.searchsorted(results.reported, sampled)
+    average = np.r_[np.nan, results.values.cumsum()][known] / known.clip(min=1)
+    return {LAST_RESULT: results.latest(sampled, _FOREVER), AVERAGE: average}
+
+
+def _covers(answers: Answers, values: np.ndarray) -> np.ndarray:
+    return (answers.columns["lower"] <= values) & (values <= answers.columns["upper"])
+
+
+def _score(name: str, said: np.ndarray, values: np.ndarray, covered: np.ndarray | None) -> Score:
+    error, variance = rmse(said, values), float(values.var())
+    coverage = np.nan if covered is None else float(covered.mean())
+    return Score(name, error, error**2 / variance if variance else np.nan, coverage)
+
+
+def _clearly_less(own: np.ndarray, other: np.ndarray, values: np.ndarray) -> bool:
+    """A one-sided paired test at about 5%, on absolute errors so that no one result decides."""
+    gains = np.abs(other - values) - np.abs(own - values)
+    return bool(gains.mean() * np.sqrt(len(gains)) > 1.7 * gains.std(ddof=1))
+
+
+def _rmse(score: Score) -> float:
+    return score.rmse
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if np.isfinite(share) else ""
+
+
+def _effect(influence: Influence) -> str:
+    sign = "+" if influence.gain > 0 else ""
+    return sign + number(influence.gain, digits=2) if influence.one_way else "either way"
+
+
+def _duration(micros: int) -> str:
+    return format_duration(micros * MICROSECOND) if micros else "none"

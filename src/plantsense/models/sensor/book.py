@@ -1,0 +1,96 @@
+"""The lab results that a sensor remembers, and how far it trusts each."""
+
+from dataclasses import dataclass, fields
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from plantsense.core.storage import stored
+
+COVERAGE = 0.9
+NORMAL_WIDTH = NormalDist().inv_cdf(0.5 + COVERAGE / 2)
+CAPACITY = 1200
+REJECTED = 0.5  # the distrust from which a result counts as set aside
+_DOUBT_FROM = 4.0  # standard errors
+_ERRORS_REMEMBERED = 100
+_PRIOR_ERRORS = 1.25 * np.array([NormalDist().inv_cdf(0.5 + (k + 0.5) / 40) for k in range(20)])
+
+
+@stored("sensor book")
+@dataclass(frozen=True)
+class Book:
+    """One row per sample, in order of arrival."""
+
+    sampled: np.ndarray
+    values: np.ndarray
+    codes: np.ndarray  # the inputs at the sample time, as the learner encodes them
+    doubt: np.ndarray  # the variance that bad inputs add there
+    expected: np.ndarray  # what the other results say of it
+    distrust: np.ndarray  # 0 to 1: the share of its surprise that is put down to the lab
+    errors: np.ndarray  # its distance from the estimate shown then, in spreads; NaN if unknown
+    eras: np.ndarray  # counts the confirmed shifts in level before it
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def __add__(self, other: Self) -> Self:
+        names = (field.name for field in fields(self))
+        return type(self)(*(np.concatenate([getattr(self, n), getattr(other, n)]) for n in names))
+
+    @property
+    def rejected(self) -> np.ndarray:
+        return self.distrust >= REJECTED
+
+    def newest(self, count: int) -> np.ndarray:
+        """The rows of the latest samples, oldest first."""
+        return np.argsort(self.sampled, kind="stable")[-count:]
+
+    def width(self) -> float:
+        """How many spreads hold 90% of recent errors. A few notional errors start it off."""
+        errors = np.abs(self.errors[self.newest(4 * _ERRORS_REMEMBERED)])
+        errors = errors[np.isfinite(errors)]
+        weights = np.exp(-np.arange(len(errors))[::-1] / _ERRORS_REMEMBERED)
+        errors = np.concatenate([_PRIOR_ERRORS, errors])
+        weights = np.concatenate([np.full(len(_PRIOR_ERRORS), 0.25), weights])
+        order = errors.argsort()
+        reached = weights[order].cumsum()
+        # One more error is yet to come, and it may be the largest.
+        return float(np.interp(COVERAGE * (reached[-1] + 0.5), reached, errors[order]))
+
+    def bounds(self) -> tuple[float, float]:
+        """The range outside which no estimate is believable."""
+        trusted = self.values[~self.rejected]
+        low, high = trusted.min(), trusted.max()
+        never_negative = low >= 0 and len(trusted) >= 50
+        return max(2 * low - high, 0 if never_negative else -np.inf), 2 * high - low
+
+
+def distrust_of(surprise: np.ndarray) -> np.ndarray:
+    """Zero up to four standard errors, then rising towards one."""
+    return 1 - (_DOUBT_FROM / np.maximum(np.abs(surprise), _DOUBT_FROM)) ** 2
+
+
+def distrust_among(errors: np.ndarray) -> np.ndarray:
+    """`distrust_of` errors whose scale is known only from themselves."""
+    scale = np.quantile(np.abs(errors), COVERAGE) / NORMAL_WIDTH
+    return distrust_of(errors / scale) if scale else np.zeros(len(errors))
+
+
+def first_distrust(values: np.ndarray) -> np.ndarray:
+    """A first, rough distrust of results that are far from their neighbours in time."""
+    neighbours = np.lib.stride_tricks.sliding_window_view(np.pad(values, 3, "reflect"), 7)
+    return distrust_among(values - np.median(np.delete(neighbours, 3, axis=1), axis=1))
+
+
+def worth_keeping(sampled: np.ndarray, count: int) -> np.ndarray:
+    """The rows of `count` samples: the newest third in full, and the older spread evenly."""
+    order = np.argsort(sampled, kind="stable")
+    if len(order) <= count:
+        return order
+    recent = count // 3
+    older = np.linspace(0, len(order) - recent - 1, count - recent).round().astype(int)
+    return np.concatenate([order[older], order[-recent:]])
