@@ -57,7 +57,7 @@ class FreeRun:
     predicted: np.ndarray
     rows: int
     error: float
-    spread: float  # the error of always saying the mean of these rows
+    spread: float  # the error of always saying the mean of the rows learned from
     straight_error: float | None  # that of one gain, lag and dead time
 
     @classmethod
@@ -67,9 +67,10 @@ class FreeRun:
         valve: np.ndarray,
         measured: np.ndarray,
         predicted: np.ndarray,
+        mean: float,
         straight: np.ndarray | None = None,
     ) -> Self:
-        def error(guess: np.ndarray) -> float:
+        def error(guess: np.ndarray | float) -> float:
             return float(np.sqrt(np.nanmean((measured - guess) ** 2)))
 
         kept = thin(measured)
@@ -80,7 +81,7 @@ class FreeRun:
             predicted[kept],
             rows=int(np.isfinite(measured).sum()),
             error=error(predicted),
-            spread=float(np.nanstd(measured)),
+            spread=error(mean),
             straight_error=None if straight is None else error(straight),
         )
 
@@ -153,6 +154,8 @@ def _time_text(time: Estimate) -> str:
 
 
 def _cells(response: Response) -> list[str]:
+    if not response.gain.value:
+        return [response.tag, "-", "-", "-"]
     times = (response.delay, response.lag)
     return [
         response.tag,

@@ -85,9 +85,9 @@ class Network:
 
     @classmethod
     def validated(cls, x: np.ndarray, y: np.ndarray, folds: np.ndarray) -> Self:
-        """Shrink the radius for as long as that helps on rows left out, fold by fold."""
+        """Shrink the radius for as long as that helps to find `x` from `y` on rows left out."""
         radii = np.arange(np.log(FEWEST_UNITS / MOST_UNITS) / np.log(SHRINK))
-        counts = [1, *np.round(FEWEST_UNITS / SHRINK**radii).astype(int).tolist()]
+        counts = np.round(FEWEST_UNITS / SHRINK**radii).astype(int).tolist()
         networks = [cls(float(x.min()), float(x.max()), units) for units in counts]
         errors = np.array([each._validation_error(x, y, folds % _FOLDS) for each in networks])
         return networks[np.argmax(errors <= 1.02 * errors.min())]
@@ -132,5 +132,5 @@ class Network:
         for fold in np.unique(folds):
             out = folds == fold
             curve = self.fit(x[~out], y[~out], np.ones(np.count_nonzero(~out)))
-            errors.append(curve.over(x[out]) - y[out])
+            errors.append(curve.inverse.over(y[out]) - x[out])
         return float(np.abs(np.concatenate(errors)).mean())

@@ -15,7 +15,7 @@ def responses(found: Identified, log: Log) -> list[Response]:
     best = _figures(found.process, covered)
     margins = margin(np.array([_figures(process, covered) for process in found.resampled]))
     # Where within a row the valve moved is not in the data.
-    margins[:, 2] = np.maximum(margins[:, 2], log.seconds / 2)
+    margins[:, 1:] = np.maximum(margins[:, 1:], log.seconds / 2)
     return [
         Response(tag, *map(Estimate, values, doubts))
         for tag, values, doubts in zip(log.tags[1:], best.tolist(), margins.tolist(), strict=True)

@@ -7,6 +7,7 @@ import numpy as np
 from plantsense.errors import PlantsenseError
 from plantsense.models.controller.log import Log
 from plantsense.models.controller.process import Process, respond
+from plantsense.models.controller.screening import check_direction, refusal
 from plantsense.models.controller.search import (
     BEND,
     BY_FILLING,
@@ -18,9 +19,11 @@ from plantsense.models.controller.search import (
 
 FIRST_UNITS = 16
 JACKKNIFE_BLOCKS = 8
+MOST_DOUBT = 0.35  # of the lag or the gain
 _MOVES_PER_PARAMETER = 3
-# A richer model is taken only if it cuts the error to these shares.
-_WORTH_PARAMETERS, _WORTH_DRIFT = 0.9, 0.65
+# A richer model is taken only if it cuts the error to these shares. The second is for one that
+# could fit almost anything: a drift, or many parameters on few moves.
+_WORTH_PARAMETERS, _WORTH_MUCH = 0.9, 0.65
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,17 @@ def identify(log: Log, method: str = "auto") -> Identified:
     _check_split(log, cut)
     start = Search.begin(log.before(cut), 1)
     straight = start.improved().improved()
-    early = straight if method == "linear" else _curved(start, method)
+    early = straight if method == "linear" else _curved(start)
+    if method == "auto":
+        plain = replace(straight, drifts=early.drifts).improved()
+        early = early if early.misfit < _WORTH_PARAMETERS * plain.misfit else plain
     whole = early.on(log).improved().reweighted().improved()
     _check_settling(whole)
+    check_direction(log, whole.process)
     blocks = np.arange(len(whole.rows)) * JACKKNIFE_BLOCKS // len(whole.rows)
-    resampled = [whole.without(blocks == n).improved(4).process for n in range(JACKKNIFE_BLOCKS)]
+    resampled = [whole.without(blocks == n).improved(10).process for n in range(JACKKNIFE_BLOCKS)]
     runs = [free_run(search.process, log, cut) for search in (early, straight)]
-    _check_response(log, cut, runs[0], whole, resampled)
+    _check_response(whole, early.process, runs[0], resampled)
     return Identified(_without_idle_loads(whole.process, resampled), resampled, *runs)
 
 
@@ -68,39 +75,42 @@ def margin(estimates: np.ndarray) -> np.ndarray:
     return student_t * np.sqrt(JACKKNIFE_BLOCKS - 1) * np.std(estimates, axis=0)
 
 
-def _curved(start: Search, method: str) -> Search:
+def _curved(start: Search) -> Search:
     best = replace(start, network=replace(start.network, units=FIRST_UNITS)).improved()
     best = best.reweighted().improved()
     drifting = replace(best, drifts=True).improved()
-    if drifting.error < _WORTH_DRIFT * best.error:
+    if drifting.error < _WORTH_MUCH * best.error:
         best = drifting.reweighted().improved()
-    best = _enriched(best).reweighted().with_validated_radius()
-    if method == "rbf" and best.network.units == 1:
-        best = replace(best, network=replace(best.network, units=4))
-    return best.improved()
+    best = _enriched(best)
+    for _ in range(2):
+        best = best.reweighted().with_validated_radius().improved()
+    return best
 
 
 def _enriched(best: Search) -> Search:
     """Add a valve characteristic and a changing hold-up, each only if the data calls for it."""
     filling = {FILLING_LAG: best.parameters[LAG] + 1}
     hold_ups = [{BY_LEVEL: 0.1 * way, BY_FILLING: -0.3 * way} | filling for way in (1, -1)]
-    for extras in ([{BEND: 0.01}], hold_ups, [{BEND: 0.01}]):
-        needed = _MOVES_PER_PARAMETER * (len(best.free) + len(extras[0]))
-        if len(best.log.moves) >= needed and not extras[0].keys() & set(best.free):
-            richer = min((best.freeing(extra).improved() for extra in extras), key=_error)
-            best = richer if richer.error < _WORTH_PARAMETERS * best.error else best
+    for _ in range(2):
+        extras = [x for x in ({BEND: 0.01}, *hold_ups) if x.keys().isdisjoint(best.free)]
+        richer = [best.freeing(extra).improved() for extra in extras]
+        worthy = [each for each in richer if each.error < _share_needed(each) * best.error]
+        if not worthy:
+            break
+        best = min(worthy, key=lambda each: each.error)
     return best
 
 
-def _error(search: Search) -> float:
-    return search.error
+def _share_needed(search: Search) -> float:
+    ample = len(search.log.moves) >= _MOVES_PER_PARAMETER * len(search.free)
+    return _WORTH_PARAMETERS if ample else _WORTH_MUCH
 
 
 def _without_idle_loads(process: Process, resampled: list[Process]) -> Process:
     """No feedforward from a load whose effect is in doubt."""
     doubts = margin(np.array([[path.gain for path in each.paths[1:]] for each in resampled]))
     loads = [
-        path if abs(path.gain) > 1.5 * doubt else replace(path, gain=0.0)
+        path if abs(path.gain) > 1.5 * doubt else replace(process.paths[0], gain=0.0)
         for path, doubt in zip(process.paths[1:], doubts, strict=True)
     ]
     return replace(process, paths=(process.paths[0], *loads))
@@ -119,28 +129,46 @@ def _check_split(log: Log, cut: int) -> None:
 def _check_settling(search: Search) -> None:
     log = search.log
     longest = np.diff(np.flatnonzero(log.starts), append=len(log)).max() * log.seconds
-    if search.error < 0.7 and search.process.lag > longest / 5:
-        raise PlantsenseError(
-            f"{log.tags[0]} does not settle after {log.tags[1]} moves, so the response is not "
-            "self-regulating (like a level or a batch) or the test is too short; hold each step "
-            "until it levels off, or for a batch use `plantsense dose`."
-        )
+    if search.process.lag <= longest / 5:
+        return
+    if search.error > 0.3:
+        raise _unexplained(log)
+    raise refusal(
+        log,
+        f"{log.tags[0]} does not settle after {log.tags[1]} moves, so the response is not "
+        "self-regulating (like a level or a batch) or the test is too short; hold each step "
+        "until it levels off, or for a batch use `plantsense dose`.",
+    )
 
 
 def _check_response(
-    log: Log, cut: int, predicted: np.ndarray, search: Search, resampled: list[Process]
+    search: Search, early: Process, predicted: np.ndarray, resampled: list[Process]
 ) -> None:
-    measured, process = log.measured[cut:], search.process
-    # A steady offset does a controller no harm, so it does not count here.
-    missed = np.nanstd(measured - predicted) / max(np.nanstd(measured), np.nanstd(log.measured) / 2)
-    if missed > 0.7 or search.error > 0.7 or any(p.sign != process.sign for p in resampled):
-        raise PlantsenseError(
-            f"The moves of {log.tags[1]} do not explain {log.tags[0]} well enough to steer by; "
-            f"name any measured loads with --disturbances, or, {log.advice}."
-        )
-    settling = np.array([each.lag + each.delay for each in resampled])
-    if margin(settling) > max(0.5 * (process.lag + process.delay), log.seconds):
-        raise PlantsenseError(
-            f"The lag from {log.tags[1]} to {log.tags[0]} is uncertain by more than half; "
-            f"{log.advice}."
-        )
+    log, process = search.log, search.process
+    # Judged as a level, since on a steep curve a near miss looks like a large one. A steady offset
+    # does a controller no harm, so it does not count.
+    seen = early.curve.over(log.measured)
+    later = seen[log.first_held_out :]
+    spread = max(np.nanstd(later), np.nanstd(seen) / 2)
+    missed = np.nanstd(later - early.curve.over(predicted)) / spread
+    if max(missed, search.error) > 0.7 or any(p.sign != process.sign for p in [early, *resampled]):
+        raise _unexplained(log)
+    covered = np.array(process.covered)
+    settling = [each.lag + each.delay + log.seconds for each in resampled]
+    travel = [np.ptp(each.steady_valve(covered)) for each in resampled]
+    for name, values in {"lag": settling, "gain": travel}.items():
+        if (doubt := margin(np.log(values))) > MOST_DOUBT:
+            finding = f"The {name} from {log.tags[1]} to {log.tags[0]} is uncertain by {doubt:.0%}"
+            raise refusal(log, f"{finding}; {_remedy(log)}.")
+
+
+def _unexplained(log: Log) -> PlantsenseError:
+    return refusal(
+        log,
+        f"{log.tags[0]} does not rise or fall with {log.tags[1]} clearly enough to steer by; "
+        f"{_remedy(log)}.",
+    )
+
+
+def _remedy(log: Log) -> str:
+    return f"name any measured loads with --disturbances or, {log.advice}"

@@ -9,8 +9,6 @@ import numpy as np
 from plantsense.core.training import Training
 from plantsense.dynamics.holding import FROZEN, MISSING
 
-HELD_OUT_SHARE = 0.25
-
 
 @dataclass(frozen=True)
 class Log:
@@ -81,18 +79,45 @@ class Log:
 
     @property
     def first_held_out(self) -> int:
-        """The test is cut by its moves, so that the later part has some however long it idles."""
-        return int(self.moves[int((1 - HELD_OUT_SHARE) * len(self.moves))])
+        """The last quarter of the rows, shifted so as to hold a quarter to half of the moves."""
+        earliest, latest = (self.moves[int(share * len(self.moves))] for share in (0.5, 0.75))
+        return int(np.clip(0.75 * len(self), earliest, latest))
+
+    @cached_property
+    def smoothed(self) -> np.ndarray:
+        """Each reading averaged over the widest window that agrees with all narrower ones.
+
+        The curve is fitted on these. On raw readings it would flatten wherever the plant dwelt,
+        to hide the noise there.
+        """
+        good, rows = np.isfinite(self.measured), np.arange(len(self))
+        sums = np.r_[0, np.where(good, self.measured, 0).cumsum()]
+        faults = np.r_[0, (~good | self.starts).cumsum()]
+        best, agreeing = self.measured.copy(), good.copy()
+        low, high = best - 3 * self.noise, best + 3 * self.noise
+        for reach in (1, 2, 4, 8, 16, 32, 64):
+            first, end = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, len(self))
+            width = 2 * reach + 1
+            mean, doubt = (sums[end] - sums[first]) / width, 1.5 * self.noise / np.sqrt(width)
+            agreeing &= (end - first == width) & (faults[end] == faults[first])
+            agreeing &= (low <= mean) & (mean <= high)
+            low, high = np.maximum(low, mean - doubt), np.minimum(high, mean + doubt)
+            best[agreeing] = mean[agreeing]
+        return best
 
     def without_spikes(self) -> Self:
+        """Drop lone readings far from their neighbours, and rare ones far from all others."""
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(self.measured, 2, "edge"), 5)
         ordered = np.sort(windows, axis=1)  # NaN goes last
         middle = ordered[np.arange(len(self)), (np.isfinite(windows).sum(axis=1) - 1) // 2]
-        span = np.ptp(np.nanquantile(self.measured, [0.01, 0.99]))
-        spike = np.abs(self.measured - middle) > max(0.1 * span, 8 * self.noise)
-        # When many rows look like spikes, the plant is just fast.
-        return (
-            self
-            if spike.mean() > 0.05
-            else replace(self, measured=np.where(spike, np.nan, self.measured))
-        )
+        values = np.sort(self.measured[np.isfinite(self.measured)])
+        tail = len(values) // 50
+        far = max(0.1 * (values[-1 - tail] - values[tail]), 8 * self.noise)
+        spike = np.abs(self.measured - middle) > far
+        spike &= spike.mean() < 0.05  # When many rows look like spikes, the plant is just fast.
+        for gap in np.flatnonzero(np.diff(values) > far):
+            if gap < tail:
+                spike |= self.measured <= values[gap]
+            elif gap >= len(values) - 1 - tail:
+                spike |= self.measured > values[gap]
+        return replace(self, measured=np.where(spike, np.nan, self.measured))

@@ -91,6 +91,7 @@ class Controller(Model):
         law = replace(law, tuning=replace(law.tuning, push=bench.fair_push() / self.calm))
         later = slice(log.first_held_out, None)
         seen = training.block.times[later], log.valve[later], log.measured[later]
+        mean = float(np.nanmean(log.measured[: later.start]))
         evaluation = ControllerEvaluation(
             controlled=self.controlled,
             manipulated=self.manipulated,
@@ -98,7 +99,7 @@ class Controller(Model):
             responses=findings.responses(found, log),
             tested=(float(log.valve.min()), float(log.valve.max())),
             curve=findings.static_curve(found, log),
-            free_run=FreeRun.of(*seen, found.free_run, found.straight_run),
+            free_run=FreeRun.of(*seen, found.free_run, mean, found.straight_run),
             trial=bench.trial(THE_MODEL, law.tuning.push),
             remarks=findings.remarks(found.process, log),
         )
@@ -121,8 +122,10 @@ class Controller(Model):
         if not np.isfinite(log.measured[unseen]).any():
             raise PlantsenseError(f"The data has no readings of {self.controlled} that are new.")
         predicted = free_run(self._law.process, log, 0)
-        run = FreeRun.of(*(x[unseen] for x in (times, log.valve, log.measured, predicted)))
-        return replace(cast(ControllerEvaluation, self.fitted_.evaluation), free_run=run)
+        fitted = cast(ControllerEvaluation, self.fitted_.evaluation)
+        seen = times[unseen], log.valve[unseen], log.measured[unseen]
+        run = FreeRun.of(*seen, predicted[unseen], float(fitted.curve.rows_measurement.mean()))
+        return replace(fitted, free_run=run)
 
     def simulate(
         self,

@@ -4,6 +4,7 @@ import numpy as np
 
 from plantsense.errors import PlantsenseError
 from plantsense.models.controller.log import Log
+from plantsense.models.controller.process import Process
 
 FEWEST_ROWS, MOST_ROWS = 60, 200_000
 FEWEST_MOVES = 4
@@ -16,6 +17,25 @@ def screen(log: Log, limits: tuple[float, float]) -> None:
     _check_loads(log)
     if np.nanmin(log.measured) == np.nanmax(log.measured):
         raise PlantsenseError(f"{log.tags[0]} never changed; check the instrument and the tag.")
+
+
+def refusal(log: Log, finding: str) -> PlantsenseError:
+    """For a fit that failed. Even a faint sign of feedback is the likelier cause."""
+    return _feedback(log) if _explained_by_feedback(log) > 0.1 else PlantsenseError(finding)
+
+
+def check_direction(log: Log, process: Process) -> None:
+    """A proportional controller looks just like a prompt plant of the opposite sign."""
+    prompt = process.delay_rows[0] < 1 and process.lag_rows < 5
+    if prompt and _share_between_steps(np.diff(log.valve))[1] > 0.5:
+        raise _feedback(log)
+
+
+def _feedback(log: Log) -> PlantsenseError:
+    return PlantsenseError(
+        f"{log.tags[1]} seems to have moved only under feedback from {log.tags[0]}, so the data "
+        f"shows the old controller and not the plant; {log.advice}."
+    )
 
 
 def _check_size(log: Log) -> None:
@@ -41,11 +61,8 @@ def _check_valve(log: Log, low: float, high: float) -> None:
         )
     if np.ptp(valve) < 0.002 * span:
         raise PlantsenseError(f"{name} never moved from {np.median(valve):.4g}; {log.advice}.")
-    if _explained_by_feedback(log) > 0.25:
-        raise PlantsenseError(
-            f"{name} moved only under feedback from {log.tags[0]}, so the data shows the old "
-            f"controller and not the plant; {log.advice}."
-        )
+    if _explained_by_feedback(log) > 0.5:
+        raise _feedback(log)
     at_limit = np.mean((valve < low + 0.002 * span) | (valve > high - 0.002 * span))
     if at_limit > 0.85:
         raise PlantsenseError(
@@ -82,13 +99,28 @@ def _explained_by_feedback(log: Log, history: int = 4) -> float:
         return 0.0
     valve, measured = log.valve[past], log.measured[past]
     move = valve[:, 0] - valve[:, 1]
-    # A fast plant answers a step within the same row. Only a valve that never rests may instead
-    # be answering the measurement.
-    restless = np.mean(move != 0) > 0.5 and np.mean(np.abs(move)) < 2 * np.median(np.abs(move))
     own = np.column_stack([np.ones(len(past)), valve[:, 1:]])
-    both = np.column_stack([own, measured[:, 0 if restless else 1 :]])
+    earlier = np.column_stack([own, measured[:, 1:]])
+    share = _share_explained(move, own, earlier)
+    # A controller may answer a reading within the same row, but so may a fast plant answer a step.
+    # Only the small moves between steps tell the two apart.
+    small, weight = _share_between_steps(move)
+    if weight > 0.3:
+        latest = np.column_stack([earlier, measured[:, 0]])
+        share = max(share, _share_explained(move[small], earlier[small], latest[small]))
+    return share
+
+
+def _share_between_steps(move: np.ndarray) -> tuple[np.ndarray, float]:
+    """The moves that do not stand out as steps, and their share of all squared moves."""
+    small = np.abs(move) < 6 * np.quantile(np.abs(move), 0.4)
+    return small, float(np.sum(move[small] ** 2) / (np.sum(move**2) or 1))
+
+
+def _share_explained(move: np.ndarray, known: np.ndarray, more: np.ndarray) -> float:
     alone, helped = (
-        np.sum((move - known @ np.linalg.lstsq(known, move)[0]) ** 2) / (len(move) - known.shape[1])
-        for known in (own, both)
+        np.sum((move - x @ np.linalg.lstsq(x, move)[0]) ** 2) / max(len(move) - x.shape[1], 1)
+        for x in (known, more)
     )
-    return float(1 - helped / alone) if alone > 1e-12 * np.sum(move**2) / len(move) else 0.0
+    # A smooth test signal foretells itself, and leaves nothing to explain.
+    return float(1 - helped / alone) if alone > 1e-4 * np.mean(move**2) else 0.0

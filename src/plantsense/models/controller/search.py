@@ -96,15 +96,8 @@ class Search:
         return replace(self, weights=weights / np.sqrt(np.mean(weights**2)))
 
     def with_validated_radius(self) -> Self:
-        level = self.process.sign * self._level(self.parameters)
-        level -= (
-            self._nuisance
-            @ np.linalg.lstsq(
-                self._nuisance, level - self.process.curve.over(self._measured), rcond=1e-8
-            )[0]
-        )
-        folds = np.arange(len(level)) * 20 // len(level)
-        return replace(self, network=Network.validated(self._measured, level, folds))
+        folds = np.arange(len(self.rows)) * 20 // len(self.rows)
+        return replace(self, network=Network.validated(self._measured, self._tidy_level, folds))
 
     def without(self, out: np.ndarray) -> Self:
         return replace(self, rows=self.rows[~out], weights=self.weights[~out])
@@ -113,6 +106,12 @@ class Search:
     def error(self) -> float:
         """The spread of the level that the measurement does not explain, as a share of all."""
         return float(np.linalg.norm(self._errors(self.parameters)))
+
+    @property
+    def misfit(self) -> float:
+        """The mean error in the measurement's own units."""
+        predicted = self.process.curve.inverse.over(self._tidy_level)
+        return float(np.abs(predicted - self.log.measured[self.rows]).mean())
 
     @property
     def settling_rows(self) -> float:
@@ -175,6 +174,13 @@ class Search:
         return np.hstack(columns)
 
     @cached_property
+    def _tidy_level(self) -> np.ndarray:
+        """The level, allowing for each run's start and for drift."""
+        level = self.process.sign * self._level(self.parameters)
+        errors = level - self.process.curve.over(self._measured)
+        return level - self._nuisance @ np.linalg.lstsq(self._nuisance, errors, rcond=1e-8)[0]
+
+    @cached_property
     def _nuisances(self) -> np.ndarray:
         return _basis(np.c_[np.ones(len(self.rows)), self._nuisance] * self.weights[:, None])
 
@@ -184,7 +190,7 @@ class Search:
 
     @cached_property
     def _measured(self) -> np.ndarray:
-        return self.log.measured[self.rows]
+        return (self.log.smoothed if self.network.units > 1 else self.log.measured)[self.rows]
 
     @cached_property
     def _tested(self) -> tuple[float, float]:
