@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,7 @@ _RESPELLINGS = (
     (r"(?i)^false$", "0"),
 )
 _CAUSES_KEPT = 50
+_WORDS_UNIFIED = 500
 
 
 def comma_columns(sample: pl.DataFrame, separator: str, decimal: str | None) -> set[str]:
@@ -108,6 +110,28 @@ def to_states(cells: pl.Series) -> pl.Series:
     states = spellings.str.strip_chars().str.replace(f"^'({FORMULA})", "$1")
     states = states.set((states == "") | states.str.contains(OUTAGE), None)
     return cells if states.equals(spellings) else cells.replace(spellings, states)
+
+
+def is_blank(cells: pl.Series) -> bool:
+    return not cells.count() or (cells.dtype == pl.String and not cells.str.contains(r"\S").any())
+
+
+class Spellings(dict[str, str]):
+    """Typed words vary: "Fouling", "fouling" and "Fouling." all become the commonest."""
+
+    def unified(self, words: pl.Series) -> pl.Series:
+        counts = words.drop_nulls().alias("word").value_counts()
+        if counts.height > _WORDS_UNIFIED:
+            return words
+        ranked = counts.sort("count", "word", descending=[True, False])["word"]
+        usual = {word: self.setdefault(self._key(word), word) for word in ranked}
+        changes = {word: each for word, each in usual.items() if word != each}
+        return words.replace(changes) if changes else words
+
+    @staticmethod
+    def _key(word: str) -> str:
+        key = " ".join(normalize("NFKC", word).split()).removesuffix(".")
+        return key.casefold() if len(key) > 2 else key  # CO is not Co
 
 
 @dataclass

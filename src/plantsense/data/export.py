@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from plantsense.data.cells import plain_numbers, to_numbers, to_states, unread
+from plantsense.data.cells import Spellings, plain_numbers, to_numbers, to_states, unread
 from plantsense.data.grid import is_regular
 from plantsense.data.limits import check_size
 from plantsense.data.options import ReadOptions
@@ -15,6 +15,7 @@ from plantsense.data.ordering import HOUR, in_order
 from plantsense.data.parsing import BROKEN, PLACE, Parser
 from plantsense.data.sheets import Sheet
 from plantsense.data.table import REPORTED, TIME, About, counted, micros, tags_of
+from plantsense.data.vendors import ANALYSIS
 from plantsense.errors import PlantsenseError
 
 log = logging.getLogger(__name__)
@@ -147,6 +148,8 @@ class Export:
         )
         kept = records.filter(~tag.is_in([*wrong, ""])) if len(wrong) else records
         self.parser.dropped["no tag"] += records.height - kept.height
+        if self.layout.plain[self.layout.blocks[0].keys[0]] in ANALYSIS:
+            kept = kept.with_columns(Spellings().unified(kept["tag"].cast(pl.String)))
         if "place" in kept.columns:
             placed = pl.concat_str(
                 pl.col("place").cast(pl.String), tag, separator=".", ignore_nulls=True

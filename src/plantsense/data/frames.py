@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from plantsense.data.clocks import is_date
+from plantsense.data.dates import is_date
 from plantsense.data.header import Header
 from plantsense.data.sheets import Sheet
 from plantsense.errors import PlantsenseError

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate
 from statistics import median_high
+from unicodedata import normalize
 
 from plantsense.data import vendors
-from plantsense.data.clocks import TIME_OF_DAY, is_date, shape_of
+from plantsense.data.dates import TIME_OF_DAY, is_date, shape_of
 from plantsense.data.vendors import plain
 from plantsense.data.writing import FORMULA
 from plantsense.errors import PlantsenseError
@@ -199,7 +200,7 @@ def _qualified(groups: Row, names: Row) -> Row:
 
 
 def _tidy(cell: str) -> str:
-    return re.sub(f"^'({FORMULA})", r"\1", " ".join(cell.split()))
+    return re.sub(f"^'({FORMULA})", r"\1", " ".join(normalize("NFC", cell).split()))
 
 
 def _split_units(header: Header) -> None:

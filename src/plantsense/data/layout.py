@@ -14,7 +14,7 @@ from itertools import pairwise
 import polars as pl
 
 from plantsense.data import vendors
-from plantsense.data.cells import to_numbers
+from plantsense.data.cells import is_blank, to_numbers
 from plantsense.data.clocks import Clock
 from plantsense.data.options import ReadOptions
 from plantsense.data.quality import looks_like_quality
@@ -105,7 +105,9 @@ class Layout:
             values = [column for column in values if self.names[column] == "_value"]
         elif keys and values:
             keys = keys[:1]
-        elif len(others) + len(values[:1]) == 2:
+        elif len(others) + len(values[:1]) == 2 and (
+            values or not self._named(vendors.PLACE, rest)
+        ):
             # Whatever they are called: one column of names that recur, and one of values.
             keys = [c for c in others if self._is_text(c) and self._splits_times(c)][:1]
             values = values or [column for column in others if not self._is_text(column)]
@@ -128,15 +130,14 @@ class Layout:
         if len(self.clocks) < 2 or self.reported or self.options.time:
             return []
         clocks = sorted(self.clocks, key=lambda clock: int(clock.column))
-        edges = [int(clock.column) for clock in clocks] + [len(self.names)]
-        kept = {c for c in rest if self.sheet.sample[c].count() or not self._is_spare(c)}
-        groups = [
-            [str(n) for n in range(left, right) if str(n) in kept]
-            for left, right in pairwise(edges)
-        ]
-        if not all(groups) or any(
-            int(column) < edges[0] and self._is_text(column) for column in kept
-        ):
+        kept = [int(c) for c in rest if not (self._is_spare(c) and is_blank(self.sheet.sample[c]))]
+        edges = [int(clock.column) for clock in clocks]
+        if not kept:
+            return []
+        # Values follow their times, unless the last column is times.
+        edges = [*edges, len(self.names)] if max(kept) > edges[-1] else [-1, *edges]
+        groups = [[str(n) for n in kept if left < n < right] for left, right in pairwise(edges)]
+        if not all(groups) or any(n < edges[0] and self._is_text(str(n)) for n in kept):
             return []
         return [self._block(clock, group) for clock, group in zip(clocks, groups, strict=True)]
 
@@ -189,8 +190,13 @@ class Layout:
         for block in self.blocks:
             for column in block.values:
                 name = self.names[column]
-                if block.clock and len(block.values) == 1 and self.shape != "long":
+                is_paired = len(block.values) == 1 or (
+                    self.shape == "pairs" and column == block.values[0]
+                )
+                if block.clock and is_paired and self.shape != "long":
                     name = self._pair_name(name, self.names[block.clock.column])
+                elif column in block.quality:
+                    name = _PAIR_SUFFIX.sub("", name) or name
                 name = name or f"column_{int(column) + 1}"
                 while uses[name]:
                     uses[name] += 1
@@ -202,6 +208,7 @@ class Layout:
     def _pair_name(self, value: str, time: str) -> str:
         """A pair's tag may stand over its values, over its times, or over both."""
         stems = [_PAIR_SUFFIX.sub("", name) for name in (value, time)]
+        stems[1] = "" if vendors.ONLY_TIME.fullmatch(plain(time)) else stems[1]
         if self.shape == "pairs" or stems[0] == stems[1] or not value:
             return stems[0] or stems[1] or value
         return value

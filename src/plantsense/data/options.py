@@ -25,6 +25,12 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise PlantsenseError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+        try:
+            "x".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise PlantsenseError(
+                f"There is no text encoding {self.encoding!r}; try one like cp1252."
+            ) from None
         if self.timezone is not None and not _is_zone(self.timezone):
             raise PlantsenseError(
                 f"There is no time zone {self.timezone!r}; give one like Europe/Berlin or UTC."

@@ -1,13 +1,12 @@
-"""Rows into time order: newest-first files, daylight saving, repeats, and joining parts."""
+"""Rows into time order: newest-first files, daylight saving and repeats."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from datetime import timedelta
 
 import numpy as np
 import polars as pl
 
-from plantsense.data.limits import check_size
-from plantsense.data.table import REPORTED, TIME, micros, moment, tags_of, zone_of
+from plantsense.data.table import REPORTED, TIME, micros, moment, zone_of
 from plantsense.errors import PlantsenseError
 
 HOUR = 3_600_000_000
@@ -24,13 +23,13 @@ def in_order(part: pl.DataFrame, zone: str | None, counts: Counter[str]) -> pl.D
         part = part.with_columns(in_zone(part[name], zone or ""))
     if (np.diff(micros(part[TIME])) > 0).all():
         return part
-    part = _without_repeats(part, counts)
+    part = without_repeats(part, counts)
     if not zone_of(part) and len(part) > len(np.unique(times)):
         _refuse_repeated_hour(micros(part[TIME]))
     return part if part[TIME].is_sorted() else part.sort(TIME, maintain_order=True)
 
 
-def _without_repeats(part: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
+def without_repeats(part: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
     shared = part[TIME].is_duplicated()
     if not shared.any():
         return part
@@ -99,55 +98,3 @@ def _clocks_go_back(time: int) -> bool:
     when = moment(time)
     week = (when.month == 10 and when.day > 24) or (when.month in (4, 11) and when.day < 8)
     return week and when.weekday() == 6 and 1 <= when.hour <= 3
-
-
-def stacked(parts: list[pl.DataFrame]) -> list[list[pl.DataFrame]]:
-    """Regroup the columns of several files, so that each group can be put end to end."""
-    homes = defaultdict(list)
-    for number, part in enumerate(parts):
-        for tag in tags_of(part):
-            homes[tag].append(number)
-    groups = defaultdict(list)
-    for tag, numbers in homes.items():
-        groups[tuple(numbers)].append(tag)
-    return [
-        [
-            parts[n][[*(c for c in (TIME, REPORTED) if c in parts[n].columns), *tags]]
-            for n in numbers
-        ]
-        for numbers, tags in groups.items()
-    ]
-
-
-def joined(parts: list[pl.DataFrame]) -> pl.DataFrame:
-    """Ordered parts with different tags, side by side. Rows that share a time stay apart."""
-    if len(parts) == 1:
-        return parts[0]
-    has_reports = any(REPORTED in part.columns for part in parts)
-    names = [TIME, REPORTED] if has_reports else [TIME]
-    clocks = [part[[name for name in names if name in part.columns]] for part in parts]
-    if all(clock.equals(clocks[0]) for clock in clocks):
-        return pl.DataFrame([*clocks[0], *(part[tag] for part in parts for tag in tags_of(part))])
-    keys = pl.concat(clocks, how="diagonal")
-    ranks = (keys.to_struct() if has_reports else keys[TIME]).rank("dense").to_numpy() - 1
-    ranks_by_part = np.split(ranks, np.cumsum([part.height for part in parts])[:-1])
-    turns = [_turns(each) for each in ranks_by_part]
-    slots = np.zeros(ranks.max() + 1, np.int64)
-    np.maximum.at(slots, ranks, np.concatenate(turns) + 1)
-    firsts, height = slots.cumsum() - slots, int(slots.sum())
-    remedy = "export fewer tags or a shorter period at a time"
-    check_size(height, sum(len(tags_of(part)) for part in parts), "Side by side, it", remedy)
-    rows = [firsts[each] + turn for each, turn in zip(ranks_by_part, turns, strict=True)]
-    columns = [key.clear(height).scatter(np.concatenate(rows), key) for key in keys]
-    for part, places in zip(parts, rows, strict=True):
-        source = pl.Series(dtype=pl.UInt32).clear(height).scatter(places, np.arange(part.height))
-        columns += [part[tag].gather(source) for tag in tags_of(part)]
-    return pl.DataFrame(columns)
-
-
-def _turns(ranks: np.ndarray) -> np.ndarray:
-    """For each entry, how many equal ones come before it."""
-    order = np.argsort(ranks, kind="stable")
-    turns = np.empty(len(ranks), np.int64)
-    turns[order] = np.arange(len(ranks)) - np.searchsorted(ranks[order], ranks[order])
-    return turns

@@ -1,7 +1,7 @@
 """The cells of one sheet as typed rows, with a count of everything that was not a reading."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from plantsense.data import cells as cell_text
-from plantsense.data.cells import Tallies, plain_numbers, to_numbers, to_states, unread
+from plantsense.data.cells import Spellings, Tallies, plain_numbers, to_numbers, to_states, unread
 from plantsense.data.layout import Block, Layout
 from plantsense.data.limits import check_size
 from plantsense.data.options import ReadOptions
@@ -41,6 +41,7 @@ class Parser:
         self.text: set[str] = set()
         self.tallies, self.dropped, self.rows = Tallies(), Counter[str](), 0
         self.untidy: set[str] = set()  # columns on which the quick parser would fail
+        self.spellings = defaultdict[str, Spellings](Spellings)
         self.example = ""
 
     def pieces(self, limited: bool = True) -> Iterator[list[pl.DataFrame]]:
@@ -166,7 +167,11 @@ class Parser:
         for comma in (False, True):
             alike = {c: cells for c, cells in texts.items() if (c in self.commas) == comma}
             typed |= self._numbers(pl.DataFrame([*alike.values()]), comma) if alike else {}
-        return typed | {c: to_states(columns[c].cast(pl.String)) for c in self.text & {*columns}}
+        for column in self.text & {*columns}:
+            typed[column] = self.spellings[column].unified(
+                to_states(columns[column].cast(pl.String))
+            )
+        return typed
 
     def _numbers(self, cells: pl.DataFrame, comma: bool) -> dict[str, pl.Series]:
         """Columns of text as numbers. The few odd cells of all of them are read together."""

@@ -29,13 +29,15 @@ def looks_like_quality(codes: pl.Series) -> bool:
 
 
 def _verdict(code: str, name: str, scheme: Vendor | None) -> str | None:
-    if re.fullmatch(r"-?\d{1,10}([.,]0*)?", code):
-        return _coded_verdict(int(re.split("[.,]", code)[0]), name, scheme)
+    if re.fullmatch(r"-?\d{1,10}([.,]\d*)?([eE]\+?\d\d?)?", code):
+        return _coded_verdict(int(float(code.replace(",", "."))), name, scheme)
     if re.fullmatch(r"0[xX][0-9a-fA-F]{1,8}", code):
         return _coded_verdict(int(code, 16), name, scheme)
+    if _is_status(name) and re.fullmatch(r"(?i)-|none|n/?a|null", code):
+        return None
     if re.match(vendors.UNCERTAIN_WORDS, code):
         return UNCERTAIN
-    if re.match(vendors.BAD_WORDS, code) or re.match(vendors.OUTAGE, code):
+    if any(re.match(each, code) for each in (vendors.BAD_WORDS, vendors.OUTAGE, vendors.MISSING)):
         return BAD
     # A lab's status column has words of its own, such as "Approved".
     if not code or re.match(vendors.GOOD_WORDS, code) or _is_status(name):

@@ -14,18 +14,25 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from plantsense.data.cells import to_numbers
 from plantsense.data.clocks import AmbiguousDates
 from plantsense.data.durations import MICROSECOND, parse_duration
 from plantsense.data.export import Export
 from plantsense.data.frames import from_pandas, typed_sheet
 from plantsense.data.limits import check_size
+from plantsense.data.merging import merged
 from plantsense.data.options import ReadOptions
-from plantsense.data.ordering import in_order, joined, stacked
 from plantsense.data.periods import parse_time
 from plantsense.data.sheets import Sheet
-from plantsense.data.table import REPORTED, TIME, About, Table, counted, stamps, tags_of, zone_of
+from plantsense.data.table import (
+    REPORTED,
+    TIME,
+    About,
+    Table,
+    micros,
+    stamps,
+)
 from plantsense.data.text import TextSheet
+from plantsense.data.vendors import plain
 from plantsense.errors import PlantsenseError
 from plantsense.files import PathLike
 
@@ -71,7 +78,7 @@ def read(
         with blaming(path):
             parts += export.parts()
         _add(about, export.about, f"{path.name}: " if len(files) > 1 else "")
-    return _table(parts, about, options)
+    return _table(_named_by_file(parts, files), about, options)
 
 
 def as_table(data: Any) -> Table:
@@ -172,6 +179,22 @@ def _open_all(paths: list[Path], options: ReadOptions) -> list[Export]:
     return [exports.get(path) or opened(path, options) for path in paths]
 
 
+def _named_by_file(parts: list[pl.DataFrame], files: list[Path]) -> list[pl.DataFrame]:
+    """Files of one "Value" each, over the same period, are of the tags they are named for."""
+    lone = all(
+        p.width == 2 and p.columns[0] == TIME and plain(p.columns[1]) == "value" for p in parts
+    )
+    if not lone or not 1 < len(parts) == len({path.stem for path in files}):
+        return parts
+    spans = [micros(part[TIME])[[0, -1]] for part in parts if part.height]
+    starts, ends = np.array(spans).T
+    if ends.min() - starts.max() < (ends.max() - starts.min()) / 2:
+        return parts
+    return [
+        part.rename({part.columns[1]: path.stem}) for part, path in zip(parts, files, strict=True)
+    ]
+
+
 def _add(about: About, more: About, prefix: str) -> None:
     about.units |= more.units
     about.descriptions |= more.descriptions
@@ -181,10 +204,7 @@ def _add(about: About, more: About, prefix: str) -> None:
 
 
 def _table(parts: list[pl.DataFrame], about: About, options: ReadOptions) -> Table:
-    timed = {TIME in part.columns for part in parts}
-    if len(timed) > 1:
-        raise PlantsenseError("Some of the files have times and some have none; see --time.")
-    frame = _merged(parts, about) if True in timed else _end_to_end(parts)
+    frame = merged(parts, about.notes)
     check_size(frame.height, frame.width - 1, "The table")
     if options.rows_every is not None and TIME not in frame.columns:
         step = parse_duration(options.rows_every) // MICROSECOND
@@ -195,53 +215,6 @@ def _table(parts: list[pl.DataFrame], about: About, options: ReadOptions) -> Tab
         frame = pl.DataFrame([times, *frame])
         about.notes.append(f"Gave the rows times {options.rows_every} apart.")
     return Table.of(frame, about)
-
-
-def _merged(parts: list[pl.DataFrame], about: About) -> pl.DataFrame:
-    zones = [zone_of(part) for part in parts]
-    if any(zones) and not all(zones):
-        raise PlantsenseError(
-            "Some times give their offset from UTC and some do not; give --timezone."
-        )
-    if len(set(zones)) > 1:
-        parts = [
-            p.with_columns(pl.col(pl.Datetime("us", "*")).dt.convert_time_zone(zones[0] or ""))
-            for p in parts
-        ]
-    counts = Counter[str]()
-    groups = [
-        group[0]
-        if len(group) == 1
-        else in_order(_end_to_end(group).sort(TIME, maintain_order=True), None, counts)
-        for group in (stacked(parts) if len(parts) > 1 else [parts])
-    ]
-    frame = joined(groups)
-    if counts["repeats"]:
-        about.notes.append(
-            f"Dropped {counted(counts['repeats'], 'row')} that another file has too."
-        )
-    return frame
-
-
-def _end_to_end(parts: list[pl.DataFrame]) -> pl.DataFrame:
-    """A tag that is text in one file and numbers in another takes the type of most of its cells."""
-    if len(parts) == 1:
-        return parts[0]
-    lead = Counter[str]()
-    for part in parts:
-        for tag in tags_of(part):
-            column = part[tag]
-            lead[tag] += column.count() if column.dtype == pl.String else -column.is_finite().sum()
-    retyped = [
-        pl.DataFrame([_as(column, lead[column.name] > 0) for column in part]) for part in parts
-    ]
-    return pl.concat(retyped, how="diagonal")
-
-
-def _as(column: pl.Series, text: bool) -> pl.Series:
-    if text and column.dtype == pl.Float64:
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return to_numbers(column) if not text and column.dtype == pl.String else column
 
 
 def _is_clean(table: Table) -> bool:

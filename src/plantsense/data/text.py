@@ -31,7 +31,7 @@ class TextSheet(Sheet):
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path, self.encoding = path, encoding or _encoding_of(path)
         lines = [line.decode() for line in islice(self._lines(), _HEAD_LINES)]
-        if any("\0" in line.strip("\0\r\n") for line in lines[:3]):
+        if "".join(lines[:3]).rstrip("\0").count("\0") > 2:
             raise PlantsenseError(
                 "It is not text, a workbook or Parquet; if it is text, give --encoding."
             )
@@ -47,10 +47,14 @@ class TextSheet(Sheet):
         if self.separator == " ":
             # A title falls apart into words, which must not pass for names.
             width = median_high([len(row) for row in rows if row] or [0])
-            rows = [row if len(row) == width else [" ".join(row)] for row in rows]
+            rows = [row if len(row) == width else [] for row in rows]
         check_size(0, max(map(len, rows), default=0) // 2, "It")
         header = find_header(rows)
         self.skip = ends[header.start]
+        if self.separator == " ":
+            header.skipped = sum(map(bool, map(str.strip, lines[: self.skip]))) - bool(
+                header.written
+            )
         note = f"Text in {self.encoding}, separated by {_SEPARATORS[self.separator]}."
         super().__init__(header, notes=[note], separator=self.separator)
 

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from plantsense.data import vendors
 from plantsense.data.cells import to_numbers
-from plantsense.data.clocks import TIME_OF_DAY, AmbiguousDates, Clock, count_kind, is_date
+from plantsense.data.clocks import EXCEL, AmbiguousDates, Clock, count_kind
+from plantsense.data.dates import TIME_OF_DAY, is_date
 from plantsense.data.durations import MICROSECOND, parse_duration
 from plantsense.data.options import ReadOptions
 from plantsense.data.sheets import Sheet
@@ -92,9 +94,11 @@ def candidate_clocks(sheet: Sheet) -> Iterator[Clock]:
         clock = None
         if kinds[column] == "date" or (kinds[column] == "empty" and _awaits_times(name)):
             clock = Clock(column)
-        elif kinds[column] == "other" and (_may_count(name) or (not name and column == "0")):
+        elif kinds[column] == "other" and _heads_a_pair(names, column):
+            clock = _counting(cells, "", "")
+        if not clock and kinds[column] == "other" and (_may_count(name) or column == "0"):
             clock = _counting(cells, sheet.header.units[int(column)], name)
-        if clock and _lacks_time_of_day(cells):
+        if clock and (of_day or clock.count) and _lacks_time_of_day(cells):
             beside = (str(int(column) + step) for step in (1, -1, 2))
             clock.of_day = next(
                 (
@@ -109,6 +113,11 @@ def candidate_clocks(sheet: Sheet) -> Iterator[Clock]:
             yield clock
 
 
+def _heads_a_pair(names: dict[str, str], column: str) -> bool:
+    """Whether a tag's name stands over its times, with nothing over the values beside them."""
+    return bool(names[column]) and names.get(str(int(column) + 1)) == ""
+
+
 def _awaits_times(name: str) -> bool:
     return name == "reported" or bool(vendors.ONLY_TIME.fullmatch(name))
 
@@ -121,8 +130,8 @@ def _may_count(name: str) -> bool:
 def _kind(cells: pl.Series) -> str:
     if cells.dtype != pl.String:
         return "date" if cells.dtype.is_temporal() else "other" if cells.count() else "empty"
-    filled = cells.drop_nulls()
-    texts = [text.strip() for text in filled.gather_every(len(filled) // 12 + 1) if text.strip()]
+    filled = cells.drop_nulls().to_list()
+    texts = [text.strip() for text in filled[:: len(filled) // 12 + 1] if text.strip()]
     if not texts:
         return "empty"
     if 2 * sum(map(is_date, texts)) >= len(texts):
@@ -147,9 +156,12 @@ def _is_day_fraction(sheet: Sheet, column: str, names: dict[str, str]) -> bool:
 
 def _counting(cells: pl.Series, unit: str, name: str, chosen: bool = False) -> Clock | None:
     """A clock for a column of numbers, if they count from an epoch or from the start of a run."""
-    numbers = to_numbers(cells).drop_nulls().drop_nans()
-    kind, steps = count_kind(numbers), numbers.diff().drop_nulls()
-    ordered = max((steps >= 0).sum(), (steps <= 0).sum()) >= 0.9 * len(steps)
+    numbers = to_numbers(cells).to_numpy()
+    numbers = numbers[np.isfinite(numbers)]
+    if not len(numbers):
+        return None
+    kind, steps = count_kind(np.median(numbers)), np.diff(numbers)
+    ordered = steps.any() and max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.9
     timed_unit = re.fullmatch(r"(?i)ms|s|secs?|seconds|min|minutes|h|hrs?|hours", unit)
     if timed_unit and not (kind or "").startswith("epoch"):
         is_clock = chosen or (ordered and re.fullmatch("t|time|zeit|elapsed(time)?|时间", name))
@@ -162,7 +174,7 @@ def _counting(cells: pl.Series, unit: str, name: str, chosen: bool = False) -> C
     named = (
         chosen or vendors.ONLY_TIME.fullmatch(name) or re.search("date|stamp|sampl|report", name)
     )
-    is_clock = named or (ordered and (not name or kind != "Excel day numbers"))
+    is_clock = named or (ordered and (not name or kind != EXCEL))
     return Clock(cells.name, count=kind) if kind and is_clock else None
 
 

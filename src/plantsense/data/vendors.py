@@ -20,13 +20,19 @@ def _names(text: str) -> tuple[str, ...]:
 
 
 # Each list is in order of preference.
-TAG = _names("""
-    tagname tag varname tagpath path itemid itemname pointname analysis analyte parameter
-    determinand component property test testname variable variablename signal signalname field
-    attribute item name point channel metric measurement sensor sensorname sensorid datapoint
-    alias nodeid tagid tagindex address key messstelle analyse merkmal variablenname
-    位号 点名 测点 测点名称 标签 标签名 变量名 分析项目 化验项目 项目 名称
+ANALYSIS = _names("""
+    analysis analyte parameter determinand component property test testname analyse merkmal
+    分析项目 化验项目 项目
 """)
+TAG = (
+    *_names("tagname tag varname tagpath path itemid itemname pointname 位号 点名 标签名 变量名"),
+    *ANALYSIS,
+    *_names("""
+        variable variablename signal signalname field attribute item name point channel metric
+        measurement sensor sensorname sensorid datapoint alias nodeid tagid tagindex address key
+        messstelle variablenname 测点 测点名称 标签 名称
+    """),
+)
 VALUE = _names("""
     value varvalue iptrendvalue ipvalue floatvalue numericvalue valuey val result resultvalue
     numericresult reading pv measuredvalue tagvalue wert messwert ergebnis valor valeur resultado
@@ -34,7 +40,7 @@ VALUE = _names("""
 """)
 QUALITY = _names("""
     quality opcquality validity confidence conf dataintegrity qualitycode qualitystatus dataquality
-    iptrendqstatus qstatus statuscode qual q qualität 质量 质量码 status flag 状态
+    iptrendqstatus qstatus statuscode qual q qualität 质量 质量码 isgood good status flag 状态
 """)
 UNIT = _names("unit units uom engunits engunit engineeringunits eu einheit unité unidad 单位")
 DESCRIPTION = _names("description descriptor desc descr comment beschreibung 描述 说明")

@@ -8,7 +8,7 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from plantsense.data.clocks import is_date
+from plantsense.data.dates import is_date
 from plantsense.data.header import find_header
 from plantsense.data.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
 from plantsense.data.sheets import Sheet

@@ -1,0 +1,157 @@
+"""Dates and times as people and programs spell them."""
+
+import re
+from datetime import date
+from functools import lru_cache
+from typing import NamedTuple
+
+TIME_OF_DAY = (
+    r"(?i)^(?:上午|下午)? ?\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)? ?(?:[ap]\.?m\.?)?(?:Z|[+-][\d:]+)?$"
+)
+_WORD = r"[^\W\d_]{3,10}"
+_STAMP = re.compile(
+    r"(?i)'?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?P<a>\d{{1,4}}|{_WORD})[-/. 年]+(?P<b>\d{{1,2}}|{_WORD})[-/., 月]+(?P<c>\d{{4}}|\d{{1,2}})"
+    r"[日.]?(?:[T_:, 日-]+(?:(?P<before>上午|下午|오전|오후) ?)?"
+    r"(?P<H>\d{1,2})[:.h时時](?P<M>\d{1,2})分?(?:[:.]?(?P<S>\d{1,2})秒?(?P<f>[.,:]\d{1,9})?)?"
+    r" ?(?P<p>[ap]\.? ?m\.?)? ?(?P<utc>Z|UTC|GMT)? ?(?P<z>[+-]\d{1,2}(?::?\d\d)?)?)?"
+)
+_COMPACT = re.compile(r"^([12]\d{3})(\d\d)(\d\d)(?:[T_ ]?(\d\d):?(\d\d):?(\d\d)?)?")
+_MONTH_NAMES = (
+    "jan jän ene gen, feb fév fev, mar mär mrz mrt, apr avr abr, may mai mag mei, jun giu, "
+    "jul lug, aug aoû ago, sep set, oct okt out ott, nov, dec dez déc dic"
+)
+_MONTHS = {
+    n: month for month, names in enumerate(_MONTH_NAMES.split(","), 1) for n in names.split()
+}
+_SAME_DIGITS = str.maketrans("023456789", "1" * 9)
+_EPOCH_DAY = date(1970, 1, 1).toordinal()
+
+
+class Stamp(NamedTuple):
+    micros: int  # in UTC if there is an offset
+    offset: int | None  # minutes east of UTC
+
+
+def shape_of(text: str) -> str:
+    """The text with all its digits alike, so that what is found for one cell serves many."""
+    return text.translate(_SAME_DIGITS)
+
+
+def is_date(text: str) -> bool:
+    return _has_date_shape(shape_of(text))
+
+
+@lru_cache(4096)
+def _has_date_shape(text: str) -> bool:
+    match = _match(text)
+    if not match or re.fullmatch(r"\s*[\d.]{8,}\s*", text) and text.count(".") < 2:
+        return False
+    a, b, c = match.group("a", "b", "c")
+    words = [part.lower()[:3] for part in (a, b) if not part.isdigit()]
+    if words:
+        return len(words) == 1 and words[0] in _MONTHS
+    if len(a) == 4:
+        return len(c) < 3
+    return len(a) < 3 and len(c) > 1 and not re.match(r"\d+(\.\d+)?\s", match[0])
+
+
+def _match(text: str) -> re.Match[str] | None:
+    tidy = " ".join(text.split())
+    if tidy[:8].isdigit():
+        tidy = _COMPACT.sub(r"\1-\2-\3 \4:\5:\6", tidy).rstrip(": ")
+    return _STAMP.fullmatch(tidy) if len(tidy) < 60 else None
+
+
+def parse_stamp(text: str, order: str) -> Stamp | None:
+    """Read the date in `order`, such as "dmy", unless its own form says otherwise."""
+    match = _match(text)
+    if not match:
+        return None
+    order = _own_order(match) or order
+    day, seconds = _day(*(match["abc"[order.index(part)]] for part in "ymd")), _seconds(match)
+    if day is None or seconds is None:
+        return None
+    offset = _offset(match)
+    fraction = int((match["f"] or "")[1:7].ljust(6, "0"))
+    return Stamp((day * 86400 + seconds - 60 * (offset or 0)) * 10**6 + fraction, offset)
+
+
+def _own_order(match: re.Match[str]) -> str | None:
+    if not match["a"].isdigit():
+        return "mdy"
+    if len(match["a"]) == 4 or "年" in match[0]:
+        return "ymd"
+    return None if match["b"].isdigit() else "dmy"
+
+
+@lru_cache(4096)
+def _day(year: str, month: str, day: str) -> int | None:
+    try:
+        century = 0 if len(year) > 2 else 2000 if int(year) < 70 else 1900
+        number = _MONTHS.get(month.lower()[:3]) or int(month)
+        return date(int(year) + century, number, int(day)).toordinal() - _EPOCH_DAY
+    except ValueError:
+        return None
+
+
+def _seconds(match: re.Match[str]) -> int | None:
+    hour, minute, second = (int(part or 0) for part in match.group("H", "M", "S"))
+    if (half := match["p"] or match["before"]) and hour <= 12:
+        hour = hour % 12 + 12 * half.startswith(("p", "P", "下午", "오후"))
+    seconds = hour * 3600 + minute * 60 + second
+    return seconds if seconds <= 86400 and minute < 60 and second <= 60 else None
+
+
+def _offset(match: re.Match[str]) -> int | None:
+    if not match["z"]:
+        return 0 if match["utc"] else None
+    digits = match["z"][1:].replace(":", "")
+    minutes = int(digits) * 60 if len(digits) < 3 else int(digits[:-2]) * 60 + int(digits[-2:])
+    return -minutes if match["z"][0] == "-" else minutes
+
+
+def possible_orders(texts: list[str], day_first: bool | None) -> list[str]:
+    """The orders in which as many of these dates as possible make sense."""
+    matches = [match for match in map(_match, texts) if match]
+    open_ = [match for match in matches if not _own_order(match)]
+    if not open_:
+        return [_own_order(match) or "" for match in matches[-1:]]
+    if day_first is not None:
+        return ["dmy" if day_first else "mdy"]
+    first, orders = open_[-1], ["dmy", "mdy"]
+    if len(first["c"]) <= 2:
+        # Of a year and a day with two digits each, the day is the one that changes more.
+        leading, trailing = ({match[part] for match in open_} for part in "ac")
+        if len(trailing) > len(leading) + 1:
+            return ["ymd"]
+        if f"{first['a']}-" in first[0] and len(leading) == 1:
+            orders.append("ymd")
+    dates = {match.group("a", "b", "c") for match in open_}
+    valid = [
+        sum(_day(*(each[order.index(part)] for part in "ymd")) is not None for each in dates)
+        for order in orders
+    ]
+    orders = [order for order, count in zip(orders, valid, strict=True) if count == max(valid)]
+    return orders[:1] if f"{first['a']}." in first[0] else orders  # dots never follow a month
+
+
+def format_of(text: str, order: str) -> str | None:
+    """The strptime format of dates written just like this one."""
+    match = _STAMP.fullmatch(text.strip())
+    if not match or match["before"]:
+        return None
+    order = _own_order(match) or order
+    year, month, day = ("abc"[order.index(part)] for part in "ymd")
+    fraction = match["f"] or "."
+    codes = {
+        year: "%Y" if len(match[year]) == 4 else "%y",
+        month: "%m" if match[month].isdigit() else "%b",
+        day: "%d",
+        "H": "%I" if match["p"] else "%H",
+        "f": "%.f" if fraction[0] == "." else f"{fraction[0]}%{len(fraction) - 1}f",
+    } | {"M": "%M", "S": "%S", "p": "%p", "z": "%#z"}
+    form = match[0]
+    for part in sorted(filter(match.group, codes), key=match.start, reverse=True):
+        form = form[: match.start(part)] + codes[part] + form[match.end(part) :]
+    return form
