@@ -26,8 +26,10 @@ def refusal(log: Log, finding: str) -> PlantsenseError:
 
 def check_direction(log: Log, process: Process) -> None:
     """A proportional controller looks just like a prompt plant of the opposite sign."""
-    prompt = process.delay_rows[0] < 1 and process.lag_rows < 5
-    if prompt and _share_between_steps(np.diff(log.valve))[1] > 0.5:
+    move = np.diff(log.valve)
+    never_still, never_stepped = np.mean(move != 0) > 0.5, _share_between_steps(move)[1] > 0.5
+    suspect_lag = 5 if never_stepped else 1.5 if never_still else 0
+    if process.delay_rows[0] < 1 and process.lag_rows < suspect_lag:
         raise _feedback(log)
 
 
