@@ -69,6 +69,13 @@ def test_online_learning_covers_new_ground_and_keeps_the_old(batch, radius):
     assert model.counts_.sum() == 240
 
 
+def test_the_radius_stops_shrinking_at_the_error_target():
+    x = np.random.default_rng(0).uniform(-3, 3, (200, 1))
+    rough, fine = (ClusteringRBF(tolerance=t).fit(x, abs(x[:, 0])) for t in (0.1, 0.005))
+    assert len(rough.centres_) < len(fine.centres_) / 2
+    assert rough.score(x, abs(x[:, 0])) > 1 - 0.1**2
+
+
 def test_the_limit_widens_the_radius():
     X, y = step_curve(500)
     model = ClusteringRBF(1e-3, max_centres=25).fit(np.sort(X, axis=0), y[X[:, 0].argsort()])

@@ -31,6 +31,14 @@ def test_the_five_subclasses_are_found():
     assert model.score(*stripes(500, seed=1)) == 1
 
 
+def test_the_search_outlasts_a_plateau():
+    X = np.random.default_rng(0).uniform(0, 8, (3000, 2))
+    y = (
+        X.astype(int).sum(axis=1) % 2
+    )  # a chessboard: any coarse prototypes do no better than chance
+    assert SubclassPrototypes(cv=2).fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.85
+
+
 def test_only_confused_classes_shrink():
     X, y = stripes(300)
     X[y == "c", 1] += 30

@@ -39,6 +39,7 @@ class ClusteringRBF(RegressorMixin, ScaledEstimator):
             it by 0.8 while validation improves.
         width: None validates 1, 2 and 4 times the radius.
         ridge: How firmly the weights are held to their starting values. None validates it.
+        tolerance: The error target, as a share of y's spread, at which the radius stops shrinking.
         monotone: With one input, make the curve only rise or only fall, as a controller needs.
         max_centres: `fit` widens the radius to stay within it; `partial_fit` stops adding.
         cv: A number of blocks of consecutive rows, a splitter, or (train, test) index pairs.
@@ -62,6 +63,7 @@ class ClusteringRBF(RegressorMixin, ScaledEstimator):
         *,
         width: float | None = None,
         ridge: float | None = None,
+        tolerance: float = 0.005,
         monotone: bool = False,
         max_centres: int = 400,
         standardize: bool = True,
@@ -70,6 +72,7 @@ class ClusteringRBF(RegressorMixin, ScaledEstimator):
         self.radius = radius
         self.width = width
         self.ridge = ridge
+        self.tolerance = tolerance
         self.monotone = monotone
         self.max_centres = max_centres
         self.standardize = standardize
@@ -77,6 +80,7 @@ class ClusteringRBF(RegressorMixin, ScaledEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         require_positive(radius=self.radius, width=self.width, ridge=self.ridge)
+        require_positive(tolerance=self.tolerance)
         require_counts(max_centres=self.max_centres)
         X, y = regression_data(self, X, y)
         if self.monotone and X.shape[1] > 1:
@@ -148,6 +152,7 @@ class ClusteringRBF(RegressorMixin, ScaledEstimator):
         folds = make_folds(self.cv, rows, y, kept, by_class=False)
         rows, y = rows[kept], y[kept]
         ridges = np.array([self.ridge]) if self.ridge else RIDGES
+        ridges = ridges[::3] if self.monotone else ridges  # each then costs a constrained solve
         radii = extent(rows) * leader.SHRINK ** np.arange(MAX_SHRINKS)
         least, stale = np.inf, 0
         for radius in [self.radius] if self.radius else radii.tolist():
@@ -158,7 +163,8 @@ class ClusteringRBF(RegressorMixin, ScaledEstimator):
                 width, ridge = np.unravel_index(errors.argmin(), errors.shape)
                 best, least, stale = (radius, widths[width], float(ridges[ridge])), errors.min(), 0
             # While nothing beats the mean, the centres are still too coarse to see the shape.
-            if finest or (stale >= PATIENCE and least < 0.5 * y.var()) or stale >= 2 * PATIENCE:
+            patience = PATIENCE if least < 0.5 * y.var() else 2 * PATIENCE
+            if finest or stale >= patience or least <= self.tolerance**2 * y.var():
                 break
         return best
 
@@ -209,9 +215,10 @@ def _ordered(weights: np.ndarray, positions: np.ndarray, metric: np.ndarray) -> 
 
     They are a level plus steps of one sign; the level is projected out.
     """
-    steps = 1.0 * (positions[:, None] >= np.sort(positions)[1:])
-    if steps.size == 0:
+    rises = np.diff(weights[positions.argsort()])
+    if (rises >= 0).all() or (rises <= 0).all():
         return weights
+    steps = 1.0 * (positions[:, None] >= np.sort(positions)[1:])
     level = metric.sum(axis=1)
     level_of = level @ metric / (level @ level)
     steps -= level_of @ steps

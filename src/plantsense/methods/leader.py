@@ -49,7 +49,7 @@ def _absorb(
     """Update centres and counts in place. Centres are columns, so that distances vectorise."""
     owners = np.empty(len(rows), np.intp)
     distances = np.empty(len(counts))
-    size = np.count_nonzero(counts)
+    size = int(np.count_nonzero(counts))
     for i in range(len(rows)):
         for k in range(size):
             distances[k] = 0.0

@@ -22,6 +22,7 @@ from plantsense.methods.validation import CV, Folds, make_folds, sample
 
 SIGMAS_PER_EXTENT = 2.0 ** np.arange(3, -4, -1)
 PENALTIES = np.logspace(-1, 5, 13)
+MAX_FITTED_ROWS = 20_000
 
 Grid = float | Sequence[float] | np.ndarray | None
 
@@ -36,7 +37,7 @@ class LSSVR(RegressorMixin, ScaledEstimator):
             root-mean-square distance from their mean.
         C: The weight of the errors (γ in the literature), or several. None tries 0.1 to 100,000.
         max_support: With more rows, a sample of this size is validated and carries the kernels,
-            whose coefficients are then fitted to all rows.
+            whose coefficients are then fitted to up to 20,000 rows.
         cv: A number of blocks of consecutive rows, a splitter, or (train, test) index pairs.
 
     Attributes:
@@ -78,7 +79,8 @@ class LSSVR(RegressorMixin, ScaledEstimator):
         if len(kept) == len(y):
             self.dual_coef_, bias = _solve(kernel, y, self.C_)
         else:
-            self.dual_coef_, bias = self._solve_reduced(kernel, rows, y)
+            many = sample(len(y), max(MAX_FITTED_ROWS, self.max_support))
+            self.dual_coef_, bias = self._solve_reduced(kernel, rows[many], y[many])
         self.intercept_ = float(bias + level)
         return self
 
@@ -99,7 +101,7 @@ class LSSVR(RegressorMixin, ScaledEstimator):
     def _solve_reduced(
         self, kernel: np.ndarray, rows: np.ndarray, y: np.ndarray
     ) -> tuple[np.ndarray, float]:
-        """The same loss over all rows, with kernels on the support alone (Nyström)."""
+        """The same loss over more rows, with kernels on the support alone (Nyström)."""
         values, vectors = np.linalg.eigh(kernel)
         strong = values > 1e-10 * values[-1]
         basis = vectors[:, strong] / np.sqrt(values[strong])
@@ -111,8 +113,8 @@ class LSSVR(RegressorMixin, ScaledEstimator):
             pull += y[part] @ features
             mean += features.sum(axis=0) / len(y)
         gram += np.eye(size) / self.C_ - len(y) * np.outer(mean, mean)
-        weights = np.linalg.solve(gram, pull)
-        return basis @ weights, -mean @ weights
+        weights = np.linalg.solve(gram, pull - y.sum() * mean)
+        return basis @ weights, float(y.mean() - mean @ weights)
 
 
 def _candidates(name: str, given: Grid, usual: np.ndarray) -> np.ndarray:

@@ -118,8 +118,9 @@ class PCABackprop(ClassifierMixin, ScaledEstimator):
         """A stack of networks, (folds + 1, decays), trained at once; the last sees every row."""
         rng = np.random.default_rng(self.random_state)
         sees = np.zeros((len(folds) + 1, 1, len(rows), 1), np.float32)
-        for mask, (train, _) in zip(sees, [*folds, (slice(None), None)], strict=True):
-            mask[0, train] = 1
+        sees[-1] = 1
+        for fold, (train, _) in enumerate(folds):
+            sees[fold, 0, train] = 1
         seen = sees.sum(axis=2, keepdims=True)
         shrink = (decays[:, None, None] / seen).astype(np.float32)
         size = min(BATCH_ROWS, len(rows))

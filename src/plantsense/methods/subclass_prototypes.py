@@ -20,7 +20,7 @@ from plantsense.methods.probabilities import best_temperature, softmax
 from plantsense.methods.validation import CV, Folds, make_folds, sample
 
 MAX_SHRINKS = 30
-PATIENCE = 8
+PATIENCE = 12
 MAX_TUNING_ROWS = 5_000
 MAX_SWEEPS = 10
 MAX_SWEPT_ROWS = 50_000  # a class's rows times its sweeps; large classes settle in one pass
