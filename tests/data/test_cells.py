@@ -58,7 +58,7 @@ def test_a_long_file_types_each_tag(read_text):
 
 def test_an_ambiguous_number_needs_the_option(read_text):
     text = export(['"1,234"', "987"], separator=",")
-    with pytest.raises(PlantsenseError, match="1,234.*--decimal"):
+    with pytest.raises(PlantsenseError, match=r"1,234.*--decimal"):
         read_text(text)
     assert read_text(text, decimal=".")["x"][0] == 1234
     assert read_text(text, decimal=",")["x"][0] == 1.234

@@ -1,5 +1,7 @@
 """Every way of laying out the same readings gives the same table."""
 
+# ruff: noqa: E501
+
 import csv
 from datetime import datetime
 from pathlib import Path

@@ -40,7 +40,7 @@ def test_a_workbook_keeps_every_digit(tmp_path):
 def test_a_choice_of_sheets_is_asked_about(tmp_path):
     sheets = {name: [["time", name], [T[0], 1], [T[1], 2]] for name in ("Jan", "Feb")}
     path = save_workbook(tmp_path / "a.xlsx", **sheets)
-    with pytest.raises(PlantsenseError, match="'Jan', 'Feb'.*--sheet"):
+    with pytest.raises(PlantsenseError, match=r"'Jan', 'Feb'.*--sheet"):
         read(path)
     assert read(path, sheet="feb").columns == read(path, sheet=2).columns == ["time", "Feb"]
 

@@ -73,7 +73,8 @@ def test_one_file_settles_another(saved):
 
 
 def test_wincc_day_numbers_settle_it(read_text):
-    text = '"VarName";"TimeString";"VarValue";"Validity";"Time_ms"\n"T";"10/11/2025 0:00:57";1,5;1;45971000659,7'
+    text = '"VarName";"TimeString";"VarValue";"Validity";"Time_ms"\n'
+    text += '"T";"10/11/2025 0:00:57";1,5;1;45971000659,7'
     assert read_text(text)["time"][0] == datetime(2025, 11, 10, 0, 0, 57)
 
 
@@ -102,7 +103,7 @@ def test_the_autumn_hour(read_text, minutes, arrange):
     table = read_text(text, timezone="Europe/Berlin")
     assert table["time"].dt.convert_time_zone("UTC").to_list() == instants
     assert table["x"].to_list() == list(range(len(rows)))
-    with pytest.raises(PlantsenseError, match="twice.*--timezone"):
+    with pytest.raises(PlantsenseError, match=r"twice.*--timezone"):
         read_text(text)
 
 

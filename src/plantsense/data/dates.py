@@ -45,7 +45,7 @@ def is_date(text: str) -> bool:
 @lru_cache(4096)
 def _has_date_shape(text: str) -> bool:
     match = _match(text)
-    if not match or re.fullmatch(r"\s*[\d.]{8,}\s*", text) and text.count(".") < 2:
+    if not match or (re.fullmatch(r"\s*[\d.]{8,}\s*", text) and text.count(".") < 2):
         return False
     a, b, c = match.group("a", "b", "c")
     words = [part.lower()[:3] for part in (a, b) if not part.isdigit()]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,20 @@ from plantsense.errors import PlantsenseError
 PATIENCE = 5  # a silence this many times a tag's longest usual one is an outage
 _ROUND_SECONDS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600)
 _ROUND = np.array([*_ROUND_SECONDS, 900, 1800, 3600, 7200, 14400, 28800, 43200, 86400]) * 1e6
+_TAGS_JUDGED = 20
+
+
+class Readings(NamedTuple):
+    """The values that a tag has, and the rows of a table at which it has them."""
+
+    rows: np.ndarray
+    values: pl.Series
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "Readings":
+        if not column.null_count():
+            return cls(np.arange(len(column)), column)
+        return cls(np.flatnonzero(column.is_not_null().to_numpy()), column.drop_nulls())
 
 
 def is_regular(table: pl.DataFrame) -> bool:
@@ -32,13 +47,8 @@ def is_regular(table: pl.DataFrame) -> bool:
 def period_of(table: pl.DataFrame) -> timedelta:
     """The step of an even clock, or else a round figure near the usual tag's usual step."""
     steps = np.diff(_times(table))
-    if not steps.any():
-        raise PlantsenseError("The data needs rows at two or more different times.")
-    step = _even_step(steps[steps > 0])
-    if step is None:
-        usual = _usual_silence(table, 0.5)
-        step = int(_ROUND[np.abs(np.log(_ROUND / usual)).argmin()])
-    return step * MICROSECOND
+    even = _even_step(steps[steps > 0]) if steps.any() else None
+    return (even or _natural_step(_times(table), _some_readings(table))) * MICROSECOND
 
 
 def on_grid(table: Table, every: timedelta | None = None) -> Table:
@@ -49,17 +59,36 @@ def on_grid(table: Table, every: timedelta | None = None) -> Table:
     times = _times(table)
     if not len(times) or (every is None and times[0] == times[-1]):
         return table
-    every = period_of(table) if every is None else every
-    if every <= timedelta(0):
+    if every is not None and every <= timedelta(0):
         raise PlantsenseError("The time between rows (--every) must be more than zero.")
-    grid = _Grid.over(table, every // MICROSECOND)
-    columns = [grid.resample(table[tag]) for tag in tags_of(table)]
-    note = (
-        f"Averaged {counted(table.height, 'row')} into {len(grid.ends):,}, "
-        f"one every {format_duration(every)}."
-    )
+    tags, some = tags_of(table), _some_readings(table)
+    step = every // MICROSECOND if every else _natural_step(times, some)
+    grid = _Grid.over(times, some, step, len(tags))
+    columns = [grid.resample(Readings.of(table[tag])) for tag in tags]
     frame = pl.DataFrame([stamps(grid.ends, zone_of(table)), *columns])
-    return Table.of(frame, replace(table.about, notes=[*table.about.notes, note]))
+    return Table.of(frame, replace(table.about, notes=[*table.about.notes, grid.note]))
+
+
+def gridded(times: pl.Series, tags: list[Readings], notes: list[str]) -> pl.DataFrame:
+    """`on_grid` for a table too large and too sparse to be laid out first."""
+    clock, some = micros(times), tags[:: len(tags) // _TAGS_JUDGED + 1]
+    grid = _Grid.over(clock, some, _natural_step(clock, some), len(tags))
+    notes.append(grid.note)
+    return pl.DataFrame([stamps(grid.ends, zone_of(times.to_frame())), *map(grid.resample, tags)])
+
+
+def _some_readings(table: pl.DataFrame) -> list[Readings]:
+    tags = tags_of(table)
+    return [Readings.of(table[tag]) for tag in tags[:: len(tags) // _TAGS_JUDGED + 1]]
+
+
+def _natural_step(times: np.ndarray, tags: list[Readings]) -> int:
+    steps = np.diff(times)
+    if not steps.any():
+        raise PlantsenseError("The data needs rows at two or more different times.")
+    if step := _even_step(steps[steps > 0]):
+        return step
+    return int(_ROUND[np.abs(np.log(_ROUND / _usual_silence(times, tags, 0.5))).argmin()])
 
 
 def _times(table: pl.DataFrame) -> np.ndarray:
@@ -72,7 +101,7 @@ def _even_step(steps: np.ndarray) -> int | None:
     """The step of a clock that ticks evenly between its breaks, if this one does."""
     step = np.quantile(steps, 0.4, method="lower")
     unbroken = steps[steps <= PATIENCE * step]
-    near = unbroken[np.abs(unbroken - step) < step / 2]
+    near = unbroken[np.abs(unbroken - step) < 0.3 * step]
     if len(near) < 0.7 * len(unbroken) or np.mean(steps <= step / 2) > 0.05:
         return None
     if np.mean(near == step) > 0.9:
@@ -82,12 +111,13 @@ def _even_step(steps: np.ndarray) -> int | None:
     return int(rounded if abs(rounded - mean) < 0.05 * mean else mean)
 
 
-def _usual_silence(table: pl.DataFrame, quantile: float) -> float:
+def _usual_silence(times: np.ndarray, tags: list[Readings], quantile: float) -> float:
     """That quantile of the time between a tag's readings, for the middle tag."""
-    times, tags = _times(table), tags_of(table)
-    sampled = tags[:: len(tags) // 50 + 1]
-    steps = [np.diff(times[table[tag].is_not_null().to_numpy()]) for tag in sampled]
-    steps = [each for each in steps if each.any()] or [np.diff(times, append=times[-1] + 1)]
+    steps = [np.diff(times[tag.rows]) for tag in tags]
+    # Lab results and set points say little about the pace of the rest.
+    most = max(map(len, steps), default=0)
+    steps = [each for each in steps if each.any() and len(each) >= most / 100]
+    steps = steps or [np.diff(times, append=times[-1] + 1)]
     silences = [np.quantile(each[each > 0], quantile, method="lower") for each in steps]
     return float(np.quantile(silences, 0.5, method="lower"))
 
@@ -101,41 +131,51 @@ class _Grid:
     sampled: bool  # rows of an even clock already stand for the interval before them
 
     @classmethod
-    def over(cls, table: Table, step: int) -> "_Grid":
-        times = _times(table)
+    def over(cls, times: np.ndarray, some: list[Readings], step: int, tags: int) -> "_Grid":
         steps = np.diff(times)
         tick = _even_step(steps[steps > 0]) if steps.any() else step
-        gaps = np.flatnonzero(steps > PATIENCE * max(step, _usual_silence(table, 0.9)))
+        gaps = np.flatnonzero(steps > PATIENCE * max(step, _usual_silence(times, some, 0.9)))
         starts, stops = np.r_[0, gaps + 1], np.r_[gaps + 1, len(times)]
         first, last = -(-times[starts] // step), -(-times[stops - 1] // step)
         lengths = last - first + 1
         span = " to ".join(f"{moment(time):%Y-%m-%d}" for time in times[[0, -1]])
         what = f"A grid of {format_duration(step * MICROSECOND)} from {span}"
         remedy = "check those dates, or choose a longer --every"
-        check_size(int(lengths.sum()), table.width - 1, what, remedy)
+        check_size(int(lengths.sum()), tags, what, remedy)
         cells = np.arange(lengths.sum()) + np.repeat(first - lengths.cumsum() + lengths, lengths)
         run_ends = np.repeat(last * step, stops - starts)
         return cls(times, run_ends, cells * step, step, tick is not None)
 
-    def resample(self, column: pl.Series) -> pl.Series:
-        rows = np.flatnonzero(column.is_not_null().to_numpy())
+    @property
+    def note(self) -> str:
+        rows, every = counted(len(self.times), "row"), format_duration(self.step * MICROSECOND)
+        return f"Averaged {rows} into {len(self.ends):,}, one every {every}."
+
+    def resample(self, tag: Readings) -> pl.Series:
+        rows, column = tag
         if not len(rows):
             return column.clear(len(self.ends))
         expiry = np.minimum(self._expiry(self.times[rows]), self.run_ends[rows])
         latest = np.searchsorted(self.times[rows], self.ends, "right") - 1
-        held = (latest >= 0) & (self.ends <= expiry[latest])
-        last = column.gather(rows[latest]).scatter(np.flatnonzero(~held), None)
+        known = (latest >= 0) & (self.ends <= expiry[latest])
         if column.dtype != pl.Float64:
-            return last
-        pieces = self._row_pieces if self.sampled else self._held_pieces
-        cells, readings, weights = pieces(rows, expiry)
-        return self._mean(cells, column.to_numpy()[rows[readings]], weights, last)
+            return column.gather(latest).scatter(np.flatnonzero(~known), None)
+        values = column.to_numpy()
+        cells, readings, weights = (self._row_pieces if self.sampled else self._held_pieces)(
+            rows, expiry
+        )
+        means = _means(cells, values[readings], weights, len(self.ends))
+        known[cells[weights > 0]] = True
+        # A cell with no good value of any length takes the reading at its end, bad or not.
+        means = np.where(np.isnan(means), values[latest], means)
+        return pl.Series(column.name, means).scatter(np.flatnonzero(~known), None)
 
     def _expiry(self, times: np.ndarray) -> np.ndarray:
         """When each reading stops counting, judged by the tag's earlier silences alone."""
-        silences = pl.Series(times, dtype=pl.Int64).diff()
-        longest = silences.rolling_max(200, min_samples=10).fill_null(2**56).to_numpy()
-        return times + np.maximum(PATIENCE * longest, self.step)
+        silences = pl.Series(np.diff(times, prepend=times[0]))
+        longest = silences.rolling_max(200, min_samples=11).to_numpy()
+        patience = np.nan_to_num(PATIENCE * longest, nan=2**58).astype(np.int64)
+        return times + np.maximum(patience, self.step)
 
     def _row_pieces(self, rows: np.ndarray, expiry: np.ndarray) -> tuple[np.ndarray, ...]:
         """For each row: its cell, the reading in force, and whether that still counts."""
@@ -152,15 +192,12 @@ class _Grid:
         stops = np.minimum(np.r_[starts[1:], self.ends[-1]], expiry[readings])
         return cells, readings, np.where(readings >= 0, (stops - starts).clip(min=0), 0)
 
-    def _mean(
-        self, cells: np.ndarray, values: np.ndarray, weights: np.ndarray, last: pl.Series
-    ) -> pl.Series:
-        good = (weights > 0) & np.isfinite(values)
-        cells, values, weights = cells[good], values[good], weights[good]
-        # Averaging departures from one of the cell's own values keeps a steady value exact.
-        base = np.zeros(len(self.ends))
-        base[cells] = values
-        total = np.bincount(cells, weights, len(base))
-        departure = np.bincount(cells, weights * (values - base[cells]), len(base))
-        mean = pl.Series(last.name, base + departure / np.maximum(total, 1))
-        return mean.zip_with(pl.Series(total > 0), last)
+
+def _means(cells: np.ndarray, values: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    good = (weights > 0) & np.isfinite(values)
+    cells, values, weights = cells[good], values[good], weights[good]
+    # Averaging departures from one of the cell's own values keeps a steady value exact.
+    base = np.full(count, np.nan)
+    base[cells] = values
+    departure = np.bincount(cells, weights * (values - base[cells]), count)
+    return base + departure / np.maximum(np.bincount(cells, weights, count), 1)

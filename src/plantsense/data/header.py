@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import accumulate
 from statistics import median_high
 from unicodedata import normalize
 
@@ -155,29 +154,36 @@ def _are_units(row: Row) -> bool:
 
 
 def _describe(rows: dict[int, Row], at: int) -> Header:
+    """The header whose names are in row `at`, with what the rows around it add."""
     header = Header([_tidy(name) for name in rows[at]], written=rows[at])
     header.names[0] = header.names[0].removeprefix("# ")
     for number, row in rows.items():
-        label, cells = plain(row[0]), [_tidy(cell) for cell in row]
-        if number == at or row[0].startswith("#"):
-            continue
-        if label in vendors.UNIT or _are_units(row) or (number > at and _are_short_units(row)):
-            header.units = [cell.strip("[]()") for cell in cells]
-        elif number == at - 1 and label not in vendors.DESCRIPTION and _repeats(header.names):
-            groups: Row = list(accumulate(cells, lambda last, cell: cell or last))
-            header.names = _qualified(groups, header.names)
-        elif (
-            number == at + 1
-            and _repeats(header.names)
-            and not _repeats([*map(str, zip(header.names, cells, strict=True))])
-        ):
-            header.names = _qualified(header.names, cells)
-        elif label in vendors.DESCRIPTION or (
-            not any(header.descriptions) and _is_prose(row, rows[at])
-        ):
-            header.descriptions = cells
+        if number != at and not row[0].startswith("#"):
+            _add_row(header, [_tidy(cell) for cell in row], number - at)
     _split_units(header)
     return header
+
+
+def _add_row(header: Header, cells: Row, below: int) -> None:
+    label, names = plain(cells[0]), header.names
+    if label in vendors.UNIT or _are_units(cells) or (below > 0 and _are_short_units(cells)):
+        header.units = [cell.strip("[]()") for cell in cells]
+    elif label in vendors.DESCRIPTION:
+        header.descriptions = cells
+    elif below == -1 and _repeats(names):
+        header.names = _qualified(_spread(cells), names)
+    elif below == 1 and _repeats(names) and not _repeats(_qualified(names, cells)):
+        header.names = _qualified(names, cells)
+    elif not any(header.descriptions) and _is_prose(cells, names):
+        header.descriptions = cells
+
+
+def _spread(cells: Row) -> Row:
+    """A merged cell is saved in the first of its columns alone."""
+    spread = cells[:1]
+    for cell in cells[1:]:
+        spread.append(cell or spread[-1])
+    return spread
 
 
 def _are_short_units(row: Row) -> bool:

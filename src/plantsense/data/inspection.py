@@ -148,19 +148,19 @@ def _add_periods(found: Inspection, table: Table) -> None:
     stopped = mask_of(stops, len(times))
     for tag in numeric:
         column = even[tag.name]
+        silent = column.is_null().to_numpy() if column.null_count() else np.zeros(len(times), bool)
         running = np.where(stopped, np.nan, column.to_numpy())
         for reason, runs in (
-            ("bad", runs_of(column.is_nan().fill_null(False).to_numpy())),
-            ("gap", _silences(column)),
+            ("bad", runs_of(np.isnan(column.to_numpy()) & ~silent)),
+            ("gap", _silences(silent)),
             ("frozen", frozen_runs(running)),
             ("ramp", ramp_runs(running)),
         ):
             tag.periods += periods_of(runs, times, reason)
 
 
-def _silences(column: pl.Series) -> np.ndarray:
+def _silences(silent: np.ndarray) -> np.ndarray:
     """Stretches with nothing recorded, beyond what is usual for a tag such as a lab column."""
-    silent = column.is_null().to_numpy()
     steps = np.diff(np.flatnonzero(~silent))
     runs = runs_of(silent)
     return runs[runs[:, 1] - runs[:, 0] >= PATIENCE * np.median(steps)] if len(steps) else runs[:0]

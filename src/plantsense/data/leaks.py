@@ -34,13 +34,15 @@ def find_leaks(inputs: Mapping[str, np.ndarray], target: np.ndarray) -> list[str
     texts = {name for name, column in inputs.items() if _is_text(column)}
     columns = {name: _as_numbers(column) for name, column in inputs.items()}
     sample = _distinct_sample(columns, y, rows)
-    found = {*_in_step(columns, y, rows), *_indicators(columns, y, sample)}
-    found |= {
-        name
-        for name, x in columns.items()
-        if all(_looks_up(x[r], y[r], name in texts, len(columns)) for r in (sample, rows))
-    }
-    if not _is_text(target):
+    is_label = _is_text(target)
+    found = set(_in_step(columns, y, rows))
+    for name, x in columns.items():
+        kinds = (name in texts, is_label)
+        if all(_looks_up(x[each], y[each], *kinds, len(columns)) for each in (sample, rows)):
+            found.add(name)
+    if is_label:
+        found.update(_indicators(columns, y, sample))
+    else:
         others = texts | found
         found |= _summed({n: x[sample] for n, x in columns.items() if n not in others}, y[sample])
     return [name for name in inputs if name in found]
@@ -73,8 +75,12 @@ def _distinct_sample(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.nda
     return rows[np.sort(np.unique(marks, return_index=True)[1])]
 
 
-def _looks_up(x: np.ndarray, y: np.ndarray, is_text: bool, tries: int) -> bool:
+def _looks_up(x: np.ndarray, y: np.ndarray, is_text: bool, is_label: bool, tries: int) -> bool:
     """Whether each value of x, seen again and again, always comes with the same y."""
+    if not (is_label and (is_text or len(np.unique(x[~np.isnan(x)])) <= len(np.unique(y)))):
+        # A value held through rows of one result has been seen once.
+        fresh = np.r_[True, (np.diff(x) != 0) | (np.diff(y) != 0)]
+        x, y = x[fresh], y[fresh]
     order = np.argsort(x)[: np.sum(~np.isnan(x))]
     same_x = np.diff(x[order]) == 0
     if len(order) < len(x) / 2 or same_x.sum() < len(order) / 2 or same_x.all():
@@ -99,13 +105,15 @@ def _is_outvoted(x: np.ndarray, y: np.ndarray) -> bool:
 
 
 def _indicators(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) -> list[str]:
-    """Columns that are each fixed by the class, and between them tell every class apart."""
+    """Flags that are each fixed by the class, and between them tell every class apart."""
     _, first, classes = np.unique(y[rows], return_index=True, return_inverse=True)
     if len(rows) < 10 * len(first) + 20:
         return []
     codes = {name: x[rows][first] for name, x in columns.items()}
     fixed = [
-        n for n, code in codes.items() if (code[classes] == columns[n][rows]).all() and np.ptp(code)
+        n
+        for n, code in codes.items()
+        if (code[classes] == columns[n][rows]).all() and len(set(code)) == 2
     ]
     told_apart = len(set(zip(*(codes[name].tolist() for name in fixed), strict=True)))
     return fixed if told_apart == len(first) else []

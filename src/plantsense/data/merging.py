@@ -1,14 +1,17 @@
 """Parts from one file or many as one frame: the same tags end to end, others side by side."""
 
 from collections import Counter, defaultdict
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from plantsense.data.cells import to_numbers
-from plantsense.data.limits import check_size
+from plantsense.data.grid import Readings, gridded
+from plantsense.data.limits import MAX_SPARSE_CELLS, check_size
 from plantsense.data.ordering import without_repeats
-from plantsense.data.table import REPORTED, TIME, counted, listed, tags_of, zone_of
+from plantsense.data.sentinels import blank_sentinels, find_sentinels
+from plantsense.data.table import REPORTED, TIME, About, Table, counted, listed, tags_of, zone_of
 from plantsense.errors import PlantsenseError
 
 
@@ -21,7 +24,7 @@ def merged(parts: list[pl.DataFrame], notes: list[str]) -> pl.DataFrame:
     if False in timed:
         return _end_to_end(parts)
     counts = Counter[str]()
-    frame = _joined([_overlaid(group, counts) for group in _stacked(_in_one_zone(parts))])
+    frame = _joined([_overlaid(group, counts) for group in _stacked(_in_one_zone(parts))], notes)
     if counts["repeats"]:
         notes.append(f"Dropped {counted(counts['repeats'], 'row')} that another file has too.")
     return frame
@@ -96,7 +99,7 @@ def _stacked(parts: list[pl.DataFrame]) -> list[list[pl.DataFrame]]:
     ]
 
 
-def _joined(parts: list[pl.DataFrame]) -> pl.DataFrame:
+def _joined(parts: list[pl.DataFrame], notes: list[str]) -> pl.DataFrame:
     """Ordered parts with different tags, side by side. Rows that share a time stay apart."""
     if len(parts) == 1:
         return parts[0]
@@ -112,14 +115,24 @@ def _joined(parts: list[pl.DataFrame]) -> pl.DataFrame:
     slots = np.zeros(ranks.max() + 1, np.int64)
     np.maximum.at(slots, ranks, np.concatenate(turns) + 1)
     firsts, height = slots.cumsum() - slots, int(slots.sum())
-    remedy = "export fewer tags or a shorter period at a time"
-    check_size(height, sum(len(tags_of(part)) for part in parts), "Side by side, it", remedy)
     rows = [firsts[each] + turn for each, turn in zip(ranks_by_part, turns, strict=True)]
     columns = [key.clear(height).scatter(np.concatenate(rows), key) for key in keys]
+    width = sum(len(tags_of(part)) for part in parts)
+    filled = sum(part.height * len(tags_of(part)) for part in parts)
+    if height * width > max(MAX_SPARSE_CELLS, 10 * filled) and not has_reports:
+        return gridded(columns[0], [*chain(*map(_readings, parts, rows))], notes)
+    check_size(height, width, "Side by side, it", "export fewer tags or a shorter period at a time")
     for part, places in zip(parts, rows, strict=True):
         source = pl.Series(dtype=pl.UInt32).clear(height).scatter(places, np.arange(part.height))
         columns += [part[tag].gather(source) for tag in tags_of(part)]
     return pl.DataFrame(columns)
+
+
+def _readings(part: pl.DataFrame, places: np.ndarray) -> list[Readings]:
+    """Sentinels go first: averaged in, they could not be found again."""
+    clean = blank_sentinels(Table.of(part, About()), find_sentinels(part))
+    own = [Readings.of(clean[tag]) for tag in tags_of(part)]
+    return [Readings(places[rows], values) for rows, values in own]
 
 
 def _turns(ranks: np.ndarray) -> np.ndarray:

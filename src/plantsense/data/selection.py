@@ -22,7 +22,7 @@ from plantsense.data.periods import (
 )
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.shutdowns import shutdown_runs
-from plantsense.data.stretches import ramp_runs
+from plantsense.data.stretches import frozen_runs, ramp_runs
 from plantsense.data.table import TIME, Table, counted, listed, micros, tags_of, zone_of
 from plantsense.data.tags import match_tags, why_unusable
 from plantsense.errors import PlantsenseError, unknown_name
@@ -96,8 +96,8 @@ def select(
     _choose_tags(chosen, selection, derived, roles)
     if chosen.period and not selection.keep_shutdowns:
         measured = [t for t in chosen.tags if t not in derived and table[t].dtype == pl.Float64]
-        _blank_ramps(chosen, measured)
         _leave_out_shutdowns(chosen, measured)
+        _leave_out_outages(chosen, measured)
     if marked := [
         f"{tag} ({sentinels[tag][0]:g})" for tag in (*chosen.tags, *roles) if tag in sentinels
     ]:
@@ -183,20 +183,34 @@ def _choose_tags(
     chosen.notes += [f"Left out as {why}: {listed(tags)}." for why, tags in unusable.items()]
 
 
-def _blank_ramps(chosen: Selected, tags: list[str]) -> None:
+def _blank_ramps(chosen: Selected, tags: list[str]) -> np.ndarray:
+    """Make ramps bad readings, and count them in each row."""
     table = chosen.table
     found = {tag: ramp_runs(table[tag].to_numpy()) for tag in tags}
     masks = {tag: mask_of(runs, table.height) for tag, runs in found.items() if len(runs)}
     if not masks:
-        return
+        return np.zeros(table.height, np.int16)
     blanked = [table[tag].set(pl.Series(mask), np.nan) for tag, mask in masks.items()]
     chosen.table = Table.of(table.with_columns(blanked), table.about)
     chosen.notes.append(
         f"Took straight lines across outages as bad readings in {listed([*masks])}."
     )
+    return sum(masks.values(), np.zeros(table.height, np.int16))
+
+
+def _leave_out_outages(chosen: Selected, tags: list[str]) -> None:
+    """Where the historian was down, nearly every tag is frozen or ramped."""
+    rows = chosen.table.height
+    frozen = [frozen_runs(chosen.table[tag].to_numpy()) for tag in tags]
+    dead = _blank_ramps(chosen, tags)
+    for runs in filter(len, frozen):
+        dead += mask_of(runs, rows)
+    varying = (
+        sum(chosen.table[tag].min() != chosen.table[tag].max() for tag in tags) if dead.any() else 0
+    )
+    runs = runs_of(dead > max(0.8 * varying, 1))
     # A model rides through a short outage, as through any run of bad readings.
-    runs = runs_of(np.sum([*masks.values()], axis=0) > len(tags) / 2)
-    long = mask_of(runs[runs[:, 1] - runs[:, 0] >= _LONG_OUTAGE], table.height)
+    long = mask_of(runs[runs[:, 1] - runs[:, 0] >= _LONG_OUTAGE], rows)
     _leave_out(chosen, long, "in outages of the historian", "outage")
 
 

@@ -13,6 +13,8 @@ from plantsense.data.periods import mask_of, runs_of
 SHORTEST = 10
 _OFF = 0.1  # of a tag's running level
 _FAR = 4  # robust standard deviations
+# The shares of the tags that must be off and far from usual: the fewer off, the more far.
+_SIGNS = ((0.15, 0.5), (0.05, 0.75))
 _NONE = np.empty((0, 2), int)
 
 
@@ -24,18 +26,23 @@ def shutdown_runs(columns: list[np.ndarray]) -> np.ndarray:
     sample = np.arange(0, rows, rows // 4000 + 1)
     columns = [c for c in columns if np.isfinite(c[sample]).mean() > 0.5 and _varies(c)]
     limits = np.array([_off_below(column[sample]) for column in columns])
-    needed = max(0.15 * len(columns), 1)
     off_count = np.zeros(rows, np.int16)
     for column, limit in zip(columns, limits, strict=True):
         if np.mean(column[sample] > limit) > 0.25:
             off_count += np.abs(column) < limit
-    runs = runs_of(off_count >= needed)
-    runs = runs[runs[:, 1] - runs[:, 0] >= SHORTEST]
-    running_rows = sample[off_count[sample] < needed]
-    if not len(runs) or len(running_rows) < len(sample) / 4:
-        return _NONE
-    running = _Running.of(columns, limits, running_rows)
-    stops = [running.widened(a, b) for a, b in runs if running.is_stopped(a, b, needed)]
+    stops = []
+    for off_share, moved_share in _SIGNS:
+        needed = max(off_share * len(columns), 1)
+        runs = runs_of(off_count >= needed)
+        runs = runs[runs[:, 1] - runs[:, 0] >= SHORTEST]
+        running_rows = sample[off_count[sample] < needed]
+        if len(runs) and len(running_rows) >= len(sample) / 4:
+            running = _Running.of(columns, limits, running_rows)
+            stops += [
+                running.widened(*run)
+                for run in runs
+                if running.is_stopped(run, needed, moved_share)
+            ]
     return runs_of(mask_of(np.array(stops), rows))
 
 
@@ -73,14 +80,14 @@ class _Running:
         reach = _FAR * (over - under) / 2
         return cls(columns, limits, on_share, middle - reach, middle + reach)
 
-    def is_stopped(self, start: int, stop: int, needed: float) -> bool:
-        values = self._at(np.linspace(start, stop - 1, 9).astype(int))
+    def is_stopped(self, run: np.ndarray, needed: float, moved_share: float) -> bool:
+        values = self._at(np.linspace(run[0], run[1] - 1, 9).astype(int))
         off = np.mean(np.abs(values) < self.limits, axis=0) > 0.5
         on = np.mean(values > self.limits, axis=0) > 0.5
         stopped, started = np.sum(off & (self.on_share > 0.9)), np.sum(on & (self.on_share < 0.1))
         moved = np.median(self._moved(values))
         # One tag at zero is a shutdown only if nearly all of several others follow it.
-        followed = moved > 0.5 if stopped > 1 else moved > 0.75 and len(self.columns) > 3
+        followed = moved > moved_share if stopped > 1 else moved > 0.75 and len(self.columns) > 3
         return bool(stopped >= needed and started < stopped / 2 and followed)
 
     def widened(self, start: int, stop: int) -> tuple[int, int]:

@@ -25,6 +25,9 @@ def resolution(values: np.ndarray) -> float:
 
 def frozen_runs(values: np.ndarray) -> np.ndarray:
     """The rows after the first of each unusually long run of one value."""
+    every_few = values[:: SHORTEST // 4]
+    if not ((every_few[:-3] == every_few[3:]) & (every_few[1:-2] == every_few[2:-1])).any():
+        return _NONE
     return _unusual(np.diff(values) == 0, np.isfinite(values[1:])) + 1
 
 
@@ -50,7 +53,7 @@ def _unusual(unchanged: np.ndarray, known: np.ndarray) -> np.ndarray:
     lengths = runs[:, 1] - runs[:, 0]
     # Every change that begins no run is a run of its own, of no length.
     changes = max(int(np.sum(known & ~unchanged)) - len(runs), 0)
-    if not len(runs):
+    if lengths.max(initial=0) < SHORTEST:
         return _NONE
     usual = np.quantile(np.r_[lengths, np.zeros(changes)], 0.9)
     return runs[lengths >= max(SHORTEST, 10 * usual)]

@@ -47,13 +47,18 @@ class Sums:
 
     def _best_pair(self) -> list[int]:
         """A small difference of two large flows follows neither of them alone."""
-        x, y = self.scaled[:, :-1], self.scaled[:, -1]
-        both, with_y = x.T @ x / len(y), x.T @ y / len(y)
-        own = np.diag(both)
-        alone = np.outer(with_y**2, own)
-        explained = alone + alone.T - 2 * both * np.outer(with_y, with_y)
-        room = np.outer(own, own) - both**2
-        gains = np.where(room > 1e-10, explained / np.maximum(room, 1e-10), 0)
+        x, y, known = self.scaled[:, :-1], self.scaled[:, -1:], self.known[:, :-1].astype(float)
+        # Entry i, j of each matrix is taken over the rows where both columns are known.
+        counts = np.maximum(known.T @ known, 1)
+        x_sums, y_sums = x.T @ known, (known * y).T @ known
+        both = x.T @ x - x_sums * x_sums.T / counts
+        own = (x**2).T @ known - x_sums**2 / counts
+        with_y = (x * y).T @ known - x_sums * y_sums / counts
+        spread = (known * y**2).T @ known - y_sums**2 / counts
+        explained = with_y**2 * own.T + with_y.T**2 * own - 2 * both * with_y * with_y.T
+        room = (own * own.T - both**2) * spread
+        usable = (room > 1e-9 * counts**3) & (counts >= max(8, len(y) / 4))
+        gains = np.where(usable, explained / np.maximum(room, 1e-9), 0)
         return sorted({int(k) for k in np.unravel_index(gains.argmax(), gains.shape)})
 
     def _strongest(self) -> list[int]:

@@ -1,0 +1,61 @@
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from plantsense import PlantsenseError, read
+from plantsense.data.lab import lab_results
+
+HOUR = timedelta(hours=1)
+
+
+def clock(times):
+    return [str(time)[11:16] for time in times.astype("datetime64[us]")]
+
+
+def test_the_long_sheet():
+    sheet = read(Path(__file__).with_name("exports") / "lab-sheet.csv")
+    fineness = lab_results(sheet, "fineness [%]", HOUR)
+    assert fineness.values.tolist() == [13.1, 12.6, 11.8]
+    assert clock(fineness.sampled) == ["02:00", "10:00", "14:00"]
+    assert clock(fineness.reported) == ["03:50", "12:05", "16:25"]
+    assert lab_results(sheet, "Moisture", HOUR).values.tolist() == [0.9, 0.5]
+    with pytest.raises(PlantsenseError, match="nearest: 'Fineness'"):
+        lab_results(sheet, "Finness", HOUR)
+
+
+def test_results_come_in_order_of_arrival_with_their_corrections(read_text):
+    rows = ["02:00,2024-03-13 09:00,12", "02:00,2024-03-13 04:00,21", "06:00,,13", "07:00,,-9999"]
+    sheet = read_text("\n".join(["Sample time,Approved,x", *(f"2024-03-13 {row}" for row in rows)]))
+    results = lab_results(sheet, "x", HOUR)
+    assert results.values.tolist() == [21, 13, 12]
+    assert clock(results.sampled) == ["02:00", "06:00", "02:00"]
+    assert clock(results.reported) == ["04:00", "07:00", "09:00"]
+
+
+def test_a_correction_added_below_a_newest_first_sheet_wins(read_text):
+    rows = [f"2024-03-13 {hour:02}:00,Ash,{hour}" for hour in (20, 16, 12, 8, 4)]
+    sheet = read_text("\n".join(["Sampled,Analysis,Result", *rows, "2024-03-13 16:00,ash,99"]))
+    assert lab_results(sheet, "Ash", HOUR).values.tolist() == [4, 8, 12, 16, 99, 20]
+
+
+def test_a_report_with_only_a_date_is_known_at_its_end(read_text):
+    sheet = read_text("Sampled,Reported,x\n2024-03-13 02:00,2024-03-13,1\n")
+    assert clock(lab_results(sheet, "x", HOUR).reported) == ["23:59"]
+
+
+@pytest.mark.parametrize(
+    ("column", "rows"),
+    [
+        ([5.0] * 20 + [np.nan, 5 + 1e-14] + [6.0] * 20, [0, 22]),
+        ([None, 5.0, None, None, 5.0, None, 6.0], [1, 4, 6]),
+        ([*range(30), 29, 31], list(range(32))),
+    ],
+    ids=["held", "sparse", "analyser"],
+)
+def test_a_column_of_the_plant_file(timed, column, rows):
+    table = timed(x=column)
+    for stop in range(1, len(column) + 1):
+        sampled = lab_results(table[:stop], "x", HOUR, in_plant_file=True).sampled
+        assert (sampled // 60_000_000 % 1440).tolist() == [row for row in rows if row < stop]
