@@ -1,0 +1,126 @@
+"""What the site file and the fleet file share: kinds of setting, and reading with clear errors."""
+
+import tomllib
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+from zoneinfo import available_timezones
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+)
+
+from plantsense.data.durations import parse_duration
+from plantsense.errors import PlantsenseError, unknown_name
+
+MAX_BYTES = 4_000_000
+_PHRASES = {
+    "missing": "this setting is required",
+    "extra_forbidden": "there is no such setting here",
+    "union_tag_not_found": "it needs the setting {discriminator}",
+    "union_tag_invalid": "{discriminator} must be one of {expected_tags}",
+    "string_pattern_mismatch": "a name takes up to 64 letters, digits, '.', '-' and '_'",
+    "model_type": "it must be a table of settings",
+    "model_attributes_type": "it must be a table of settings",
+    "dict_type": "it must be a table of settings",
+}
+
+
+def _beside_settings_file(path: Any, info: ValidationInfo) -> Path:
+    if not isinstance(path, str) or not path.isprintable() or not 0 < len(path) < 250:
+        raise ValueError("give the path of a file, in quotes")
+    return (info.context or {}).get("folder", Path()) / path
+
+
+def _known_zone(name: str) -> str:
+    if name not in available_timezones():
+        raise unknown_name("time zone", name, available_timezones())
+    return name
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("it holds a control character")
+    return text
+
+
+Text = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_printable)]
+Name = Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")]
+File = Annotated[Path, BeforeValidator(_beside_settings_file)]
+Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+Zone = Annotated[Text, AfterValidator(_known_zone)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, hide_input_in_errors=True)
+
+
+class Reading(Section):
+    """The options of `read` that a file may need."""
+
+    day_first: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: Text | None = None
+    sheet: Text | None = None
+    time: Text | None = None
+    quality: Text | None = None
+
+
+S = TypeVar("S", bound=Section)
+
+
+def load_settings(path: Path, schema: type[S], hints: Mapping[str, str] | None = None) -> S:
+    """Read and check a TOML file. `hints` say what to do about keys that people wrongly try."""
+    content = _parse(path)
+    try:
+        return schema.model_validate(content, context={"folder": path.parent})
+    except ValidationError as fault:
+        raise PlantsenseError(f"{path}: {_first_problem(fault, content, hints or {})}.") from None
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as fault:
+        raise PlantsenseError(f"Cannot read {path}: {fault.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise PlantsenseError(f"{path} is over 4 MB, too large to be a file of settings.")
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise PlantsenseError(f"{path} is not UTF-8 text; save it as that.") from None
+    except (ValueError, RecursionError) as fault:
+        raise PlantsenseError(f"{path} is not valid TOML: {fault}.") from None
+
+
+def _first_problem(fault: ValidationError, content: Any, hints: Mapping[str, str]) -> str:
+    # A misspelt setting is also a missing one, and the spelling is the better hint.
+    error = min(fault.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    kind, place = error["type"], error["loc"]
+    text = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if kind in _PHRASES:
+        text = _PHRASES[kind].format(**error.get("ctx", {}))
+    if kind == "extra_forbidden":
+        text = hints.get(str(place[-1]), text)
+    keys = _keys_in(content, place[:-1]) if kind == "missing" else _keys_in(content, place)
+    keys += [str(place[-1])] if kind == "missing" else []
+    where = ".".join(key if key.isprintable() else repr(key) for key in keys)
+    return (f"{where}: " if where else "") + text.rstrip(".")
+
+
+def _keys_in(content: Any, place: tuple[int | str, ...]) -> list[str]:
+    """The steps to an error that are keys of the file; pydantic adds the members of unions."""
+    keys = []
+    for key in place:
+        if isinstance(content, dict) and key in content:
+            keys.append(str(key))
+            content = content[key]
+    return keys
