@@ -22,10 +22,10 @@ def predict(
     ] = None,
 ) -> None:
     """Run a model over exports, as it would have run live."""
-    from plantsense.data.reading import read
+    from plantsense.data.reading import read, read_batches
     from plantsense.data.writing import write_table
     from plantsense.models.loading import load
 
     model = load(model_file)
     results = read(*lab, **for_lab(reading)) if lab else None
-    write_table(model.predict_batches([read(*files, **reading)], results), output)
+    write_table(model.predict_batches(read_batches(*files, **reading), results), output)

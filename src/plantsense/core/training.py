@@ -54,11 +54,7 @@ class Training:
         """
         if ordered:
             require_times(table)
-        selected = select(table, selection, roles=roles)
-        if not selected.table.height:
-            raise PlantsenseError("No rows are left; check --from, --to, --skip and --when.")
-        if not ordered:
-            selected.period = None
+        selected = select(table, selection, roles=roles, ordered=ordered)
         binding = _bind(selected, selection, selected.tags if tags is None else tags)
         return cls(selected.table, selected, binding, table.about, drop_wild)
 

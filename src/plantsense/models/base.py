@@ -22,6 +22,7 @@ from plantsense.core.storage import stored
 from plantsense.core.stream import Stream, read_state
 from plantsense.data.grid import is_regular, on_grid
 from plantsense.data.reading import as_table
+from plantsense.data.sentinels import blank_sentinels
 from plantsense.data.table import Table
 from plantsense.errors import PlantsenseError
 from plantsense.files import PathLike
@@ -116,7 +117,7 @@ class Model:
         intake = self.fitted_.intake
         if intake.period is None or is_regular(table):
             return table
-        return on_grid(table, intake.period)
+        return on_grid(blank_sentinels(table, intake.binding.sentinels), intake.period)
 
     def save(self, path: PathLike) -> None:
         archive.write_bytes(path, archive.pack(self.job, (self.settings, self.fitted_)))

@@ -1,0 +1,46 @@
+"""Playing every scene in one folder."""
+
+import shlex
+from collections.abc import Callable
+from contextlib import chdir
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from plantsense.errors import PlantsenseError
+
+SCENES = [
+    import_module(f"plantsense.demo.{n}")
+    for n in ("mill", "furnace", "ph")
+    if find_spec(f"plantsense.demo.{n}")
+]
+_COMMANDS = "demo-commands.txt"
+
+
+def play(folder: Path, run: Callable[[list[str]], object]) -> Path:
+    """Write each scene's files, show and `run` its commands, and return the folder used."""
+    folder = _claim(folder).resolve()
+    with chdir(folder), Path(_COMMANDS).open("w", encoding="utf-8") as record:
+        for scene in SCENES:
+            print(f"\n== {scene.TITLE} ==")
+            for words in scene.write(Path()):
+                line = shlex.join(["plantsense", *words])
+                print(f"\n$ {line}", flush=True)
+                print(line, file=record)
+                run(words)
+    print(f"\nThe files are in {folder}. Open these reports in a browser:")
+    for report in sorted(folder.glob("*.html")):
+        print(f"  {report}")
+    return folder
+
+
+def _claim(folder: Path) -> Path:
+    """A folder that holds other files gets one inside it, so that none of them is overwritten."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()) and not (folder / _COMMANDS).exists():
+            return _claim(folder / "plantsense-demo")
+        (folder / _COMMANDS).touch()
+    except OSError as fault:
+        raise PlantsenseError(f"Cannot write in {folder}: {fault.strerror}.") from fault
+    return folder
