@@ -1,0 +1,91 @@
+"""A classifier's evaluation in words."""
+
+from datetime import timedelta
+
+import numpy as np
+
+from plantsense.data.durations import format_duration
+from plantsense.data.table import counted, listed
+from plantsense.evaluation.classifier import ClassifierEvaluation
+from plantsense.evaluation.text import text_table
+
+_NORMAL_KEPT = 0.95
+
+
+def summarise(result: ClassifierEvaluation) -> str:
+    if not result.rows.any():
+        return f"Not scored: no row outside the training period has a {result.label!r} label."
+    lines = [_verdict(result), *_remarks(result), "", _class_table(result)]
+    if result.ranking:
+        rows = [(method, f"{score:.1%}") for method, score in result.ranking]
+        lines += ["", text_table(("method", "right"), rows)]
+        lines.append("The best was chosen on these rows, so its score flatters it a little.")
+    return "\n".join(lines)
+
+
+def _verdict(result: ClassifierEvaluation) -> str:
+    averaged = ", averaged over the classes" if result.over_time else ""
+    score = f"{result.label} is right on {result.score:.1%} of {result.tested_on}{averaged}"
+    plain = f"the nearest class mean gets {result.plain_score:.1%}"
+    guess = f"guessing {result.guess_score:.1%}"
+    if np.count_nonzero(result.rows) > 1 and not result.beats_guessing:
+        return f"No better than guessing: {score}; {plain}, and {guess}."
+    if result.normal is not None:
+        normal = result.classes.index(result.normal)
+        kept = result.right[normal] / max(result.rows[normal], 1)
+        if result.rows[normal] and kept < _NORMAL_KEPT:
+            return f"Only {kept:.1%} of normal rows are called {result.normal}: {score}; {plain}."
+    if result.score <= result.plain_score:
+        return f"No better than the plain alternative: {score}, and {plain}."
+    return f"{score}; {plain}, and {guess}."
+
+
+def _remarks(result: ClassifierEvaluation) -> list[str]:
+    how = "over time" if result.over_time else "on independent samples"
+    remarks = [f"Method: {result.method}, {how}. Tested on {counted(result.rows.sum(), 'row')}."]
+    rows, confidence, right = result.calibration.T
+    if rows.any():
+        said, true = (np.average(each, weights=rows) for each in (confidence, right))
+        remarks.append(f"Mean confidence is {said:.1%}, and {true:.1%} of those answers are right.")
+    if result.over_time:
+        said, true = (counted(count, "time") for count in result.changes)
+        remarks.append(f"The answer changed {said}, and the true class {true}.")
+    missed = np.flatnonzero(2 * result.right < result.rows)
+    if len(missed):
+        remarks.append(f"Mostly missed: {listed([result.classes[k] for k in missed])}.")
+    if new := result.classes[result.known :]:
+        remarks.append(f"Never shown, so that unknown is right: {listed(new)}.")
+    return remarks
+
+
+def _class_table(result: ClassifierEvaluation) -> str:
+    header = ["class", "rows", "found", "right when said", "mistaken for"]
+    lines = [_class_line(result, code) for code in range(len(result.classes))]
+    return text_table([*header, "spells named", "after"] if result.over_time else header, lines)
+
+
+def _class_line(result: ClassifierEvaluation, code: int) -> list[str]:
+    rows, right, mistakes = result.rows[code], result.right[code], result.confusion[code].copy()
+    mistakes[code if code < result.known else -2] = 0
+    line = [
+        result.classes[code],
+        f"{rows:,}",
+        _share(right, rows),
+        _share(right, result.confusion[:, code].sum()),
+        result.names[mistakes.argmax()] if mistakes.any() else "-",
+    ]
+    if result.over_time:
+        delays = result.delays[code]
+        line += [f"{len(delays)} of {result.spells[code]}", _median_time(delays)]
+    return line
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part / whole:.1%}" if whole else "-"
+
+
+def _median_time(seconds: np.ndarray) -> str:
+    if not len(seconds):
+        return "-"
+    median = float(np.quantile(seconds, 0.5, method="higher"))
+    return format_duration(timedelta(seconds=median)) if median else "at once"

@@ -1,0 +1,72 @@
+"""Tags on a common scale, and how far each is from what the others imply."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from plantsense.core.storage import stored
+
+_MOST_TAGS_IN_PRODUCTS = 12
+_ROWS_PER_TERM = 10
+_FARTHEST = 1e3  # in standard deviations; keeps products of wild readings finite
+
+
+@stored("class features")
+@dataclass(frozen=True)
+class Features:
+    """A fault often leaves every tag in its usual range and breaks a balance between them.
+
+    Balances are sums of products, such as flow × temperature, so with enough rows each tag is
+    predicted from the others and their products. Its departure is the error of that prediction.
+    """
+
+    centre: np.ndarray
+    scale: np.ndarray
+    relations: np.ndarray  # terms × departures
+
+    @classmethod
+    def learn(cls, values: np.ndarray, departures: bool = True) -> Self:
+        rows, tags = values.shape
+        low, high = np.quantile(values, [0.01, 0.99], axis=0)
+        reach = np.where(high > low, 5 * (high - low), np.inf)
+        values = values.clip(low - reach, high + reach)
+        scale = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
+        plain = cls(values.mean(axis=0), scale, np.zeros((1 + tags, 0)))
+        if not departures or tags < 2 or rows < _ROWS_PER_TERM * tags:
+            return plain
+        pairs = np.triu_indices(tags)
+        if tags > _MOST_TAGS_IN_PRODUCTS or rows < _ROWS_PER_TERM * len(pairs[0]):
+            pairs = np.triu_indices(0)
+        terms = _terms(plain.scaled(values), *pairs)
+        return cls(plain.centre, scale, _relations(terms, tags, *pairs))
+
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum((values - self.centre) / self.scale, -_FARTHEST), _FARTHEST)
+
+    def with_departures(self, values: np.ndarray) -> np.ndarray:
+        scaled = self.scaled(values)
+        departures = _terms(scaled, *self._pairs) @ self.relations
+        return np.concatenate([scaled, departures], axis=1, dtype=np.float32)
+
+    @cached_property
+    def _pairs(self) -> tuple[np.ndarray, ...]:
+        tags = len(self.centre)
+        return np.triu_indices(tags if len(self.relations) > 1 + tags else 0)
+
+
+def _terms(scaled: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    products = scaled[:, first] * scaled[:, second]
+    return np.concatenate([scaled, products, np.ones((len(scaled), 1))], axis=1)
+
+
+def _relations(terms: np.ndarray, tags: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    gram = terms.T @ terms + 0.1 * np.eye(terms.shape[1])
+    inverse = np.linalg.inv(gram)
+    relations = np.empty((len(gram), tags))
+    for tag in range(tags):
+        # Leave out the tag's own terms, by the inverse of a partitioned matrix.
+        own = np.r_[tag, tags + np.flatnonzero((first == tag) | (second == tag))]
+        relations[:, tag] = inverse[:, own] @ np.linalg.inv(inverse[np.ix_(own, own)])[:, 0]
+    return relations / np.maximum((terms @ relations).std(axis=0), 1e-2)
