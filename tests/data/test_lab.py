@@ -59,3 +59,9 @@ def test_a_column_of_the_plant_file(timed, column, rows):
     for stop in range(1, len(column) + 1):
         sampled = lab_results(table[:stop], "x", HOUR, in_plant_file=True).sampled
         assert (sampled // 60_000_000 % 1440).tolist() == [row for row in rows if row < stop]
+
+
+def test_one_date_for_the_sample_and_its_report(read_text):
+    rows = "13/03/2024,02:00,04:00,1\n13/03/2024,06:00,,2\n13/03/2024,23:00,01:10,3\n"
+    results = lab_results(read_text("Date,Sampled,Reported,Ash\n" + rows), "Ash", HOUR)
+    assert ((results.reported - results.sampled) // 60e6).tolist() == [120, 60, 130]

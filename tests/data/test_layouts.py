@@ -60,6 +60,9 @@ KINDS = {
     "long, no header": f"FI1,{A},1.5\nFI1,{B},2.5\nTI2,{A},70\nTI2,{B},71\n",
     "long, split time": ";Date,Time,Millitm,Tagname,Value,Status\n3/13/2024,11:54:00,0,FI1,1.5,\n3/13/2024,11:54:00,0,TI2,70,\n3/13/2024,11:55:00,0,FI1,2.5,\n3/13/2024,11:55:00,0,TI2,71,\n",
     "long, typed values": f"tagpath,intvalue,floatvalue,t_stamp\nFI1,,1.5,{A}\nTI2,70,NULL,{A}\nFI1,,2.5,{B}\nTI2,71,,{B}\n",
+    "units in the cells": f"time,FI1,TI2\n{A},1.5 t/h,70 °C\n{B},2.5 t/h,71 °C\n",
+    "a column for each part of the time": "Year,Month,Day,Hour,Minute,FI1,TI2\n2024,3,13,11,54,1.5,70\n2024,3,13,11,55,2.5,71\n",
+    "confidence beside each tag": f"Timestamp,FI1 - Value,FI1 - Conf,TI2 - Value,TI2 - Conf\n{A},1.5,100,70,100\n{B},2.5,100,71,100\n",
 }  # fmt: skip
 
 
@@ -135,3 +138,25 @@ def test_a_file_with_no_header_can_be_given_times(read_text):
 def test_refusals_name_the_cause(read_text, text, says):
     with pytest.raises(PlantsenseError, match=says):
         read_text(text)
+
+
+@pytest.mark.parametrize("first", ["oops,2,A", ",,A", "Bad Input,Bad Input,A"])
+def test_an_untidy_first_sample_is_no_header(read_text, first):
+    table = read_text(f"x,y,grade\n{first}\n1.5,2,B\n3,4,A\n5,6,B\n")
+    assert table["grade"].to_list() == ["A", "B", "A", "B"]
+
+
+def test_a_test_and_its_result_do_not_make_a_table_long(read_text):
+    table = read_text(f"time,FI1,TI2,test,result\n{A},1.5,3,T1,pass\n{B},2.5,4,T2,fail\n")
+    assert table.columns == ["time", "FI1", "TI2", "test", "result"]
+
+
+def test_half_a_number_at_the_end_is_no_reading(read_text):
+    table = read_text(f"time,a,b\n{A},1204.2,1\n{B},12")
+    assert table["a"].to_list() == [1204.2, None]
+    assert any("cut short" in note for note in table.about.notes)
+
+
+def test_tables_of_different_tags_below_each_other_are_refused(read_text):
+    with pytest.raises(PlantsenseError, match="several tables"):
+        read_text(f"FI1\nTime,Value\n{A},1\n{B},2\n\nTI2\nTime,Value\n{A},70\n{B},71\n")

@@ -7,7 +7,7 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from plantsense.data.vendors import MISSING, OUTAGE
+from plantsense.data.vendors import MISSING, OUTAGE, UNIT_SYMBOL
 from plantsense.data.writing import FORMULA
 from plantsense.errors import PlantsenseError
 
@@ -19,6 +19,7 @@ _SURELY = {
 _LIMIT = r"^(?:[<>]=?|[≤≥])\s*"
 _RESPELLINGS = (
     (_LIMIT + r"|^'|\s*%$", ""),
+    (rf"^(\S*\d) {UNIT_SYMBOL}$", "$1"),
     (r"^[−–]", "-"),
     (r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2"),
     (r"(\d)[ '’](\d{3})\b", "$1$2"),

@@ -43,6 +43,7 @@ class Clock:
 
     column: str
     of_day: str | None = None  # a second column, with the time of day
+    fields: tuple[str, ...] = ()  # the columns after a year: month, day, and perhaps the time
     count: str | None = None  # for numbers, their `count_kind`
     elapsed: float | None = None  # for numbers that count from the start: microseconds in each
     order: str = "ymd"
@@ -52,7 +53,7 @@ class Clock:
 
     @property
     def columns(self) -> list[str]:
-        return [self.column, *([self.of_day] if self.of_day else [])]
+        return [self.column, *self.fields, *([self.of_day] if self.of_day else [])]
 
     def describe(self) -> str:
         if self.elapsed:
@@ -109,6 +110,13 @@ class Clock:
         return _plausible(times, None if self.offset is None else "UTC")
 
     def _text(self, chunk: pl.DataFrame) -> pl.Series:
+        if self.fields:
+            parts = [
+                pl.col(c).cast(pl.String).str.strip_chars().str.strip_suffix(".0")
+                for c in self.columns
+            ]
+            spelled = pl.format("{}-{}-{} {}:{}:{}", *parts, *[pl.lit(0)] * (6 - len(parts)))
+            return chunk.select(spelled).to_series()
         if not self.of_day:
             text = chunk[self.column].cast(pl.String)
             return text.str.strip_suffix(".0") if self.count else text
@@ -116,6 +124,7 @@ class Clock:
             pl.col(c).cast(pl.String).str.strip_chars().replace("", None) for c in self.columns
         )
         day = date.str.replace(r"[ T]0?0:00(:00(\.0*)?)?$", "")
+        of_day = of_day.str.replace(r"^(\d\d?)(\.0)?$", "$1:00")
         # A sheet often gives the date on the first row of each day alone.
         return chunk.select((day.forward_fill() + " " + of_day).fill_null(date)).to_series()
 

@@ -14,7 +14,7 @@ _STAMP = re.compile(
     rf"(?P<a>\d{{1,4}}|{_WORD})[-/. 年]+(?P<b>\d{{1,2}}|{_WORD})[-/., 月]+(?P<c>\d{{4}}|\d{{1,2}})"
     r"[日.]?(?:[T_:, 日-]+(?:(?P<before>上午|下午|오전|오후) ?)?"
     r"(?P<H>\d{1,2})[:.h时時](?P<M>\d{1,2})分?(?:[:.]?(?P<S>\d{1,2})秒?(?P<f>[.,:]\d{1,9})?)?"
-    r" ?(?P<p>[ap]\.? ?m\.?)? ?(?P<utc>Z|UTC|GMT)? ?(?P<z>[+-]\d{1,2}(?::?\d\d)?)?)?"
+    r" ?(?P<p>[ap]\.? ?m\.?)? ?(?P<zone>Z|[A-Z]{3,4})? ?(?P<z>[+-]\d{1,2}(?::?\d\d)?)?)?"
 )
 _COMPACT = re.compile(r"^([12]\d{3})(\d\d)(\d\d)(?:[T_ ]?(\d\d):?(\d\d):?(\d\d)?)?")
 _MONTH_NAMES = (
@@ -24,6 +24,9 @@ _MONTH_NAMES = (
 _MONTHS = {
     n: month for month, names in enumerate(_MONTH_NAMES.split(","), 1) for n in names.split()
 }
+# Not CST, IST or BST, each of which names several zones.
+_ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "JST": 9}
+_ZONE_HOURS |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _SAME_DIGITS = str.maketrans("023456789", "1" * 9)
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 
@@ -60,7 +63,9 @@ def _match(text: str) -> re.Match[str] | None:
     tidy = " ".join(text.split())
     if tidy[:8].isdigit():
         tidy = _COMPACT.sub(r"\1-\2-\3 \4:\5:\6", tidy).rstrip(": ")
-    return _STAMP.fullmatch(tidy) if len(tidy) < 60 else None
+    tidy = re.sub(r"^(\d\d?)([A-Za-z]{3})(?=\d)", r"\1-\2-", tidy)
+    match = _STAMP.fullmatch(tidy) if len(tidy) < 60 else None
+    return match if match and (match["zone"] or "Z").upper() in _ZONE_HOURS else None
 
 
 def parse_stamp(text: str, order: str) -> Stamp | None:
@@ -105,7 +110,7 @@ def _seconds(match: re.Match[str]) -> int | None:
 
 def _offset(match: re.Match[str]) -> int | None:
     if not match["z"]:
-        return 0 if match["utc"] else None
+        return 60 * _ZONE_HOURS[match["zone"].upper()] if match["zone"] else None
     digits = match["z"][1:].replace(":", "")
     minutes = int(digits) * 60 if len(digits) < 3 else int(digits[:-2]) * 60 + int(digits[-2:])
     return -minutes if match["z"][0] == "-" else minutes

@@ -61,6 +61,10 @@ class Export:
         else:
             frames = [frame.drop(self._nameless_and_empty(), strict=False) for frame in frames]
             parts = [part for frame in frames for part in self._by_place(frame)]
+        if self.parser.has_second_header and any(map(_covers_times_again, parts)):
+            raise PlantsenseError(
+                "It has several tables for the same times; save each as a file of its own."
+            )
         parts = [self.ordered(part) for part in parts if tags_of(part)]
         if not parts:
             raise PlantsenseError("It has no column of values.")
@@ -227,6 +231,12 @@ class Export:
             yield f"Took {counted(count, 'cell')} with status text or poor quality as bad."
         if count := sum(tally.limits for tally in tallies):
             yield f"Took {counted(count, 'result')} beyond a detection limit as the limit itself."
+
+
+def _covers_times_again(part: pl.DataFrame) -> bool:
+    if TIME not in part.columns or part[TIME].is_sorted() or part[TIME].is_sorted(descending=True):
+        return False
+    return part[TIME].n_unique() < 0.7 * part.n_unique()
 
 
 def _settled_rows(rows: pl.DataFrame) -> int:

@@ -15,12 +15,8 @@ from plantsense.errors import PlantsenseError
 
 Row = list[str]
 _NUMBER = re.compile(r"[<>(]?\s*[-+−]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[-)%]?")
-_UNIT = re.compile(
-    r"(?i)[-%‰]|[°º℃℉].{0,2}|deg\.? ?[cfk]?|[\wµ²³%°]{1,5}(?:/[\w²³]{1,5}){1,2}"
-    r"|(?:wt|vol|mol)\.? ?%|% ?\w{1,4}"
-    r"|[kmµuhn]?(?:pa|bar|v|a|w|wh|g|m|l|s|hz|j|nm)[ag23²³]?|psi[agd]?|rpm|pp[mb]v?|[tkcfh]|min|sec|hr?s?"
-    r"|[gl]pm|tph|ntu|cp|cst|mmh2o|mmhg|ph|days?|seconds|minutes|hours"
-)
+_UNIT = re.compile(vendors.UNIT_SYMBOL)
+_SURELY_UNIT = re.compile(r"[/%°º℃\[]|^(?:deg|bar|kPa|psi)")
 _NAME_LABELS = ("tag", "tags", "tagname", "name", "位号")
 _COLUMNS_JUDGED = 60
 
@@ -48,10 +44,9 @@ def find_header(rows: list[Row]) -> Header:
         raise PlantsenseError("It is empty.")
     width = max(filled)
     padded = [[cell.strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
-    start, above, used = _find_data(padded)
-    if not above:
+    start, at, above = _find_data(padded)
+    if at is None:
         return Header([""] * width, start=start, skipped=sum(map(bool, filled[:start])))
-    at = max(above, key=lambda row: _name_score(padded[row], used))
     usual = median_high([extent for extent in filled[start:] if extent] or [0])
     if len(rows[at]) < usual and all(rows[at][1:]):
         raise PlantsenseError(
@@ -80,48 +75,59 @@ def _kind(cell: str) -> str:
     return "b" if re.match(vendors.OUTAGE, cell) or re.match(vendors.MISSING, cell) else "t"
 
 
-def _find_data(rows: list[Row]) -> tuple[int, list[int], list[int]]:
-    """The first row of data, the rows above it that may be headers, and the columns of values."""
-    judged = [n for n in range(len(rows[0])) if n < _COLUMNS_JUDGED or n >= len(rows[0]) - 5]
-    kinds = ["".join(_kind(shape_of(row[n])) for n in judged) for row in rows]
-    lower = [row for row in kinds if "d" in row or "n" in row]
-    lower = lower[len(lower) // 3 :]
-    counts = [Counter(row[n] for row in lower) for n in range(len(judged))]
-    dates = [n for n, c in enumerate(counts) if c["d"] > max(c["n"] + c["t"], len(lower) / 4)]
-    values = [n for n, c in enumerate(counts) if c["n"] + c["b"] > c["t"] + c["d"]]
-    needed = max(sum(count[" "] < len(lower) / 2 for count in counts) / 2, 1)
+class _Pattern:
+    """The kinds of the cells of each row, and what the columns hold further down."""
 
-    def is_data(row: str) -> bool:
-        if dates:
-            return any(row[n] == "d" for n in dates)
-        cells = [row[n] for n in values]
-        return cells.count("n") > cells.count("t")
+    def __init__(self, rows: list[Row]) -> None:
+        width = len(rows[0])
+        judged = [n for n in range(width) if n < _COLUMNS_JUDGED or n >= width - 5]
+        self.kinds = ["".join(_kind(shape_of(row[n])) for n in judged) for row in rows]
+        lower = [row for row in self.kinds if "d" in row or "n" in row]
+        lower = lower[len(lower) // 3 :]
+        counts = [Counter(row[n] for row in lower) for n in range(len(judged))]
+        self.dates = [
+            n for n, c in enumerate(counts) if c["d"] > max(c["n"] + c["t"], len(lower) / 4)
+        ]
+        self.values = [n for n, c in enumerate(counts) if c["n"] + c["b"] > c["t"] + c["d"]]
+        self.used = [judged[n] for n, c in enumerate(counts) if c[" "] < len(lower)] or judged
+        self.needed = max(sum(c[" "] < len(lower) / 2 for c in counts) / 2, 1)
 
-    def is_full(row: str) -> bool:
-        return len(row) - row.count(" ") >= needed
+    def is_data(self, row: int) -> bool:
+        if self.dates:
+            return any(self.kinds[row][n] == "d" for n in self.dates)
+        return self._among_values(row, "n") > self._among_values(row, "t")
 
-    heads = [n for n, row in enumerate(kinds) if is_full(row) and not is_data(row) and "t" in row]
-    if not lower:
-        first = max(heads or [0], key=lambda n: kinds[n].count("t"))
-        return first + 1, [first], judged
-    data = [n for n, row in enumerate(kinds) if is_data(row)]
-    if (
-        not dates
-        and data
-        and (_names_a_clock(rows[data[0]]) or _numbers_the_columns(rows[data[0]]))
-    ):
-        heads, data = sorted([*heads, *data[:1]]), data[1:]
+    def is_full(self, row: int) -> bool:
+        return len(self.kinds[row].replace(" ", "")) >= self.needed
+
+    def is_wordy(self, row: int) -> bool:
+        """Whether it has words where the data has numbers, as a row of units has."""
+        return self._among_values(row, "t") > 0 == self._among_values(row, "n")
+
+    def _among_values(self, row: int, kind: str) -> int:
+        return sum(self.kinds[row][n] == kind for n in self.values)
+
+
+def _find_data(rows: list[Row]) -> tuple[int, int | None, list[int]]:
+    """The first row of data, the row of names if there is one, and the rows that go with it."""
+    pattern, numbers = _Pattern(rows), range(len(rows))
+    data = [n for n in numbers if pattern.is_data(n)]
+    heads = [n for n in numbers if "t" in pattern.kinds[n] and pattern.is_full(n) and n not in data]
+    first = rows[data[0]] if data and not pattern.dates else [""]
+    if _names_a_clock(first) or _numbers_the_columns(first):
+        heads.append(data.pop(0))
     # A date or a few figures in the title are not yet the data, which comes as a run of rows.
-    runs = [n for n in data if is_full(kinds[n]) and {n + 1, n + 2} <= {*data}]
-    heads = [n for n in heads if n < (runs or data[-1:] or [len(rows)])[0]]
+    runs = (n for k, n in enumerate(data) if pattern.is_full(n) and data[k + 2 : k + 3] == [n + 2])
+    sure = next(runs, data[-1] if data else len(rows))
+    heads = sorted(n for n in heads if n < sure)
     if not heads:
-        return next((n for n in data if is_full(kinds[n])), 0), [], judged
-    used = [judged[n] for n, count in enumerate(counts) if count[" "] < len(lower)]
-    best = max(heads, key=lambda n: _name_score(rows[n], used))
-    start = next((n for n in data if n > best), len(rows))
-    top = next((n + 1 for n in range(best, -1, -1) if not kinds[n].strip()), 0)
-    near = range(max(top, best - 2), start)
-    return start, [n for n in near if n in heads or (n >= best - 1 and kinds[n].strip())], used
+        return next(filter(pattern.is_full, data), 0), None, []
+    at = max(heads, key=lambda n: _name_score(rows[n], pattern.used))
+    is_start = pattern.is_data if pattern.dates else lambda n: not pattern.is_wordy(n)
+    start = next((n for n in numbers[at + 1 :] if any(rows[n]) and is_start(n)), len(rows))
+    top = next((n + 1 for n in range(at, -1, -1) if not any(rows[n])), 0)
+    near = range(max(top, at - 2), start)
+    return start, at, [n for n in near if n in heads or (n >= at - 1 and any(rows[n]))]
 
 
 def _names_a_clock(row: Row) -> bool:
@@ -136,7 +142,7 @@ def _numbers_the_columns(row: Row) -> bool:
 def _name_score(row: Row, used: list[int]) -> float:
     """How much a row looks like the names: distinct, beside a "Time", and not units or prose."""
     cells = [row[n] for n in used if row[n]]
-    if not cells or plain(row[0]) in vendors.UNIT + vendors.DESCRIPTION or _are_units(row):
+    if not cells or plain(row[0]) in vendors.UNIT + vendors.DESCRIPTION:
         return -1
     words = {cell for cell in cells if _kind(cell) in "tb" or cell.isdigit()}
     labelled = _names_a_clock(row) or plain(row[0]) in _NAME_LABELS
@@ -144,12 +150,13 @@ def _name_score(row: Row, used: list[int]) -> float:
     comment = bool(re.match(r"#\w|sep=", row[0]))
     covered = (len(words) + (not row[0] and 0 in used)) / len(used)
     generic = all(plain(cell) in vendors.VALUE for cell in cells[1:])
-    return covered + 0.3 * labelled + 0.5 * tag_like - 0.6 * comment - 0.01 * generic
+    units = _are_units(row) * (0.3 + sum(map(bool, map(_SURELY_UNIT.search, cells))) / len(cells))
+    return covered + 0.3 * labelled + 0.5 * tag_like - 0.6 * comment - 0.01 * generic - units
 
 
 def _are_units(row: Row) -> bool:
     cells = [cell.strip("[]()") for cell in row[1:] if cell]
-    marked = any(re.search(r"[/%°º℃\[]|^(?:deg|bar|kPa|psi)", cell) for cell in row[1:])
+    marked = any(map(_SURELY_UNIT.search, row[1:]))
     return marked and sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells) / 2
 
 

@@ -24,9 +24,10 @@ from plantsense.data.timing import find_clocks
 from plantsense.data.vendors import plain
 
 _QUALITY_NAME = re.compile(
-    r"(?i)(?:(.*?)[\s._:-]+)?\(?(quality|qual|q|validity|confidence|status)\)?"
+    r"(?i)(?:(.*?)[\s._:-]+)?\(?(quality|qual|q|validity|confidence|conf|status)\)?"
 )
 _PAIR_SUFFIX = re.compile(r"(?i)(?:^|[\s._-]+)(?:value ?y?|y value|wert|time ?stamp|time|date)$")
+Roles = tuple[list[str], list[str]]  # the columns that name tags, and those of values
 
 
 @dataclass
@@ -63,7 +64,12 @@ class Layout:
     def scheme(self) -> vendors.Vendor | None:
         if self.options.quality not in (None, "ignore"):
             return vendors.scheme_named(str(self.options.quality))
-        return self.vendor if self.vendor and self.vendor.good else None
+        # In a wide file, the vendor's name for quality ends that of each quality column.
+        columns = [column for block in self.blocks for column in block.quality.values()]
+        vendor = self.vendor or vendors.vendor_of(
+            re.split(r"[\W_]", self.names[c])[-1] for c in columns
+        )
+        return vendor if vendor and vendor.good else None
 
     def unused(self) -> list[str]:
         """The names of the columns that no block needs."""
@@ -91,36 +97,46 @@ class Layout:
         return recurs and rows.n_unique() > 1.3 * rows.drop(column).n_unique()
 
     def _long(self, rest: list[str]) -> Block | None:
-        values, keys = self._named(vendors.VALUE, rest), self._named(vendors.TAG, rest)
-        quality = self._named(vendors.QUALITY, rest)[:1]
-        unit = self._named(vendors.UNIT, rest)[:1]
-        description = self._named(vendors.DESCRIPTION[:4], rest)[:1]
-        others = [column for column in rest if column not in values + quality + unit + description]
-        keys = [key for key in keys if self._is_text(key)] or [
-            key for key in keys if re.search("tag|id", self.plain[key]) or self._splits_times(key)
+        labels = (vendors.QUALITY, vendors.UNIT, vendors.DESCRIPTION[:4])
+        quality, unit, description = (next(iter(self._named(each, rest)), None) for each in labels)
+        rest = [column for column in rest if column not in (quality, unit, description)]
+        keys, values = self._series(rest) or self._by_names(rest) or self._by_contents(rest)
+        if not keys or not values:
+            return None
+        others = [column for column in rest if column not in keys + values]
+        places = self._named(vendors.PLACE, others) or [
+            c for c in others if self._is_place(c, keys)
         ]
-        if self.vendor and self.vendor.series:
-            keys = [c for name in self.vendor.series for c in rest if self.names[c] == name]
-            keys += [c for c in others if not re.fullmatch(r"_.*|result|table|", self.names[c])]
-            values = [column for column in values if self.names[column] == "_value"]
-        elif keys and values:
-            keys = keys[:1]
-        elif len(others) + len(values[:1]) == 2 and (
-            values or not self._named(vendors.PLACE, rest)
-        ):
-            # Whatever they are called: one column of names that recur, and one of values.
-            keys = [c for c in others if self._is_text(c) and self._splits_times(c)][:1]
-            values = values or [column for column in others if not self._is_text(column)]
+        judged = {values[0]: quality} if quality else {}
+        place = next(iter(places), None)
+        return Block(self.clocks[0], values, self.reported, judged, keys, place, unit, description)
+
+    def _series(self, rest: list[str]) -> Roles | None:
+        if not (self.vendor and self.vendor.series):
+            return None
+        keys = [c for name in self.vendor.series for c in rest if self.names[c] == name]
+        keys += [c for c in rest if not re.fullmatch(r"_.*|result|table|", self.names[c])]
+        return keys, [column for column in rest if self.names[column] == "_value"]
+
+    def _by_names(self, rest: list[str]) -> Roles | None:
+        values, named = self._named(vendors.VALUE, rest), self._named(vendors.TAG, rest)
+        keys = [key for key in named if self._is_text(key)] or [
+            key for key in named if re.search("tag|id", self.plain[key]) or self._splits_times(key)
+        ]
         if not keys or not values or len(set(map(self.plain.get, values))) < len(values):
             return None
-        places = [c for c in self._named(vendors.PLACE, others) if c not in keys]
-        places += [c for c in others if c not in keys + values and self._is_place(c, keys)]
-        judged = dict.fromkeys(values[:1], quality[0]) if quality else {}
-        block = Block(self.clocks[0], values, self.reported, judged, keys)
-        block.place, block.unit, block.description = (
-            next(iter(found), None) for found in (places, unit, description)
-        )
-        return block
+        # A wide table of measurements may also have a "Test" and its "Result".
+        is_verdict = not self.vendor and self._is_text(values[0]) and len(rest) > 3
+        return None if is_verdict and not self._splits_times(keys[0]) else (keys[:1], values)
+
+    def _by_contents(self, rest: list[str]) -> Roles:
+        """Whatever they are called: one column of names that recur, and one of values."""
+        if len(rest) != 2 or (
+            self._named(vendors.PLACE, rest) and not self._named(vendors.VALUE, rest)
+        ):
+            return [], []
+        keys = [column for column in rest if self._is_text(column) and self._splits_times(column)]
+        return keys[:1], [column for column in rest if not self._is_text(column)]
 
     def _is_place(self, column: str, keys: list[str]) -> bool:
         is_id = vendors.ROW_ID.fullmatch(self.plain[column])
@@ -128,6 +144,8 @@ class Layout:
 
     def _pairs(self, rest: list[str]) -> list[Block]:
         if len(self.clocks) < 2 or self.reported or self.options.time:
+            return []
+        if len({bool(vendors.SAMPLED.match(self.plain[c.column])) for c in self.clocks}) > 1:
             return []
         clocks = sorted(self.clocks, key=lambda clock: int(clock.column))
         kept = [int(c) for c in rest if not (self._is_spare(c) and is_blank(self.sheet.sample[c]))]
@@ -176,13 +194,13 @@ class Layout:
             judged = (
                 others if self.options.quality or (codes.cast(pl.String) == "192").any() else []
             )
-        if looks_like_quality(codes):
-            return judged
-        # "Steam quality" may be a measurement, and "quality" alone a grade or a lab result.
-        is_coded = codes.cast(pl.String).str.contains(r"^\s*-?\d+(\.0)?\s*$").all()
         is_sure = (
             stem or self.options.quality or any(self.plain[c] in vendors.VALUE for c in judged)
         )
+        if looks_like_quality(codes, good_share=0 if is_sure else 0.5):
+            return judged
+        # "Steam quality" may be a measurement, and "quality" alone a grade or a lab result.
+        is_coded = codes.cast(pl.String).str.contains(r"^\s*-?\d+(\.0)?\s*$").all()
         return judged if is_coded and is_sure and match[2].lower() != "status" else []
 
     def _tag_names(self) -> dict[str, str]:

@@ -10,6 +10,7 @@ import polars as pl
 
 from plantsense.data import cells as cell_text
 from plantsense.data.cells import Spellings, Tallies, plain_numbers, to_numbers, to_states, unread
+from plantsense.data.clocks import Clock
 from plantsense.data.layout import Block, Layout
 from plantsense.data.limits import check_size
 from plantsense.data.options import ReadOptions
@@ -42,7 +43,7 @@ class Parser:
         self.tallies, self.dropped, self.rows = Tallies(), Counter[str](), 0
         self.untidy: set[str] = set()  # columns on which the quick parser would fail
         self.spellings = defaultdict[str, Spellings](Spellings)
-        self.example = ""
+        self.example, self.has_second_header = "", False
 
     def pieces(self, limited: bool = True) -> Iterator[list[pl.DataFrame]]:
         """One pass over the sheet. Afterwards, `retype` says whether it must be done again."""
@@ -91,6 +92,7 @@ class Parser:
         if at is None:
             return
         for row in chunk.filter(chunk[:, at] == written[at]).unique().head(20).rows():
+            self.has_second_header = True
             names = [cell.strip() if isinstance(cell, str) else "" for cell in row[: len(written)]]
             if names != written and sum(map(bool, names)) > 1:
                 raise PlantsenseError(
@@ -105,8 +107,8 @@ class Parser:
     def _read(self, block: Block, chunk: pl.DataFrame) -> pl.DataFrame:
         times = [block.clock.read(chunk).alias(TIME)] if block.clock else []
         keep = self._rows_kept(block, chunk, times[0] if times else None)
-        if block.reported:
-            times.append(_end_of_day_if_undated(block.reported.read(chunk)).alias(REPORTED))
+        if block.clock and block.reported:
+            times.append(_reported(block.clock, block.reported, chunk, times[0]).alias(REPORTED))
         if not keep.all():
             chunk, times = chunk.filter(keep), [each.filter(keep) for each in times]
         columns = {column: chunk[column] for column in block.values}
@@ -224,8 +226,11 @@ def _records(
     return texts.cast(pl.Categorical).with_columns(*times, values.alias("value"))
 
 
-def _end_of_day_if_undated(reported: pl.Series) -> pl.Series:
-    """A report with a date alone may have come at any hour of it."""
-    if reported.dt.time().to_physical().max():
-        return reported
-    return reported.dt.offset_by("23h59m59s")
+def _reported(sampling: Clock, clock: Clock, chunk: pl.DataFrame, sampled: pl.Series) -> pl.Series:
+    """When results were known. In doubt this is the later time, so that nothing looks ahead."""
+    times = clock.read(chunk)
+    if clock.column == sampling.column:
+        times = times.dt.offset_by("1d").zip_with((times < sampled).fill_null(False), times)
+        return times.set(chunk[clock.columns[1]].is_null(), None)
+    has_hours = times.dt.time().to_physical().max()
+    return times if has_hours else times.dt.offset_by("23h59m59s")

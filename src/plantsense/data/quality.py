@@ -22,10 +22,12 @@ def condemn(cells: pl.Series, codes: pl.Series, name: str, scheme: Vendor | None
     return reasons.fill_null(cells.cast(pl.String)).alias(cells.name)
 
 
-def looks_like_quality(codes: pl.Series) -> bool:
+def looks_like_quality(codes: pl.Series, good_share: float) -> bool:
     """Whether these are quality marks, and not grades or states that share the name."""
     marks = codes.cast(pl.String).str.strip_chars().drop_nulls()
-    return marks.str.contains(r"(?i)^(good|192(\.0)?$)").sum() > len(marks) / 2
+    good = marks.str.contains(r"(?i)^(good|192(\.0)?$)").sum()
+    all_bad = len(marks) > 0 and marks.str.contains("(?i)^bad").all()
+    return good > good_share * len(marks) or (all_bad and not good_share)
 
 
 def _verdict(code: str, name: str, scheme: Vendor | None) -> str | None:

@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -20,6 +19,7 @@ from plantsense.errors import PlantsenseError
 
 BLOCK_BYTES = 4_000_000
 _HEAD_LINES = 300
+_CUT_OFF = "Dropped 1 cell at the end of the last line, which is cut short."
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _DATE_AND_TIME = re.compile(
@@ -69,7 +69,19 @@ class TextSheet(Sheet):
         else:
             blocks = iter([b""])
         for block in blocks:
-            yield self._parse(block, numeric, comma)
+            yield self._parse(self._without_cut_cell(block), numeric, comma)
+
+    def _without_cut_cell(self, block: bytes) -> bytes:
+        """In a file that was cut off, the last cell may hold half of a number."""
+        if block.endswith(b"\n") or self.wrapped or self.separator == " ":
+            return block
+        mark, (*before, last) = self.separator.encode(), block.rsplit(b"\n", 20)[-20:]
+        counts = {line.count(mark) for line in before}
+        if len(counts) != 1 or not 0 < last.count(mark) < min(counts) or not last[:1].isdigit():
+            return block
+        if _CUT_OFF not in self.notes:
+            self.notes.append(_CUT_OFF)
+        return block.rpartition(mark)[0]
 
     def _blocks(self) -> Iterator[bytes]:
         """Whole lines of UTF-8. The first block is small, as it serves as a sample."""
@@ -197,10 +209,12 @@ def _separator_of(lines: list[str]) -> str:
     """The first separator that most lines have. Commas come late, as they may be decimal."""
     unquoted = re.sub(r'"[^"]*"', "x", "\n".join(line.strip("\r\n") for line in lines))
     lines = [line for line in unquoted.split("\n") if line.strip()]
-    lines = lines[len(lines) // 3 :]
+    commas = {line.count(",") for line in lines}
     for separator in "\t;|,":
-        counts = Counter(line.count(separator) for line in lines)
-        if counts[0] < len(lines) / 2:
+        has = [separator in line for line in lines]
+        # If the header has commas alone, like every row, the others are inside cells.
+        is_inside = has[:1] == [False] and len(commas) == 1 and max(commas) > 1
+        if 2 * sum(has[len(has) // 3 :]) > len(has[len(has) // 3 :]) and not is_inside:
             return separator
     spaced = sum(bool(re.search(r"\d\s+[-+]?[\d.]+(?:\s|$|[eE])", line)) for line in lines)
     return " " if spaced > len(lines) / 2 else ","

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -15,6 +17,9 @@ from plantsense.data.options import ReadOptions
 from plantsense.data.sheets import Sheet
 from plantsense.data.vendors import Vendor, plain
 from plantsense.errors import PlantsenseError, unknown_name
+
+_FIELDS = ("year", "month", "day", "hour", "minute", "second")
+_HOURS = ("hour", "stunde", "hora", "heure", "小时")
 
 
 def find_clocks(
@@ -40,6 +45,8 @@ def find_clocks(
     if not clocks:
         _refuse_unread_times(sheet, names)
     reported = next((c for c in clocks[1:] if vendors.REPORTED.search(names[c.column])), None)
+    if clocks and not reported:
+        reported = _reported_that_day(sheet, clocks[0])
     return [clock for clock in clocks if clock is not reported], reported
 
 
@@ -88,7 +95,9 @@ def _rank(clock: Clock, name: str) -> tuple[bool, ...]:
 def candidate_clocks(sheet: Sheet) -> Iterator[Clock]:
     names = sheet.plain_names
     kinds = {column: _kind(sheet.sample[column]) for column in sheet.columns}
-    of_day = {column for column, kind in kinds.items() if kind == "time of day"}
+    of_day = {c for c, kind in kinds.items() if kind == "time of day" or names[c] in _HOURS}
+    if "date" not in kinds.values():
+        yield from _spelled_in_fields(names)
     for column, name in names.items():
         cells = sheet.sample[column]
         clock = None
@@ -111,6 +120,22 @@ def candidate_clocks(sheet: Sheet) -> Iterator[Clock]:
             of_day.discard(clock.of_day or "")
         if clock:
             yield clock
+
+
+def _spelled_in_fields(names: dict[str, str]) -> Iterator[Clock]:
+    columns = {name: column for column, name in names.items()}
+    found = [columns[name] for name in takewhile(columns.__contains__, _FIELDS)]
+    if len(found) >= 3:
+        yield Clock(found[0], fields=tuple(found[1:]))
+
+
+def _reported_that_day(sheet: Sheet, clock: Clock) -> Clock | None:
+    """A sheet may give one date, and the times of day of the sample and of the report."""
+    for column, name in sheet.plain_names.items():
+        is_report = vendors.REPORTED.search(name) and clock.of_day not in (None, column)
+        if is_report and _kind(sheet.sample[column]) == "time of day":
+            return replace(clock, of_day=column)
+    return None
 
 
 def _heads_a_pair(names: dict[str, str], column: str) -> bool:

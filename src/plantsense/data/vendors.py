@@ -35,7 +35,7 @@ TAG = (
 )
 VALUE = _names("""
     value varvalue iptrendvalue ipvalue floatvalue numericvalue valuey val result resultvalue
-    numericresult reading pv measuredvalue tagvalue wert messwert ergebnis valor valeur resultado
+    numericresult reading measuredvalue tagvalue wert messwert ergebnis valor valeur resultado
     résultat 值 数值 结果 测量值 intvalue vvalue stringvalue textvalue
 """)
 QUALITY = _names("""
@@ -64,6 +64,13 @@ REPORTED = re.compile(
 )
 ROW_ID = re.compile(
     r"|id|index|idx|row|rowid|no|nr|unnamed0|(sample|record|row|obs)(id|no|number)|序号"
+)
+
+UNIT_SYMBOL = (
+    r"(?i:[-%‰]|[°º℃℉].{0,2}|deg\.? ?[cfk]?|[\wµ²³%°]{1,5}(?:/[\w²³]{1,5}){1,2}"
+    r"|(?:wt|vol|mol)\.? ?%|% ?\w{1,4}|[kmµuhn]?(?:pa|bar|v|a|w|wh|g|m|l|s|hz|j|nm)[ag23²³]?"
+    r"|psi[agd]?|rpm|pp[mb]v?|[tkcfh]|min|sec|hrs?|[gl]pm|tph|ntu|cp|cst|mmh2o|mmhg|ph"
+    r"|days?|seconds|minutes|hours)"
 )
 
 # Text that stands in a cell in place of a reading. The first kind is never a state or a label.
