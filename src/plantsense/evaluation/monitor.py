@@ -1,0 +1,254 @@
+"""How often a monitor alarms on later rows, and how small a fault it would catch."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from plantsense.core.block import Block
+from plantsense.core.storage import stored
+from plantsense.data.durations import format_duration
+from plantsense.dynamics.holding import MISSING, OK
+from plantsense.evaluation.episodes import Episode, EpisodeLog, list_episodes, longest_episodes
+from plantsense.evaluation.text import number, text_table
+from plantsense.evaluation.thinning import thin
+
+BLIND_STEP = 10.0  # standard deviations
+_WEEK = 7 * 86_400_000_000
+_MOST_EPISODES = 500
+_TAGS_LISTED = 12
+
+
+@stored("alarm record")
+@dataclass(frozen=True)
+class AlarmRecord:
+    """What a monitor said of some rows. The trace is thinned, and only the longest episodes kept."""
+
+    times: np.ndarray
+    scores: np.ndarray
+    rows: int  # that were answered
+    share: float
+    watched: int  # microseconds, breaks left out
+    count: int
+    episodes: list[Episode]
+
+    @classmethod
+    def of(
+        cls,
+        times: np.ndarray,
+        scores: np.ndarray,
+        alarms: np.ndarray,
+        suspects: np.ndarray,
+        log: EpisodeLog,
+    ) -> Self:
+        episodes = log.extend(times, scores, alarms, suspects)
+        episodes += [log.current] if log.current else []
+        answered, kept = np.isfinite(alarms), thin(scores)
+        steps = np.diff(times[answered])
+        return cls(
+            times[kept],
+            scores[kept],
+            int(answered.sum()),
+            float(alarms[answered].mean()) if answered.any() else np.nan,
+            int(steps[steps <= log.longest_gap].sum()),
+            len(episodes),
+            longest_episodes(episodes, _MOST_EPISODES),
+        )
+
+    @property
+    def episodes_per_week(self) -> float:
+        return self.count * _WEEK / self.watched if self.watched else np.nan
+
+
+@stored("trend")
+@dataclass(frozen=True)
+class Trend:
+    """A suspect's readings around an episode, beside what they should have been. Thinned."""
+
+    episode: Episode
+    tag: str
+    unit: str
+    times: np.ndarray
+    readings: np.ndarray
+    expected: np.ndarray
+
+
+@stored("sensitivity")
+@dataclass(frozen=True)
+class Sensitivity:
+    """The smallest lasting step caught on each tag, and the tag's standard deviation."""
+
+    tags: list[str]
+    units: list[str]
+    steps: np.ndarray
+    spreads: np.ndarray
+
+    @property
+    def in_spreads(self) -> np.ndarray:
+        """Infinite for a tag that was constant."""
+        return self.steps / np.where(self.spreads > 0, self.spreads, 1)
+
+    @property
+    def typical(self) -> float:
+        """The median over the tags that moved, in standard deviations."""
+        moving = self.in_spreads[self.spreads > 0]
+        return float(np.median(moving)) if len(moving) else np.inf
+
+    def table(self) -> str:
+        """Of many tags, the sharpest and the dullest."""
+        order = np.argsort(self.in_spreads, kind="stable")[: np.count_nonzero(self.spreads)]
+        rows = [
+            (self.tags[k], number(self.steps[k], self.units[k]), number(self.in_spreads[k], "", 2))
+            for k in order
+        ]
+        if len(rows) > _TAGS_LISTED + 1:
+            half = _TAGS_LISTED // 2
+            rows[half:-half] = [(f"({len(rows) - 2 * half} more)", "", "")]
+        return text_table(("tag", "step", "standard deviations"), rows)
+
+
+@stored("fixed limits")
+@dataclass(frozen=True)
+class FixedLimits:
+    """The plain alternative: a high and a low limit on each tag, for the same false alarms."""
+
+    share: float
+    step: float  # the median, in standard deviations
+
+    @classmethod
+    def tested(cls, early: Block, later: Block, false_alarms: float) -> Self:
+        early, later = (block[:: 1 + block.values.size // 2_000_000] for block in (early, later))
+        good = np.ma.array(early.values, mask=early.quality != OK)
+        centre, spread = good.mean(axis=0).filled(0), good.std(axis=0).filled(0)
+        if not (moves := spread > 1e-12 * np.abs(centre)).any():
+            return cls(0.0, np.inf)
+        tail = false_alarms / moves.sum()
+        seen = np.quantile(np.abs(good.filled(centre) - centre), 1 - tail, axis=0)
+        reach = np.maximum(seen, -NormalDist().inv_cdf(tail / 2) * spread)
+        outside = (np.abs(later.values - centre) > reach) & (later.quality != MISSING) & moves
+        return cls(
+            float(outside.any(axis=1).mean()), float(np.median(reach[moves] / spread[moves]))
+        )
+
+
+@stored("monitor evaluation")
+@dataclass(frozen=True)
+class MonitorEvaluation:
+    """`alarms` are those of a monitor fitted before the last quarter, unless of newer files."""
+
+    method: str
+    false_alarms: float
+    zone: str | None
+    alarms: AlarmRecord
+    sensitivity: Sensitivity
+    plain: FixedLimits
+    wandering: list[str]
+    suspicious: list[Episode]
+    suspicious_left_out: bool
+    trends: list[Trend]
+    is_test: bool = True
+    rivals: list["MonitorEvaluation"] = field(default_factory=list)
+
+    @property
+    def is_blind(self) -> bool:
+        return not self.sensitivity.typical <= BLIND_STEP
+
+    @property
+    def floods(self) -> bool:
+        """Well over the rate, and by more than one short episode explains."""
+        return self.alarms.share > 2 * self.false_alarms + 20 / max(self.alarms.rows, 1)
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        """Lower is better: the most sensitive of those that keep to the rate."""
+        return self.is_blind, self.floods, self.sensitivity.typical
+
+    def summary(self) -> str:
+        parts = [self._verdict(), self._alarms(), self._comparison(), self._sensitivity()]
+        return "\n\n".join(filter(None, [*parts, self._suspicious()]))
+
+    def _verdict(self) -> str:
+        step = f"{number(self.sensitivity.typical, digits=2)} standard deviations"
+        rate = f"{_percent(self.alarms.share)} of {'later' if self.is_test else 'the new'} rows"
+        asked = f"{_percent(self.false_alarms)} asked for"
+        if self.is_blind:
+            return (
+                f"Blind: on most tags this monitor would miss a step of {BLIND_STEP:.0f} standard "
+                "deviations; give it a longer history, or leave out abnormal periods with --skip."
+            )
+        if not self.alarms.rows:
+            return f"Not tested: no later row could be scored. It would catch a step of {step}."
+        if self.floods and self.is_test:
+            return (
+                f"Too many alarms: on {rate} ({asked}). Either those rows are not normal, or "
+                "the history is too short to show all that is."
+            )
+        if self.is_test and self.plain.step <= self.sensitivity.typical and not self._plain_floods:
+            return f"No better than fixed limits: it catches a step of {step} and alarms on {rate}."
+        return f"Alarms on {rate} ({asked}); catches a step of {step} on a typical tag."
+
+    @property
+    def _plain_floods(self) -> bool:
+        return self.plain.share > max(2 * self.false_alarms, self.alarms.share)
+
+    def _alarms(self) -> str:
+        alarms = self.alarms
+        span = format_duration(timedelta(microseconds=alarms.watched))
+        rows = f"{alarms.rows:,} rows, {span}"
+        lines = [f"Episodes in the new rows ({rows}): {alarms.count}."]
+        if self.is_test:
+            weekly = number(alarms.episodes_per_week, digits=2)
+            if not alarms.count and alarms.watched:
+                weekly = f"fewer than {number(_WEEK / alarms.watched, digits=2)}"
+            lines = [
+                f"Tested on the last quarter ({rows}) by a monitor fitted on the rest.",
+                f"Expected episodes per week: {weekly} ({alarms.count} in the test).",
+                f"Fixed limits on each tag alarm on {_percent(self.plain.share)} of those rows and "
+                f"catch {number(self.plain.step, digits=2)} standard deviations.",
+            ]
+        listed = (
+            [list_episodes(alarms.episodes, self.zone, 5, alarms.count)] if alarms.count else []
+        )
+        return "\n".join(lines + listed)
+
+    def _comparison(self) -> str:
+        if not self.rivals:
+            return ""
+        rows = [
+            (e.method, _percent(e.alarms.share), number(e.sensitivity.typical, digits=2))
+            for e in (self, *self.rivals)
+        ]
+        table = text_table(("method", "alarms on later rows", "typical step"), rows)
+        return f"Methods, best first; {self.method} is kept.\n{table}"
+
+    def _sensitivity(self) -> str:
+        tags, spreads = self.sensitivity.tags, self.sensitivity.spreads
+        constant = [tag for tag, spread in zip(tags, spreads, strict=True) if not spread]
+        lines = ["Sensitivity: the smallest lasting step it would catch.", self.sensitivity.table()]
+        if self.wandering:
+            lines.append(
+                f"Drifted in training, so slow change is followed: {_few(self.wandering)}."
+            )
+        if constant:
+            lines.append(
+                f"Constant in training, so a move is uncertain, no alarm: {_few(constant)}."
+            )
+        return "\n".join(lines)
+
+    def _suspicious(self) -> str:
+        if not self.suspicious:
+            return "No suspicious periods in the training data."
+        fate = "left out" if self.suspicious_left_out else "leave out real faults with --skip"
+        periods = list_episodes(self.suspicious, self.zone, 5)
+        return f"Suspicious periods in the training data ({fate}):\n{periods}"
+
+
+def _percent(share: float) -> str:
+    return f"{number(100 * share, digits=2)}%"
+
+
+def _few(tags: list[str]) -> str:
+    others = len(tags) - _TAGS_LISTED
+    return ", ".join(tags[:_TAGS_LISTED]) + (f" and {others} more" if others > 0 else "")
