@@ -139,7 +139,8 @@ def evaluate_sensor(
     times = next(iter(replays.values())).times
     final = results.final()
     rows = rows_described(times, final.sampled, period)
-    placed = rows >= 0
+    # A sample from just before the first row may have been learned from.
+    placed = (rows >= 0) & (final.sampled > times[:1].sum() - period)
     said = {n: r.answers.columns["estimate"][rows[placed]] for n, r in replays.items()}
     said |= _plain_alternatives(results, final.sampled[placed])
     answered = np.isfinite(sum(said.values(), np.zeros(1)))

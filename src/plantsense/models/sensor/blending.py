@@ -56,7 +56,7 @@ def blend(
             fast_left *= 1 + smooth * age / lives[FAST]
             drift = fast * (1 - fast_left**2) + slow * (1 - slow_left**2)
             novelty = min((1 - nearest[m, row]) / novel, _MOST_NOVELTY)
-            variance = (usual - due_to_drift) * (1 + novelty) / 2
+            variance = min((usual - due_to_drift) * (1 + novelty) / 2, usual + 1)
             variance += due_to_drift * drift / drift_in_one
 
             # Three-point Gauss-Hermite quadrature through the inverse of the warp.

@@ -29,6 +29,7 @@ class Book:
     expected: np.ndarray  # what the other results say of it
     distrust: np.ndarray  # 0 to 1: the share of its surprise that is put down to the lab
     errors: np.ndarray  # its distance from the estimate shown then, in spreads; NaN if unknown
+    missed: np.ndarray  # 1 if it fell outside the interval, 0 if inside; NaN if unknown
     eras: np.ndarray  # counts the confirmed shifts in level before it
 
     def __len__(self) -> int:
@@ -51,22 +52,32 @@ class Book:
 
     def width(self) -> float:
         """How many spreads hold 90% of recent errors. A few notional errors start it off."""
-        errors = np.abs(self.errors[self.newest(4 * _ERRORS_REMEMBERED)])
-        errors = errors[np.isfinite(errors)]
-        weights = np.exp(-np.arange(len(errors))[::-1] / _ERRORS_REMEMBERED)
-        errors = np.concatenate([_PRIOR_ERRORS, errors])
+        rows = self.newest(4 * _ERRORS_REMEMBERED)
+        rows = rows[np.isfinite(self.errors[rows])]
+        weights = np.exp(-np.arange(len(rows))[::-1] / _ERRORS_REMEMBERED)
+        # While errors grow, past ones understate the next: aim higher by the excess of misses.
+        judged = weights**2 * (np.isfinite(self.missed[rows]) & ~self.rejected[rows])
+        excess = judged @ np.nan_to_num(self.missed[rows] - (1 - COVERAGE)) / (judged.sum() + 20)
+        level = np.clip(COVERAGE + excess, 0.86, 0.97)
+        errors = np.concatenate([_PRIOR_ERRORS, np.abs(self.errors[rows])])
         weights = np.concatenate([np.full(len(_PRIOR_ERRORS), 0.25), weights])
         order = errors.argsort()
         reached = weights[order].cumsum()
         # One more error is yet to come, and it may be the largest.
-        return float(np.interp(COVERAGE * (reached[-1] + 0.5), reached, errors[order]))
+        return float(np.interp(level * (reached[-1] + 0.5), reached, errors[order]))
 
-    def bounds(self) -> tuple[float, float]:
-        """The range outside which no estimate is believable."""
+    def widest_error(self, expected: float) -> float:
+        """A cap on the standard error, so that strange inputs cannot excuse an absurd result."""
+        trusted = self.values[~self.rejected]
+        return max(1.2 * trusted.std(), abs(expected - trusted.mean()) / 2)
+
+    def bounds(self, margin: float) -> tuple[float, float]:
+        """The range of the trusted results, widened at each end by a share of itself."""
         trusted = self.values[~self.rejected]
         low, high = trusted.min(), trusted.max()
         never_negative = low >= 0 and len(trusted) >= 50
-        return max(2 * low - high, 0 if never_negative else -np.inf), 2 * high - low
+        more = margin * (high - low)
+        return max(low - more, 0 if never_negative else -np.inf), high + more
 
 
 def distrust_of(surprise: np.ndarray) -> np.ndarray:

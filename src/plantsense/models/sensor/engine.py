@@ -25,7 +25,6 @@ from plantsense.models.sensor.history import History
 log = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE = 2000
-_RESULTS_TO_CONFIRM_A_SHIFT = 3
 
 
 class Belief(Protocol):
@@ -49,7 +48,7 @@ class Outlook:
     """All that follows from a book."""
 
     def __init__(self, belief: Belief, book: Book) -> None:
-        self.belief, self.width, self.bounds = belief, book.width(), book.bounds()
+        self.belief, self.width, self.bounds = belief, book.width(), book.bounds(margin=1.0)
         newest = book.newest(1)[0]
         self.newest, self.disputed = int(book.sampled[newest]), book.rejected[newest]
 
@@ -166,10 +165,12 @@ class SensorEngine:
         outlook, book, when = self._outlook(state), state.book, np.array([sampled])
         expected, variance = outlook.belief.predict(when, code[None])
         standard_error = np.sqrt(variance + doubt) * outlook.width / NORMAL_WIDTH
+        standard_error = np.minimum(standard_error, book.widest_error(expected[0]))
         distrust = distrust_of((value - expected) / standard_error)
         era = book.eras[book.sampled < sampled].max(initial=0)
-        values, doubts, errors, eras = (np.array([x]) for x in (value, doubt, error, era))
-        book += Book(when, values, code[None], doubts, expected, distrust, errors, eras)
+        missed = np.heaviside(abs(error) - outlook.width, 0)
+        entry = sampled, value, code, doubt, expected[0], distrust[0], error, missed, era
+        book += Book(*(np.array([cell]) for cell in entry))
 
         state.book = _with_shift_confirmed(book) if distrust[0] else book
         if len(book) > CAPACITY:
@@ -182,7 +183,11 @@ class SensorEngine:
 
 def _with_shift_confirmed(book: Book) -> Book:
     """If the latest results all stray alike, the plant has moved: trust them, in a new era."""
-    rows = book.newest(_RESULTS_TO_CONFIRM_A_SHIFT)
+    low, high = book.bounds(margin=0.2)
+    rows = book.newest(3)
+    # Two results suffice for a level that the plant has been near before.
+    if np.all((low <= book.values[rows[1:]]) & (book.values[rows[1:]] <= high)):
+        rows = rows[1:]
     surprises = book.values[rows] - book.expected[rows]
     ratios = surprises / np.abs(surprises).max() * np.sign(surprises[0])
     if not (book.distrust[rows].all() and ratios.min() > 0.3):

@@ -79,9 +79,9 @@ def _book(
     """With each distrusted result muted, by an expectation far from it."""
     values, count = lessons.values, len(lessons)
     expected = values + 10 * values.std() * (distrust > 0)
-    errors, eras = np.full(count, np.nan), np.zeros(count, np.int64)
+    unknown, eras = np.full(count, np.nan), np.zeros(count, np.int64)
     codes = learner.encode(delayed)
-    return Book(lessons.sampled, values, codes, doubt, expected, distrust, errors, eras)
+    return Book(lessons.sampled, values, codes, doubt, expected, distrust, unknown, unknown, eras)
 
 
 def _with_expectations(book: Book, probe: Probe) -> Book:

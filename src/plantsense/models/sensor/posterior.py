@@ -91,7 +91,8 @@ class Posterior:
         warp = self.member.warp
         self._book, self.points = book, np.ascontiguousarray(book.codes[:, self._columns])
         self._warped = warp.forward(book.values)
-        blamed = book.distrust * (self._warped - warp.forward(book.expected)) ** 2
+        odds = book.distrust / (1 + 1e-6 - book.distrust)
+        blamed = odds * (self._warped - warp.forward(book.expected)) ** 2
         doubt = book.doubt * warp.slope(book.expected) ** 2
         self._noise = self.member.kernel.noise + blamed + doubt
 
