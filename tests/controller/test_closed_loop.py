@@ -134,7 +134,11 @@ def test_the_first_move_and_a_take_over_are_bumpless(ph_model, loop_of):
     loop = loop_of(ph_model, PhTank())
     assert loop.step(9).output == 15.6
     _, shadow = loop.run(300, 9, actuator=lambda _: 14.0)
-    assert shadow[-1] > 20
+    # A valve that does not listen is no longer pushed, only shown where it would hold pH 9.
+    resting = PhTank()
+    for _ in range(400):
+        resting.step(shadow[-1])
+    assert resting.value == pytest.approx(9, abs=0.05)
     loop.stream.state.take_over()
     values, outputs = loop.run(80, 9)
     assert outputs[0] == 14
@@ -162,3 +166,16 @@ def test_any_output_is_within_the_range_and_the_rate_limit(ph_model, rows):
         if answer.output is not None:
             assert 0 <= answer.output <= 30
             assert abs(answer.output - base) <= 0.5 + 0.05 * 30
+
+
+@pytest.mark.parametrize("rows_late", [1, 2, 3])
+def test_a_valve_that_follows_late_does_not_hunt(loop, rows_late):
+    commands = [loop.valve] * rows_late
+
+    def late(output):
+        commands.append(output)
+        return commands.pop(0)
+
+    values, outputs = loop.run(250, 9, actuator=late)
+    assert values[-100:] == pytest.approx(9, abs=0.02)
+    assert np.ptp(outputs[-100:]) < 1

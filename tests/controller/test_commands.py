@@ -16,13 +16,13 @@ def test_the_demo_fits_a_controller_that_beats_the_pid(cli, tmp_path, monkeypatc
     assert fitted.out.startswith("The model foretells unseen pH within 0.0")
     assert simulated.out.startswith("On the simulated pH tank, the controller has 0.")
     assert "only the model" not in simulated.out
-    options = "--seconds dosed_seconds --controlled pH --target 7 --now".split()
+    options = ["--seconds", "dosed_seconds", "--controlled", "pH", "--target", "7", "--now"]
     assert cli("dose", "ph-batch.csv", *options, 3).out.startswith("Dose for ")
     assert cli("dose", "ph-batch.csv", *options, 9).out == "Do not dose: pH is past the target.\n"
 
 
 def test_simulate_says_that_it_is_only_the_model_and_writes_the_traces(cli, saved, tmp_path):
-    options = "--setpoint 6 --setpoint 9 --gain-factor 2 -o".split()
+    options = ["--setpoint", "6", "--setpoint", "9", "--gain-factor", "2", "-o"]
     done = cli("simulate", saved, *options, tmp_path / "trial.csv")
     assert "only the model" in done.out
     assert "2 times its gain" in done.out

@@ -87,8 +87,8 @@ class ControllerEngine:
         loop = state.loop
         if any(quality):
             _judge_inputs(tags, quality, doubts)
-            if quality[1] == MISSING and not math.isnan(loop.output):
-                inputs[0] = loop.output - loop.trim
+            if quality[1] == MISSING and not math.isnan(loop.valve.output):
+                inputs[0] = loop.valve.output - loop.valve.trim
         believed = self._believes(state, loop, tags[0], measured, quality[0], doubts)
         self.law.observe(loop, measured if believed else None, inputs, state.adapting)
         state.steepness = loop.steepness.value

@@ -7,18 +7,19 @@ and the model's inverse gives the valve position that brings that level to the s
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from plantsense.core.storage import stored
 from plantsense.models.controller.adaptation import Steepness
+from plantsense.models.controller.follower import Follower
 from plantsense.models.controller.internal_model import InternalModel
 from plantsense.models.controller.observer import Observer, observer_gains, share_of
 from plantsense.models.controller.process import Process
 from plantsense.models.controller.tuning import Tuning
 
 QUIET_PACE = 0.4  # of the observer, while all it sees may be noise
-MOST_TRIM = 0.05  # of the valve's range
+LATE_FACTOR = 1.8  # rows added to the set-point filter for each by which the valve is late
 PROBING_MOVE = 0.05  # a change of set point, as a level, that shows how steep the plant is
 
 
@@ -33,17 +34,16 @@ class LoopState:
     steepness: Steepness
     surprise: float = 0.0
     target: float = math.nan
-    output: float = math.nan
-    trim: float = 0.0  # by how much the valve falls short of the output
+    valve: Follower = field(default_factory=Follower)
     eased: float = 0.0  # from 0 to 1 as the controller takes over
 
     def take_over(self) -> None:
         """The next output is the valve's own position, and those after it ease away from there."""
-        self.output, self.trim, self.eased = math.nan, 0.0, 0.0
+        self.valve, self.eased = Follower(), 0.0
 
     def hold(self) -> None:
         """No output in this row. The longer that lasts, the more gently control comes back."""
-        self.output, self.eased = math.nan, self.eased / 2
+        self.valve.output, self.eased = math.nan, self.eased / 2
 
     @property
     def offset(self) -> float:
@@ -83,7 +83,8 @@ class Law:
         """Move the model on by one row, and correct it by the measurement if there is one."""
         process = self.process
         state.model.advance(process, inputs)
-        self._trim(state, inputs[0])
+        memory = 2 * (process.lag_rows + self._easing_rows)
+        state.valve.follow(inputs[0], self.limits[1] - self.limits[0], memory)
         modelled = state.model.level(process)
         share = share_of(state.model.lag_rows(process, self._delay))
         state.measured.coast(share)
@@ -106,11 +107,15 @@ class Law:
         step = self.rate_limit * self.process.seconds
         # A valve that is slow to come back must start back early.
         push = min(self.tuning.push, math.sqrt(step * (abs(resting - staying) + 1e-12) / share))
-        wanted = _clip(_clip(wanted, resting - push, resting + push) + state.trim, *self.limits)
-        here = applied + state.trim
-        state.output = _clip(here + _clip(state.eased * (wanted - here), -step, step), *self.limits)
+        wanted = _clip(
+            _clip(wanted, resting - push, resting + push) + state.valve.trim, *self.limits
+        )
+        here = applied + state.valve.trim
+        state.valve.output = _clip(
+            here + _clip(state.eased * (wanted - here), -step, step), *self.limits
+        )
         state.eased = min(state.eased + 1 / self._easing_rows, 1.0)
-        return state.output, resting
+        return state.valve.output, resting
 
     def _positions(self, state: LoopState, target: float, share: float) -> list[float]:
         """Valve positions: to stay put, to close in as tuned, and to do so at the plant's pace."""
@@ -123,7 +128,11 @@ class Law:
         coming = share * (load - offset)
         coming += steepness * (model.level(process, delay + 1, 1) - model.level(process, delay, 1))
         scale, effect = process.sign / (share * steepness), model.levels[0][0]
-        parts = 0.0, max(share, self._setpoint_share), share
+        # Closing in faster than the valve follows would make it hunt.
+        quick = share_of(
+            self.tuning.setpoint / process.seconds + LATE_FACTOR * state.valve.late_rows
+        )
+        parts = 0.0, max(share, quick), share
         return [process.valve.inverse.at(effect + scale * (part * gap - coming)) for part in parts]
 
     def _target(self, state: LoopState, setpoint: float) -> float:
@@ -141,20 +150,9 @@ class Law:
         seconds = self.process.seconds * (1 - (1 - QUIET_PACE) * quiet**2)
         return observer_gains(self.tuning.fast / seconds, self.tuning.slow / seconds, share)
 
-    def _trim(self, state: LoopState, applied: float) -> None:
-        """A valve that reads a little off its command would otherwise leave a steady error."""
-        short = state.output - applied
-        if not abs(short) <= MOST_TRIM * (self.limits[1] - self.limits[0]):
-            short = 0.0
-        state.trim += (short - state.trim) / (2 * (self.process.lag_rows + self._easing_rows))
-
     @cached_property
     def _delay(self) -> float:
         return self.process.delay_rows[0]
-
-    @cached_property
-    def _setpoint_share(self) -> float:
-        return share_of(self.tuning.setpoint / self.process.seconds)
 
     @cached_property
     def _response_rows(self) -> float:
