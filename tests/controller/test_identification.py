@@ -134,6 +134,23 @@ def test_a_closed_loop_is_refused_and_not_learned_with_the_wrong_sign(logs, rese
     assert "under feedback from y" in refusal(data[:: 6 if logged == "sparsely" else 1])
 
 
+def test_a_controller_that_often_rests_at_a_limit_is_still_named_as_the_cause(logs):
+    setpoints = np.repeat([50.0, 25, 70, 40], 450)
+    u, y, level = np.full(1801, 50.0), logs.noise(setpoints), 50.0
+    for row, setpoint in enumerate(setpoints):
+        level += (u[row] - level) / 400
+        y[row] += level
+        u[row + 1] = np.clip(setpoint + 60 * (setpoint - y[row]), 0, 100)
+    assert "under feedback from y" in refusal(logs.frame(u=u[1:], y=y))
+
+
+def test_a_test_between_two_positions_of_a_fast_plant_is_not_taken_for_feedback(logs):
+    u = logs.random.choice([40.0, 60], 200).repeat(6)
+    data = logs.frame(u=u, y=logs.lagged(u, 0.5) + logs.noise(u))
+    (found,) = Controller("y", "u", (0, 100)).fit(data).fitted_.evaluation.responses
+    assert found.gain.value == pytest.approx(1, rel=0.02)
+
+
 def test_a_noisy_valve_reading_is_not_taken_for_feedback(logs):
     u = logs.steps()
     data = logs.frame(u=u + logs.noise(u, 0.5), y=logs.lagged(u, 3) + logs.noise(u))

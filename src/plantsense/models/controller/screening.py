@@ -26,7 +26,7 @@ def refusal(log: Log, finding: str) -> PlantsenseError:
 
 def check_direction(log: Log, process: Process) -> None:
     """A proportional controller looks just like a prompt plant of the opposite sign."""
-    move = np.diff(log.valve)
+    move = np.diff(log.valve)[_unsaturated(log)[1:]]
     never_still, never_stepped = np.mean(move != 0) > 0.5, _share_between_steps(move)[1] > 0.5
     suspect_lag = 5 if never_stepped else 1.5 if never_still else 0
     if process.delay_rows[0] < 1 and process.lag_rows < suspect_lag:
@@ -97,6 +97,7 @@ def _explained_by_feedback(log: Log, history: int = 4) -> float:
     """The share of the valve's moves that the measurement foretells and its own past does not."""
     past = np.arange(history, len(log))[:, None] - np.arange(history + 1)
     past = past[np.isfinite(log.measured[past]).all(axis=1) & ~log.starts[past[:, :-1]].any(axis=1)]
+    past = past[_unsaturated(log)[past[:, 0]]]
     if len(past) < FEWEST_ROWS / 2:
         return 0.0
     valve, measured = log.valve[past], log.measured[past]
@@ -111,6 +112,13 @@ def _explained_by_feedback(log: Log, history: int = 4) -> float:
         latest = np.column_stack([earlier, measured[:, 0]])
         share = max(share, _share_explained(move[small], earlier[small], latest[small]))
     return share
+
+
+def _unsaturated(log: Log) -> np.ndarray:
+    """A controller that rests at its limit looks like a step test, so those rows do not count."""
+    inside = (log.valve.min() < log.valve) & (log.valve < log.valve.max())
+    # A test between two positions has hardly any rows inside.
+    return inside if inside.mean() > 0.2 else np.ones(len(log), bool)
 
 
 def _share_between_steps(move: np.ndarray) -> tuple[np.ndarray, float]:
