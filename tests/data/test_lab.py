@@ -61,6 +61,20 @@ def test_a_column_of_the_plant_file(timed, column, rows):
         assert (sampled // 60_000_000 % 1440).tolist() == [row for row in rows if row < stop]
 
 
+def test_a_sample_written_once_for_its_analyses(read_text):
+    rows = [f"2024-03-13 0{h}:00,2024-03-13 0{h + 2}:30,Ash,1\n,,Water,2" for h in (2, 6)]
+    sheet = read_text("\n".join(["Sampled,Reported,Analysis,Result", *rows]))
+    assert clock(lab_results(sheet, "Water", HOUR).reported) == ["04:30", "08:30"]
+
+
+def test_results_of_a_day_need_their_times(read_text):
+    rows = [
+        f"2024-03-{day},{shift},{day}.{n}" for day in (13, 14, 15) for n, shift in enumerate("ABC")
+    ]
+    with pytest.raises(PlantsenseError, match="no times of day"):
+        lab_results(read_text("\n".join(["Date,Shift,Ash", *rows])), "Ash", HOUR)
+
+
 def test_one_date_for_the_sample_and_its_report(read_text):
     rows = "13/03/2024,02:00,04:00,1\n13/03/2024,06:00,,2\n13/03/2024,23:00,01:10,3\n"
     results = lab_results(read_text("Date,Sampled,Reported,Ash\n" + rows), "Ash", HOUR)

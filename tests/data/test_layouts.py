@@ -63,6 +63,14 @@ KINDS = {
     "units in the cells": f"time,FI1,TI2\n{A},1.5 t/h,70 °C\n{B},2.5 t/h,71 °C\n",
     "a column for each part of the time": "Year,Month,Day,Hour,Minute,FI1,TI2\n2024,3,13,11,54,1.5,70\n2024,3,13,11,55,2.5,71\n",
     "confidence beside each tag": f"Timestamp,FI1 - Value,FI1 - Conf,TI2 - Value,TI2 - Conf\n{A},1.5,100,70,100\n{B},2.5,100,71,100\n",
+    "long, with more columns of text": f"FI1;;1,5;t/h;SPONT;{A}\nTI2;;70;C;SPONT;{A}\nFI1;;2,5;t/h;SPONT;{B}\nTI2;;71;C;SPONT;{B}\n",
+    "long, in French": f"Horodatage;Repère;Valeur;Qualité\n{A};FI1;1,5;Bon\n{A};TI2;70;Bon\n{B};FI1;2,5;Bon\n{B};TI2;71;Bon\n",
+    "long, tag given once": f"Tag,Time,Value\nFI1,{A},1.5\n,{B},2.5\nTI2,{A},70\n,{B},71\n",
+    "long, time given once": f"Time,Tag,Value\n{A},FI1,1.5\n,TI2,70\n{B},FI1,2.5\n,TI2,71\n",
+    "components of an analysis": f"Sampled,Analysis,Component,Result\n{A},XRF,FI1,1.5\n{A},XRF,TI2,70\n{B},XRF,FI1,2.5\n{B},XRF,TI2,71\n",
+    "a database's console": f"TagName  DateTime  Value\n-------  --------  -----\nFI1  {A}  1.5\nTI2  {A}  70\nFI1  {B}  2.5\nTI2  {B}  71\n\n(4 rows affected)\n",
+    "periods count at their end": f"Start,End,FI1,TI2\n2024-03-13 11:53,{A},1.5,70\n{A},{B},2.5,71\n",
+    "single quotes": f"'time','FI1','TI2'\n'{A}','1.5','70'\n'{B}','2.5','71'\n",
 }  # fmt: skip
 
 
@@ -72,6 +80,18 @@ def test_kinds_of_file(read_text, kind):
     assert table.columns == ["time", "FI1", "TI2"]
     times = map(datetime.fromisoformat, (A, B))
     assert table.rows() == list(zip(times, (1.5, 2.5), (70, 71), strict=True))
+
+
+def test_times_across_the_top(read_text):
+    table = read_text(f"Mill 2\nTag,Unit,{A},{B},{B[:-2]}30\nFI1,t/h,1,2,3\nTI2,°C,70,71,72\n")
+    assert table.drop("time").to_dict(as_series=False) == {"FI1": [1, 2, 3], "TI2": [70, 71, 72]}
+    assert table["time"][1] == datetime.fromisoformat(B)
+    assert table.about.units == {"FI1": "t/h", "TI2": "°C"}
+
+
+def test_a_questionable_reading_is_bad(read_text):
+    table = read_text(f"Tag,Time,Value,Good,Questionable\nx,{A},1,True,False\nx,{B},2,True,True\n")
+    np.testing.assert_array_equal(table["x"], [1, np.nan])
 
 
 def test_units_and_descriptions_are_kept():

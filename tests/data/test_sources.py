@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 
 from plantsense import PlantsenseError, read
 from plantsense.data import limits, reading, text, workbook
+from plantsense.data.options import ReadOptions
 from plantsense.data.reading import as_table, read_batches, read_events
 from plantsense.data.writing import write_table
 
@@ -144,6 +145,26 @@ def test_batches_equal_the_whole(tmp_path, monkeypatch, kind):
     assert whole["time"].dt.epoch().equals(instants.dt.epoch())
     assert whole["mode"].unique().sort().to_list() == ["1", "Off"]
     assert whole["flow"].drop_nans().to_list() == [n + 0.5 for n in range(1500) if n % 400]
+
+
+@pytest.mark.parametrize(("overlap", "step"), [(0, 1), (1, 1), (700, 1), (0, 10)])
+def test_batches_of_several_files(tmp_path, timed, monkeypatch, overlap, step):
+    monkeypatch.setattr(reading, "STREAM_FROM_BYTES", 0)
+    table = timed(np.r_[np.arange(1000), 1000 + step * np.arange(1000)] * 60, x=np.arange(2000.0))
+    files = [tmp_path / "late.csv", tmp_path / "early.csv"]
+    write_table(table[1000 - overlap :], files[0])
+    write_table(table[:1000], files[1])
+    batches = list(read_batches(*files))
+    assert_frame_equal(pl.concat(batches), table)
+    assert (len(batches) > 1) == (overlap < 2 and step == 1)
+
+
+def test_a_file_that_was_read_is_kept(saved):
+    shared, parsed = saved(rows_of("time,a", [0, 1], float), "shared.csv"), {}
+    first = reading.read_files([shared], ReadOptions(), parsed)
+    shared.unlink()
+    other = saved(rows_of("time,b", [0, 1], float))
+    assert_frame_equal(reading.read_files([shared, other], ReadOptions(), parsed).drop("b"), first)
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])

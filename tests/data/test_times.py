@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from plantsense import PlantsenseError, read
+from plantsense.data import text as text_files
 
 WHEN = datetime(2024, 3, 13, 14, 5)
 
@@ -20,7 +21,8 @@ def export(times, header="time"):
         *("13-MAR-24 14:05:00.0", "13 März 2024 14:05", "Wed, March 13, 2024 2:05 PM"),
         *("2024年3月13日 14时05分", "2024/3/13 下午 2:05:00", "2024年03月13日14:05:00"),
         *("20240313 14:05:00", "20240313T140500", "20240313140500", "202403131405"),
-        *("45364.58681", "45364,5868055556"),
+        *("45364.58681", "45364,5868055556", "638459355000000000"),
+        *("Wed Mar 13 14:05:00 2024", "14:05:00 13/03/2024", "DT#2024-03-13-14:05:00"),
     ],
 )
 def test_local_spellings(read_text, text):
@@ -32,11 +34,47 @@ def test_local_spellings(read_text, text):
     [
         *("2024-03-13T14:05:00Z", "2024-03-13 22:05:00+08:00", "2024-03-13 10:35:00 -0330"),
         *("2024-03-13 14:05 UTC", "1710338700", "1710338700000", "1710338700000000000"),
+        *("Wed Mar 13 15:05:00 CET 2024", "2024-03-13T15:05:00+01:00[Europe/Berlin]"),
+        "133548123000000000",
     ],
 )
 def test_absolute_spellings(read_text, text):
     assert read_text(export([text]))["time"].to_list() == [WHEN.replace(tzinfo=UTC)]
     assert read_text(export([text]), timezone="Asia/Tokyo")["time"][0].hour == 23
+
+
+@pytest.mark.parametrize("day", ["2024-03-13", "20240313", "45364"])
+@pytest.mark.parametrize(
+    "hours",
+    ["0200 1400", "200 1400", "20000 140000", "2 14", "2AM 2PM", "02.00 14.00", "2h 14h00",
+     "0.0833333 0.5833333"],
+)  # fmt: skip
+def test_a_time_of_day_beside_the_date(read_text, day, hours):
+    table = read_text(export([f"{day};{hour}" for hour in hours.split()], "Date;Time"))
+    assert table["time"].to_list() == [datetime(2024, 3, 13, hour) for hour in (2, 14)]
+
+
+def test_what_is_no_time_of_day(read_text):
+    assert "Time" in read_text(export(["2024-03-13;85", "2024-03-14;97"], "Date;Time")).columns
+    with pytest.raises(PlantsenseError, match="is a period"):
+        read_text(export(["2024-03-13;06:00-14:00"], "Date;Time"))
+
+
+def test_milliseconds_in_a_column_of_their_own(read_text):
+    table = read_text(export(["2024-03-13;14:05:00;250"], "Date;Time;Millitm"))
+    assert table.rows() == [(WHEN + timedelta(seconds=0.25), 0.5)]
+
+
+def test_a_night_shift_keeps_the_date_on_which_it_began(read_text):
+    rows = [f"2024-03-{day};{hour}:00" for day in (13, 14) for hour in (8, 16, 0)]
+    times = read_text(export(rows, "Date;Time"))["time"]
+    assert times.to_list() == [datetime(2024, 3, 13, 8) + timedelta(hours=8 * n) for n in range(6)]
+
+
+def test_a_date_given_once_holds_across_chunks(read_text, monkeypatch):
+    monkeypatch.setattr(text_files, "BLOCK_BYTES", 4000)
+    rows = [f"{'' if n else '2024-03-13'};{n // 60}:{n % 60:02}" for n in range(1440)]
+    assert read_text(export(rows, "Date;Time"))["time"][-1] == datetime(2024, 3, 13, 23, 59)
 
 
 def test_midnight_in_its_several_forms(read_text):
@@ -70,6 +108,9 @@ def test_one_file_settles_another(saved):
         saved(export(["13/02/2024 08:00"])),
     )
     assert read(first, second)["time"][0] == datetime(2024, 2, 1, 8)
+    silent = saved(export(["03/03/2024 08:00"]), "b.csv")
+    second = saved(export(["02/13/2024 08:00"]))
+    assert read(first, silent, second)["time"][0] == datetime(2024, 1, 2, 8)
 
 
 def test_wincc_day_numbers_settle_it(read_text):

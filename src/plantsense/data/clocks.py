@@ -7,20 +7,23 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from plantsense.data.cells import to_numbers
 from plantsense.data.dates import format_of, parse_stamp, possible_orders
 from plantsense.errors import PlantsenseError
 
 _DAY = 86_400_000_000
-_EXCEL_EPOCH = -25569 * _DAY
 _EARLIEST, _LATEST = -100 * 365 * _DAY, 7000 * 365 * _DAY
 EXCEL = "Excel day numbers"
-# The ranges that put a number between about 1980 and 2080, and its unit in microseconds.
+# The range that puts a number between about 1980 and 2080; its unit and origin in microseconds.
+# Those called "epoch" count in UTC.
 _COUNTS = {
-    EXCEL: (29_000, 66_000, _DAY),
-    "epoch seconds": (3e8, 3.5e9, 10**6),
-    "epoch milliseconds": (3e11, 3.5e12, 1000),
-    "epoch microseconds": (3e14, 3.5e15, 1),
-    "epoch nanoseconds": (3e17, 3.5e18, 0.001),
+    EXCEL: (29_000, 66_000, _DAY, -25569 * _DAY),
+    ".NET ticks": (6.24e17, 6.56e17, 0.1, -719162 * _DAY),
+    "epoch seconds": (3e8, 3.5e9, 10**6, 0),
+    "epoch milliseconds": (3e11, 3.5e12, 1000, 0),
+    "epoch microseconds": (3e14, 3.5e15, 1, 0),
+    "epoch nanoseconds": (3e17, 3.5e18, 0.001, 0),
+    "epoch of Windows file times": (1.19e17, 1.52e17, 0.1, -134774 * _DAY),
 }
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -34,7 +37,7 @@ def count_kind(number: float) -> str | None:
     digits = f"{number:.0f}"
     if re.fullmatch(r"(19|20)\d{6}(\d{4}|\d{6})?", digits) and parse_stamp(digits, "ymd"):
         return "digits"
-    return next((kind for kind, (low, high, _) in _COUNTS.items() if low < number < high), None)
+    return next((kind for kind, (low, high, *_) in _COUNTS.items() if low < number < high), None)
 
 
 @dataclass
@@ -43,6 +46,8 @@ class Clock:
 
     column: str
     of_day: str | None = None  # a second column, with the time of day
+    digits: int = 2  # of a time of day written as a number: 4 for 1430; 0 for Excel's fraction
+    millis: str | None = None  # a further column, with the milliseconds
     fields: tuple[str, ...] = ()  # the columns after a year: month, day, and perhaps the time
     count: str | None = None  # for numbers, their `count_kind`
     elapsed: float | None = None  # for numbers that count from the start: microseconds in each
@@ -53,7 +58,7 @@ class Clock:
 
     @property
     def columns(self) -> list[str]:
-        return [self.column, *self.fields, *([self.of_day] if self.of_day else [])]
+        return [self.column, *self.fields, *filter(None, [self.of_day, self.millis])]
 
     def describe(self) -> str:
         if self.elapsed:
@@ -82,6 +87,7 @@ class Clock:
                 f"Dates such as {doubtful.strip()!r} can be read in more than one order; "
                 "give --day-first or --month-first."
             )
+        self.rival = None  # dates such as 3/3/2025 rule nothing out
 
     def _examples(self, chunk: pl.DataFrame) -> list[str]:
         text = self._text(chunk).drop_nulls()
@@ -103,43 +109,64 @@ class Clock:
     def read(self, chunk: pl.DataFrame) -> pl.Series:
         """Times, null where there is none. They are in UTC if they say their offset."""
         cells = chunk[self.column]
+        zone = None if self.offset is None else "UTC"
         if cells.dtype.is_temporal() and not self.of_day:
-            return _plausible(cells.dt.epoch("us"), getattr(cells.dtype, "time_zone", None))
-        counts = self.count in _COUNTS or self.elapsed
-        times = self._from_numbers(chunk) if counts else self._from_text(self._text(chunk))
-        return _plausible(times, None if self.offset is None else "UTC")
+            times, zone = cells.dt.epoch("us"), getattr(cells.dtype, "time_zone", None)
+        elif self.count in _COUNTS or self.elapsed:
+            times = self._from_numbers(chunk)
+        else:
+            times = self._from_text(self._text(chunk))
+        if self.millis:
+            times += (to_numbers(chunk[self.millis]) * 1000).cast(int, strict=False).fill_null(0)
+        return _plausible(times, zone)
 
     def _text(self, chunk: pl.DataFrame) -> pl.Series:
         if self.fields:
             parts = [
                 pl.col(c).cast(pl.String).str.strip_chars().str.strip_suffix(".0")
-                for c in self.columns
+                for c in (self.column, *self.fields)
             ]
             spelled = pl.format("{}-{}-{} {}:{}:{}", *parts, *[pl.lit(0)] * (6 - len(parts)))
             return chunk.select(spelled).to_series()
+        text = chunk[self.column].cast(pl.String)
+        text = text.str.strip_suffix(".0") if self.count else text
         if not self.of_day:
-            text = chunk[self.column].cast(pl.String)
-            return text.str.strip_suffix(".0") if self.count else text
-        date, of_day = (
-            pl.col(c).cast(pl.String).str.strip_chars().replace("", None) for c in self.columns
-        )
-        day = date.str.replace(r"[ T]0?0:00(:00(\.0*)?)?$", "")
-        of_day = of_day.str.replace(r"^(\d\d?)(\.0)?$", "$1:00")
-        # A sheet often gives the date on the first row of each day alone.
-        return chunk.select((day.forward_fill() + " " + of_day).fill_null(date)).to_series()
+            return text
+        day = text.str.strip_chars().str.replace(r"[ T]0?0:00(:00(\.0*)?)?$", "")
+        return (day + " " + self._time_of_day(chunk)).fill_null(text)
+
+    def _time_of_day(self, chunk: pl.DataFrame) -> pl.Series:
+        """The second column, spelled as it would be after a date."""
+        cells = chunk[self.of_day or ""].cast(pl.String).str.strip_chars().replace("", None)
+        if not self.digits:
+            nanos = (to_numbers(cells) * 86400).round().cast(int, strict=False) * 10**9
+            return nanos.cast(pl.Time, strict=False).cast(pl.String).fill_null(cells)
+        if cells.str.contains(r":\d\d:").all():
+            return cells
+        for period in cells.filter(cells.str.contains(r"^\d+:\d\d ?- ?\d+:\d\d$")).head(1):
+            raise PlantsenseError(f"The time {period!r} is a period; give its end alone.")
+        padded = cells.str.strip_suffix(".0").str.zfill(self.digits)
+        spelled = padded.str.replace(r"(?i)^(\d\d?) ?(?:h|([ap]\.?m\.?))?$", "$1:00$2")
+        return spelled.str.replace(r"^(\d\d)(\d\d)", "$1:$2")
 
     def _from_numbers(self, chunk: pl.DataFrame) -> pl.Series:
         text = pl.col(self.column).cast(pl.String).str.strip_chars().str.replace(",", ".")
         number = text.cast(pl.Float64, strict=False)
-        if self.count != EXCEL:
-            micros = number * (self.elapsed or _COUNTS[self.count or ""][2])
-            return chunk.select(micros.round().cast(pl.Int64, strict=False)).to_series()
-        seconds = (number + (pl.lit(_days(chunk[self.of_day])) if self.of_day else 0)) * 86400
-        # A day number cut to a few decimals misses its second by up to half of the last one.
-        places = text.str.extract(r"\.(\d*)").str.len_bytes().fill_null(0).clip(5, 9)
-        whole = (seconds - seconds.round()).abs() <= 43201 * 0.1**places
-        millis = (pl.when(whole).then(seconds.round()).otherwise(seconds) * 1000).round()
-        return chunk.select((millis * 1000 + _EXCEL_EPOCH).cast(pl.Int64, strict=False)).to_series()
+        unit, origin = (self.elapsed, 0) if self.elapsed else _COUNTS[self.count or ""][2:]
+        micros = number * unit
+        if self.count == EXCEL:
+            # A day number cut to a few decimals misses its second by up to half of the last one.
+            places = text.str.extract(r"\.(\d*)").str.len_bytes().fill_null(0).clip(5, 9)
+            second = (micros / 1e6).round() * 1e6
+            is_near = (micros - second).abs() <= 0.50001 * _DAY * 0.1**places
+            micros = pl.when(is_near).then(second).otherwise(micros)
+        if origin:  # so far from it, a float no longer holds microseconds
+            micros = ((micros + origin) / 1000).round() * 1000
+        times = chunk.select(micros.round().cast(pl.Int64, strict=False)).to_series()
+        return times + self.since_midnight(chunk) if self.of_day else times
+
+    def since_midnight(self, chunk: pl.DataFrame) -> pl.Series:
+        return Clock("")._from_text("1970-01-01 " + self._time_of_day(chunk))
 
     def _from_text(self, text: pl.Series) -> pl.Series:
         times = (
@@ -183,10 +210,3 @@ def _plausible(times: pl.Series, zone: str | None) -> pl.Series:
     if times.count() and not (times.min() > _EARLIEST and times.max() < _LATEST):  # type: ignore[operator]
         times = times.set(~times.is_between(_EARLIEST, _LATEST).fill_null(True), None)
     return times.cast(pl.Datetime("us", zone))
-
-
-def _days(of_day: pl.Series) -> pl.Series:
-    """Times of day, spelled out or as Excel's fractions, in days."""
-    text = of_day.cast(pl.String).str.strip_chars()
-    spelled = Clock("")._from_text("1970-01-01 " + text) / _DAY
-    return spelled.fill_null(text.str.replace(",", ".").cast(pl.Float64, strict=False))

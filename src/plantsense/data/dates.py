@@ -16,7 +16,19 @@ _STAMP = re.compile(
     r"(?P<H>\d{1,2})[:.h时時](?P<M>\d{1,2})分?(?:[:.]?(?P<S>\d{1,2})秒?(?P<f>[.,:]\d{1,9})?)?"
     r" ?(?P<p>[ap]\.? ?m\.?)? ?(?P<zone>Z|[A-Z]{3,4})? ?(?P<z>[+-]\d{1,2}(?::?\d\d)?)?)?"
 )
-_COMPACT = re.compile(r"^([12]\d{3})(\d\d)(\d\d)(?:[T_ ]?(\d\d):?(\d\d):?(\d\d)?)?")
+# Rarer spellings, each rewritten into one that `_STAMP` knows.
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"""^=?["'](.*)["']$|^L?DT#(.*)""", r"\1\2"),  # guarded from Excel; a PLC's literal
+        (r"(?<=\d)(?:\[[\w/+-]+\]| \([A-Za-z ]+ Time\))$", ""),  # a zone's name after its offset
+        (r"^([12]\d{3})(\d\d)(\d\d)(?!\d)", r"\1-\2-\3"),
+        (r"^([12]\d{3})-?(\d\d)-?(\d\d)[T_ ]?(\d\d)(\d\d)", r"\1-\2-\3 \4:\5"),
+        (r"^(\d\d?)([A-Za-z]{3})(?=\d)", r"\1-\2-"),
+        (r"^(\w{3} \w{3} \d\d?) (\d\d:.*) (\d{4})$", r"\1 \3 \2"),  # the year last
+        (r"^(\d\d?:[\d:.]+(?: [AP]M)?),? (\d+[-/.].*)", r"\2 \1"),  # the time first
+    )
+]
 _MONTH_NAMES = (
     "jan jän ene gen, feb fév fev, mar mär mrz mrt, apr avr abr, may mai mag mei, jun giu, "
     "jul lug, aug aoû ago, sep set, oct okt out ott, nov, dec dez déc dic"
@@ -61,10 +73,13 @@ def _has_date_shape(text: str) -> bool:
 
 def _match(text: str) -> re.Match[str] | None:
     tidy = " ".join(text.split())
-    if tidy[:8].isdigit():
-        tidy = _COMPACT.sub(r"\1-\2-\3 \4:\5:\6", tidy).rstrip(": ")
-    tidy = re.sub(r"^(\d\d?)([A-Za-z]{3})(?=\d)", r"\1-\2-", tidy)
-    match = _STAMP.fullmatch(tidy) if len(tidy) < 60 else None
+    if len(tidy) > 90:
+        return None
+    match = _STAMP.fullmatch(tidy)
+    if not match:
+        for pattern, replacement in _REWRITES:
+            tidy = pattern.sub(replacement, tidy)
+        match = _STAMP.fullmatch(tidy)
     return match if match and (match["zone"] or "Z").upper() in _ZONE_HOURS else None
 
 

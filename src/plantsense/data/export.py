@@ -3,18 +3,19 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from plantsense.data.cells import Spellings, plain_numbers, to_numbers, to_states, unread
-from plantsense.data.grid import is_regular
 from plantsense.data.limits import check_size
 from plantsense.data.options import ReadOptions
-from plantsense.data.ordering import HOUR, in_order
+from plantsense.data.ordering import in_order, past_midnight
 from plantsense.data.parsing import BROKEN, PLACE, Parser
 from plantsense.data.sheets import Sheet
-from plantsense.data.table import REPORTED, TIME, About, counted, micros, tags_of
+from plantsense.data.table import REPORTED, TIME, About, counted, tags_of
 from plantsense.data.vendors import ANALYSIS
 from plantsense.errors import PlantsenseError
 
@@ -29,12 +30,12 @@ _SHAPES = {
 class Export:
     """A part is a frame of tags that share a clock, in time order."""
 
-    def __init__(self, sheet: Sheet, options: ReadOptions) -> None:
+    def __init__(self, sheet: Sheet, options: ReadOptions, path: Path = Path()) -> None:
+        self.path = path
         self.parser = Parser(sheet, options)
         self.layout, self.options = self.parser.layout, options
         self.counts = Counter[str]()
         self.about = About()
-        self._empty: list[str] = []
         self.parser.guess_types()
 
     @property
@@ -47,6 +48,7 @@ class Export:
             return f"Etc/GMT{-offset // 60:+d}"
         return "Asia/Kolkata" if offset == 330 else "UTC"
 
+    @cached_property
     def parts(self) -> list[pl.DataFrame]:
         pieces = list(self.parser.pieces())
         if self.parser.retype():
@@ -59,7 +61,7 @@ class Export:
         if self.layout.shape == "long":
             parts = list(self._by_tag(frames.pop()))
         else:
-            frames = [frame.drop(self._nameless_and_empty(), strict=False) for frame in frames]
+            frames = [frame.drop(self.nameless_and_empty(), strict=False) for frame in frames]
             parts = [part for frame in frames for part in self._by_place(frame)]
         if self.parser.has_second_header and any(map(_covers_times_again, parts)):
             raise PlantsenseError(
@@ -71,37 +73,6 @@ class Export:
         self.account()
         return parts
 
-    def can_stream(self) -> bool:
-        """Read the sheet through once, to type its columns and see that its rows ascend evenly."""
-        block = self.layout.blocks[0]
-        if self.layout.shape != "wide" or block.place or self.options.rows_every:
-            return False
-        last, rows = None, 0
-        for batch in self.batches():
-            rows += batch.height
-            if block.clock:
-                times = micros(batch[TIME])
-                if (last is not None and times[0] <= last) or not is_regular(batch):
-                    return False
-                last = times[-1]
-        self.account()
-        self.parser.retype()
-        self._empty = self._nameless_and_empty()
-        return rows > 0
-
-    def batches(self) -> Iterator[pl.DataFrame]:
-        """The rows of a wide sheet. The last few wait for the next chunk, which may repeat them."""
-        waiting = None
-        for (piece,) in self.parser.pieces(limited=False):
-            rows = piece.drop(self._empty)
-            rows = rows if waiting is None else pl.concat([waiting, rows])
-            cut = _settled_rows(rows)
-            waiting = rows[cut:]
-            if cut:
-                yield self.ordered(rows[:cut])
-        if waiting is not None and waiting.height:
-            yield self.ordered(waiting)
-
     def ordered(self, part: pl.DataFrame) -> pl.DataFrame:
         if TIME not in part.columns:
             return part
@@ -109,9 +80,11 @@ class Export:
             if part[REPORTED].count():
                 raise PlantsenseError("Only some of its times have a zone; give --timezone.")
             part = part.drop(REPORTED)
+        if self.parser.clocks[0].of_day:
+            part = past_midnight(part, self.counts)
         return in_order(part, self.zone, self.counts)
 
-    def _nameless_and_empty(self) -> list[str]:
+    def nameless_and_empty(self) -> list[str]:
         nameless = [
             tag for column, tag in self.layout.tags.items() if not self.layout.names[column]
         ]
@@ -154,11 +127,10 @@ class Export:
         self.parser.dropped["no tag"] += records.height - kept.height
         if self.layout.plain[self.layout.blocks[0].keys[0]] in ANALYSIS:
             kept = kept.with_columns(Spellings().unified(kept["tag"].cast(pl.String)))
-        if "place" in kept.columns:
-            placed = pl.concat_str(
-                pl.col("place").cast(pl.String), tag, separator=".", ignore_nulls=True
-            )
-            several = pl.col("place").drop_nulls().n_unique().over("tag") > 1
+        for column in reversed(self.layout.blocks[0].places):
+            place = pl.col(f"{PLACE}{column}").cast(pl.String).replace("", None)
+            placed = pl.concat_str(place, tag, separator=".", ignore_nulls=True)
+            several = place.drop_nulls().n_unique().over("tag") > 1
             kept = kept.with_columns(tag=pl.when(several).then(placed).otherwise(tag))
         if names.is_in([TIME, REPORTED]).any():
             kept = kept.with_columns(
@@ -225,6 +197,8 @@ class Export:
             log.warning(
                 "Dropped %s with %s: %r.", counted(count, "row"), BROKEN, self.parser.example
             )
+        if count := self.counts["past midnight"]:
+            yield f"Moved {counted(count, 'row')} of night shifts to the day after their date."
         if count := self.counts["repeats"]:
             yield f"Dropped {counted(count, 'repeated row')}."
         if count := sum(tally.words for tally in tallies):
@@ -237,15 +211,3 @@ def _covers_times_again(part: pl.DataFrame) -> bool:
     if TIME not in part.columns or part[TIME].is_sorted() or part[TIME].is_sorted(descending=True):
         return False
     return part[TIME].n_unique() < 0.7 * part.n_unique()
-
-
-def _settled_rows(rows: pl.DataFrame) -> int:
-    """How many rows come before the last time, or before a last hour that could come twice."""
-    if TIME not in rows.columns or rows.is_empty():
-        return rows.height
-    times = micros(rows[TIME])
-    is_night = not 5 * HOUR < times[-1] % (24 * HOUR) < 23 * HOUR
-    since = times[-1] - (2 * HOUR if is_night else 0)
-    cut = int(np.argmax(times >= since))
-    # Rows that do not ascend must not pile up: the check that follows will find them out.
-    return cut if times[0] <= times[-1] + HOUR else rows.height

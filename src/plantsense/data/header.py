@@ -59,6 +59,18 @@ def find_header(rows: list[Row]) -> Header:
     return header
 
 
+def times_across(rows: list[Row]) -> int | None:
+    """The first row of a table that lies on its side, with a column for each time."""
+    dates = [sum(is_date(cell.strip()) for cell in row[1:_COLUMNS_JUDGED]) for row in rows[:30]]
+    filled = [sum(map(bool, row[1:_COLUMNS_JUDGED])) for row in rows[:30]]
+    across = [n for n, count in enumerate(dates) if count > max(2, 0.6 * filled[n])]
+    plain_rows = [n for n, count in enumerate(dates) if filled[n] > 2 and not count]
+    if not 0 < len(across) <= 3 or not plain_rows or plain_rows[-1] < across[-1]:
+        return None
+    # Above pairs, a row may give the date of each tag's export.
+    return None if any(dates[across[-1] + 1 :]) else across[0]
+
+
 def _extent(row: Row) -> int:
     return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
 
@@ -213,7 +225,7 @@ def _qualified(groups: Row, names: Row) -> Row:
 
 
 def _tidy(cell: str) -> str:
-    return re.sub(f"^'({FORMULA})", r"\1", " ".join(normalize("NFC", cell).split()))
+    return re.sub(f"^'({FORMULA}.*)|^'(.*)'$", r"\1\2", " ".join(normalize("NFC", cell).split()))
 
 
 def _split_units(header: Header) -> None:

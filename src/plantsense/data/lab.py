@@ -52,12 +52,22 @@ def lab_results(
     if in_plant_file:
         rows = rows[_is_new(values[rows], table[name].is_not_null().to_numpy()[rows - 1])]
     sampled = micros(table[TIME])[rows]
+    _refuse_bare_dates(table[TIME].gather(rows), name)
     reported = sampled + delay // MICROSECOND
     if table.schema.get(REPORTED) == pl.Datetime:
         stated = table[REPORTED].gather(rows).dt.epoch("us")
         reported = np.maximum(stated.fill_null(pl.Series(reported)).to_numpy(), sampled)
     order = np.argsort(reported, kind="stable")
     return LabResults(sampled[order], reported[order], values[rows][order])
+
+
+def _refuse_bare_dates(sampled: pl.Series, name: str) -> None:
+    """A day's results would pass for corrections of one, all known since midnight."""
+    if sampled.n_unique() < 0.7 * len(sampled) - 2 and not sampled.dt.time().to_physical().max():
+        raise PlantsenseError(
+            f"{name!r} has several results a day but no times of day; add a column of them "
+            "beside the dates, or name it like --time Date+Hour."
+        )
 
 
 def _is_new(values: np.ndarray, follows_a_reading: np.ndarray) -> np.ndarray:

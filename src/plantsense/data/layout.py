@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import polars as pl
 
@@ -37,9 +37,9 @@ class Block:
     clock: Clock | None
     values: list[str]
     reported: Clock | None = None
-    quality: dict[str, str] = field(default_factory=dict)  # of each value column
+    quality: dict[str, list[str]] = field(default_factory=dict)  # each with the values it judges
     keys: list[str] = field(default_factory=list)  # the columns that name a long block's tags
-    place: str | None = None  # a column that tells apart the same tag at several places
+    places: list[str] = field(default_factory=list)  # tell apart the same tag at several places
     unit: str | None = None
     description: str | None = None
 
@@ -65,7 +65,7 @@ class Layout:
         if self.options.quality not in (None, "ignore"):
             return vendors.scheme_named(str(self.options.quality))
         # In a wide file, the vendor's name for quality ends that of each quality column.
-        columns = [column for block in self.blocks for column in block.quality.values()]
+        columns = [column for block in self.blocks for column in block.quality]
         vendor = self.vendor or vendors.vendor_of(
             re.split(r"[\W_]", self.names[c])[-1] for c in columns
         )
@@ -75,8 +75,8 @@ class Layout:
         """The names of the columns that no block needs."""
         used: set[str | None] = set()
         for block in self.blocks:
-            used |= {*block.values, *block.keys, *block.quality.values()}
-            used |= {block.place, block.unit, block.description}
+            used |= {*block.values, *block.keys, *block.quality, *block.places}
+            used |= {block.unit, block.description}
             used |= {c for clock in (block.clock, block.reported) if clock for c in clock.columns}
         return [name for column, name in self.names.items() if name and column not in used]
 
@@ -99,17 +99,18 @@ class Layout:
     def _long(self, rest: list[str]) -> Block | None:
         labels = (vendors.QUALITY, vendors.UNIT, vendors.DESCRIPTION[:4])
         quality, unit, description = (next(iter(self._named(each, rest)), None) for each in labels)
-        rest = [column for column in rest if column not in (quality, unit, description)]
+        judges = [*filter(None, [quality]), *self._named(["questionable"], rest)]
+        rest = [column for column in rest if column not in (*judges, unit, description)]
         keys, values = self._series(rest) or self._by_names(rest) or self._by_contents(rest)
         if not keys or not values:
             return None
         others = [column for column in rest if column not in keys + values]
-        places = self._named(vendors.PLACE, others) or [
-            c for c in others if self._is_place(c, keys)
-        ]
-        judged = {values[0]: quality} if quality else {}
-        place = next(iter(places), None)
-        return Block(self.clocks[0], values, self.reported, judged, keys, place, unit, description)
+        places = self._named(vendors.PLACE, others)[:1]
+        for column in others:
+            if column not in places and self._is_place(column, keys + places):
+                places.append(column)
+        judged = dict.fromkeys(judges, values[:1])
+        return Block(self.clocks[0], values, self.reported, judged, keys, places, unit, description)
 
     def _series(self, rest: list[str]) -> Roles | None:
         if not (self.vendor and self.vendor.series):
@@ -125,18 +126,24 @@ class Layout:
         ]
         if not keys or not values or len(set(map(self.plain.get, values))) < len(values):
             return None
+        # A lab system may name the method as the analysis, and list its components under it.
+        finer = self._named(vendors.ANALYSIS, keys[1:])
+        keys = [key for key in finer if self._splits_times(key, keys[0])] or keys
         # A wide table of measurements may also have a "Test" and its "Result".
         is_verdict = not self.vendor and self._is_text(values[0]) and len(rest) > 3
         return None if is_verdict and not self._splits_times(keys[0]) else (keys[:1], values)
 
     def _by_contents(self, rest: list[str]) -> Roles:
         """Whatever they are called: one column of names that recur, and one of values."""
-        if len(rest) != 2 or (
-            self._named(vendors.PLACE, rest) and not self._named(vendors.VALUE, rest)
-        ):
+        is_placed = self._named(vendors.PLACE, rest) and not self._named(vendors.VALUE, rest)
+        if len(rest) > 8 or is_placed:
             return [], []
-        keys = [column for column in rest if self._is_text(column) and self._splits_times(column)]
-        return keys[:1], [column for column in rest if not self._is_text(column)]
+        texts = [column for column in rest if self._is_text(column)]
+        values = [c for c in rest if c not in texts and not is_blank(self.sheet.sample[c])]
+        if len(values) != 1 or self._named(vendors.SHIFT, texts):
+            return [], []
+        keys = [column for column in texts if self._splits_times(column)]
+        return sorted(keys, key=lambda key: -self.sheet.sample[key].n_unique())[:1], values
 
     def _is_place(self, column: str, keys: list[str]) -> bool:
         is_id = vendors.ROW_ID.fullmatch(self.plain[column])
@@ -166,8 +173,8 @@ class Layout:
         block = self._block(self.clocks[0] if self.clocks else None, rest)
         block.reported = self.reported
         for column in self._named(vendors.PLACE + vendors.TAG, rest) if self.clocks else ():
-            if not block.place and self._is_text(column) and self._splits_times(column):
-                block.place = column
+            if not block.places and self._is_text(column) and self._splits_times(column):
+                block.places.append(column)
                 block.values.remove(column)
         return block
 
@@ -175,7 +182,7 @@ class Layout:
         block = Block(clock, list(columns))
         for column in columns if clock else ():
             if judged := self._judged_by(column, block.values):
-                block.quality |= dict.fromkeys(judged, column)
+                block.quality[column] = judged
                 block.values.remove(column)
         return block
 
@@ -206,6 +213,7 @@ class Layout:
     def _tag_names(self) -> dict[str, str]:
         tags, uses = {}, Counter([TIME, REPORTED])
         for block in self.blocks:
+            judged = set(chain(*block.quality.values()))
             for column in block.values:
                 name = self.names[column]
                 is_paired = len(block.values) == 1 or (
@@ -213,7 +221,7 @@ class Layout:
                 )
                 if block.clock and is_paired and self.shape != "long":
                     name = self._pair_name(name, self.names[block.clock.column])
-                elif column in block.quality:
+                elif column in judged:
                     name = _PAIR_SUFFIX.sub("", name) or name
                 name = name or f"column_{int(column) + 1}"
                 while uses[name]:

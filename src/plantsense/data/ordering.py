@@ -6,10 +6,11 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from plantsense.data.table import REPORTED, TIME, micros, moment, zone_of
+from plantsense.data.table import REPORTED, TIME, micros, moment, stamps, zone_of
 from plantsense.errors import PlantsenseError
 
 HOUR = 3_600_000_000
+DAY = 24 * HOUR
 
 
 def in_order(part: pl.DataFrame, zone: str | None, counts: Counter[str]) -> pl.DataFrame:
@@ -27,6 +28,21 @@ def in_order(part: pl.DataFrame, zone: str | None, counts: Counter[str]) -> pl.D
     if not zone_of(part) and len(part) > len(np.unique(times)):
         _refuse_repeated_hour(micros(part[TIME]))
     return part if part[TIME].is_sorted() else part.sort(TIME, maintain_order=True)
+
+
+def past_midnight(part: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
+    """A log sheet's day may run from 06:00 to 05:00, with one date for all of it."""
+    times = micros(part[TIME])
+    if (np.diff(times) >= 0).all():
+        return part
+    starts = np.flatnonzero(np.diff(times // DAY, prepend=-1))
+    late = times < np.repeat(times[starts], np.diff(starts, append=len(times)))
+    days = len(np.unique(times[late] // DAY))
+    is_habit = 2 * days >= len(starts) > 1 and (times[late] % DAY < 9 * HOUR).all()
+    if not is_habit or (np.diff(times + late * DAY) < 0).any():
+        return part
+    counts["past midnight"] += int(late.sum())
+    return part.with_columns(stamps(times + late * DAY, zone_of(part)))
 
 
 def without_repeats(part: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
@@ -57,7 +73,7 @@ def in_zone(times: pl.Series, zone: str) -> pl.Series:
 def _is_second_pass(times: np.ndarray) -> np.ndarray:
     """For wall-clock times in hours that come twice, whether each is from the second time round."""
     second = np.zeros(len(times), bool)
-    nights = (times + 12 * HOUR) // (24 * HOUR)
+    nights = (times + 12 * HOUR) // DAY
     for night in np.unique(nights):
         steps = np.diff(times[nights == night], prepend=times.min() - 1)
         # The clock steps back, unless the rows were sorted or are an hour apart.

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -44,12 +45,14 @@ class Parser:
         self.untidy: set[str] = set()  # columns on which the quick parser would fail
         self.spellings = defaultdict[str, Spellings](Spellings)
         self.example, self.has_second_header = "", False
+        self.merged = _merged_columns(layout.blocks[0], sheet.sample)
+        self.above: dict[str, str | None] = {}  # their last cells in the chunks so far
 
     def pieces(self, limited: bool = True) -> Iterator[list[pl.DataFrame]]:
         """One pass over the sheet. Afterwards, `retype` says whether it must be done again."""
-        self.tallies, self.dropped, self.rows = Tallies(), Counter(), 0
+        self.tallies, self.dropped, self.rows, self.above = Tallies(), Counter(), 0, {}
         blocks = self.layout.blocks
-        judged = {column for block in blocks for column in block.quality}
+        judged = {column for block in blocks for column in chain(*block.quality.values())}
         comma = len(self.commas) > len(self.values) / 2
         numeric = {c for c in self.values if (c in self.commas) == comma and not blocks[0].keys}
         numeric -= self.text | judged | self.untidy
@@ -62,7 +65,7 @@ class Parser:
                 if typing:
                     yield typing.result()
                     numeric -= self.untidy
-                typing = worker.submit(self._read_blocks, chunk)
+                typing = worker.submit(self.read_blocks, chunk)
             if typing:
                 yield typing.result()
         if self.dropped[BROKEN] > max(2, self.rows / 100):
@@ -72,7 +75,7 @@ class Parser:
 
     def guess_types(self) -> None:
         """Type the columns by the sample, which nearly always saves a second pass."""
-        self._read_blocks(self.sheet.sample)
+        self.read_blocks(self.sheet.sample)
         self.retype()
 
     def retype(self) -> bool:
@@ -100,9 +103,20 @@ class Parser:
                     "save each table as a file of its own and give them together."
                 )
 
-    def _read_blocks(self, chunk: pl.DataFrame) -> list[pl.DataFrame]:
+    def read_blocks(self, chunk: pl.DataFrame) -> list[pl.DataFrame]:
         self._refuse_new_header(chunk)
+        for column, (lead, beside) in self.merged.items():
+            chunk = chunk.with_columns(self._filled_down(chunk, column, lead, beside))
         return [self._read(block, chunk) for block in self.layout.blocks]
+
+    def _filled_down(self, chunk: pl.DataFrame, column: str, lead: str, beside: str) -> pl.Series:
+        """Rows that have nothing in `lead` but go on `beside` it take the cell above."""
+        said = _has_text(chunk[lead])
+        latest = pl.when(said).then(pl.col(column).fill_null("")).forward_fill()
+        cells = chunk.select(latest.fill_null(pl.lit(self.above.get(column), str))).to_series()
+        self.above[column] = cells[-1] if len(cells) else self.above.get(column)
+        goes_on = ~_has_text(chunk[column]) & _has_text(chunk[beside])
+        return cells.zip_with(goes_on, chunk[column])
 
     def _read(self, block: Block, chunk: pl.DataFrame) -> pl.DataFrame:
         times = [block.clock.read(chunk).alias(TIME)] if block.clock else []
@@ -115,13 +129,13 @@ class Parser:
         if block.keys:
             columns = {block.values[0]: _first_filled(chunk, block.values)}
         if self.options.quality != "ignore":
-            for column, codes in block.quality.items():
-                name = self.layout.names[codes]
-                columns[column] = condemn(columns[column], chunk[codes], name, self.layout.scheme)
+            for codes, judged in block.quality.items():
+                name, scheme = self.layout.names[codes], self.layout.scheme
+                columns |= {c: condemn(columns[c], chunk[codes], name, scheme) for c in judged}
         if block.keys:
             return _records(block, chunk, times, columns[block.values[0]])
         typed = self._typed(columns)
-        place = [to_states(chunk[block.place]).alias(PLACE)] if block.place else []
+        place = [to_states(chunk[column]).alias(PLACE) for column in block.places]
         return pl.DataFrame(
             [*times, *place, *(typed[c].alias(self.layout.tags[c]) for c in columns)]
         )
@@ -197,6 +211,30 @@ class Parser:
         return typed
 
 
+def _has_text(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.String).str.contains(r"\S").fill_null(False)
+
+
+def _merged_columns(block: Block, sample: pl.DataFrame) -> dict[str, tuple[str, str]]:
+    """The columns in which a date, tag or place is written once for several rows.
+
+    Each comes with the column that starts such a group, and one that all its rows fill.
+    """
+    clock, merged = block.clock, {}
+    if clock and block.keys:
+        rows = sample.filter(_has_text(sample[block.values[0]]))
+        for column in (*clock.columns, *block.keys[:1], *block.places):
+            said = _has_text(rows[column])
+            if said.any() and said[0] and said.sum() < 0.7 * len(said):
+                merged[column] = (column, block.values[0])
+        if block.reported and clock.column in merged:
+            of_reports = dict.fromkeys(block.reported.columns, merged[clock.column])
+            merged = of_reports | merged
+    if clock and clock.of_day and clock.column not in merged:
+        merged[clock.column] = (clock.column, clock.of_day)
+    return {column: how for column, how in merged.items() if sample[column].dtype == pl.String}
+
+
 def _finite(numbers: pl.Series) -> pl.Series:
     """Numbers as floats, with infinity as a bad reading."""
     numbers = numbers if numbers.dtype == pl.Float64 else numbers.cast(pl.Float64)
@@ -218,7 +256,8 @@ def _records(
 ) -> pl.DataFrame:
     """The rows of a long block. Its values are typed later, tag by tag."""
     keys = [pl.col(key).cast(pl.String).str.strip_chars() for key in block.keys]
-    labels = {"place": block.place, "unit": block.unit, "description": block.description}
+    labels = {"unit": block.unit, "description": block.description}
+    labels |= {f"{PLACE}{column}": column for column in block.places}
     texts = chunk.select(
         tag=pl.concat_str(keys, separator=".", ignore_nulls=True),
         **{role: pl.col(c).cast(pl.String).str.strip_chars() for role, c in labels.items() if c},
@@ -231,6 +270,6 @@ def _reported(sampling: Clock, clock: Clock, chunk: pl.DataFrame, sampled: pl.Se
     times = clock.read(chunk)
     if clock.column == sampling.column:
         times = times.dt.offset_by("1d").zip_with((times < sampled).fill_null(False), times)
-        return times.set(chunk[clock.columns[1]].is_null(), None)
+        return times.set(chunk[clock.of_day or ""].is_null(), None)
     has_hours = times.dt.time().to_physical().max()
     return times if has_hours else times.dt.offset_by("23h59m59s")

@@ -31,6 +31,8 @@ def looks_like_quality(codes: pl.Series, good_share: float) -> bool:
 
 
 def _verdict(code: str, name: str, scheme: Vendor | None) -> str | None:
+    if vendors.plain(name) == "questionable":
+        return UNCERTAIN if re.match(r"(?i)t|y|-?1", code) else None
     if re.fullmatch(r"-?\d{1,10}([.,]\d*)?([eE]\+?\d\d?)?", code):
         return _coded_verdict(int(float(code.replace(",", "."))), name, scheme)
     if re.fullmatch(r"0[xX][0-9a-fA-F]{1,8}", code):

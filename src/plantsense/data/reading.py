@@ -1,11 +1,8 @@
 """Files and frames in, one clean table out."""
 
-import csv
 import os
-import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -17,21 +14,13 @@ import polars as pl
 from plantsense.data.clocks import AmbiguousDates
 from plantsense.data.durations import MICROSECOND, parse_duration
 from plantsense.data.export import Export
-from plantsense.data.frames import from_pandas, typed_sheet
 from plantsense.data.limits import check_size
 from plantsense.data.merging import merged
 from plantsense.data.options import ReadOptions
 from plantsense.data.periods import parse_time
-from plantsense.data.sheets import Sheet
-from plantsense.data.table import (
-    REPORTED,
-    TIME,
-    About,
-    Table,
-    micros,
-    stamps,
-)
-from plantsense.data.text import TextSheet
+from plantsense.data.sources import blaming, open_sheet, sheet_of_frame
+from plantsense.data.streaming import Batches
+from plantsense.data.table import REPORTED, TIME, About, Table, micros, stamps
 from plantsense.data.vendors import plain
 from plantsense.errors import PlantsenseError
 from plantsense.files import PathLike
@@ -68,17 +57,18 @@ def read(
     options = ReadOptions(
         timezone, day_first, encoding, sheet, time, quality, decimal, rows_every, rows_from
     )
-    if len(paths) == 1 and isinstance(paths[0], list | tuple):
-        paths = tuple(paths[0])
-    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise PlantsenseError("Give the path of at least one file to read.")
-    files = [Path(path) for path in paths]
-    parts, about = [], About(sources=files)
-    for path, export in zip(files, _open_all(files, options), strict=True):
-        with blaming(path):
-            parts += export.parts()
-        _add(about, export.about, f"{path.name}: " if len(files) > 1 else "")
-    return _table(_named_by_file(parts, files), about, options)
+    return read_files(_files(paths), options)
+
+
+def read_files(
+    files: list[Path], options: ReadOptions, parsed: dict[Path, Export] | None = None
+) -> Table:
+    """`parsed` keeps files between calls with the same options, so that each is read once."""
+    exports, parts = _open_all(files, options, {} if parsed is None else parsed), []
+    for export in exports:
+        with blaming(export.path):
+            parts += export.parts
+    return _table(_named_by_file(parts, files), _about(exports), options)
 
 
 def as_table(data: Any) -> Table:
@@ -88,21 +78,22 @@ def as_table(data: Any) -> Table:
     if isinstance(data, str | os.PathLike | list | tuple):
         return read(data)  # type: ignore[arg-type]
     export = Export(sheet_of_frame(data), ReadOptions())
-    parts = export.parts()
-    return _table(parts, data.about if isinstance(data, Table) else export.about, ReadOptions())
+    about = data.about if isinstance(data, Table) else export.about
+    return _table(export.parts, about, ReadOptions())
 
 
 def read_batches(*paths: PathLike, **options: Any) -> Iterator[Table]:
-    """What `read` gives, in ascending pieces if it is one large wide file in time order."""
-    path = Path(paths[0]) if len(paths) == 1 else Path()
-    if path.is_file() and path.stat().st_size > STREAM_FROM_BYTES:
-        with blaming(path):
-            export = Export(open_sheet(path, ReadOptions(**options)), ReadOptions(**options))
-            if export.can_stream():
-                about = replace(export.about, sources=[path])
-                yield from (Table.of(batch, about) for batch in export.batches())
-                return
-    yield read(*paths, **options)
+    """What `read` gives: in ascending pieces, for large wide files with evenly sampled rows."""
+    files, settings = _files(paths), ReadOptions(**options)
+    size = sum(path.stat().st_size for path in files if path.is_file())
+    if size > STREAM_FROM_BYTES and not settings.rows_every:
+        exports = _open_all(files, settings, {})
+        batches = Batches(exports)
+        if batches.equal_the_whole():
+            about = _about(exports)
+            yield from (Table.of(batch, about) for batch in batches)
+            return
+    yield read_files(files, settings)
 
 
 def read_events(source: Any, **options: Any) -> pl.DataFrame:
@@ -116,77 +107,43 @@ def read_events(source: Any, **options: Any) -> pl.DataFrame:
         return events_of(open_sheet(Path(source), settings), settings)
 
 
-def open_sheet(path: Path, options: ReadOptions) -> Sheet:
-    """A file's first bytes say what it is, which its suffix often does not."""
-    if not path.is_file():
-        raise PlantsenseError(
-            "It is not an ordinary file." if path.exists() else "There is no such file."
-        )
-    with path.open("rb") as file:
-        magic = file.read(4)
-    if magic == b"PAR1":
-        return typed_sheet(pl.scan_parquet(path, glob=False))
-    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        from plantsense.data.workbook import open_workbook
-
-        return open_workbook(path, options.sheet)
-    return TextSheet(path, options.encoding)
+def _files(paths: tuple[Any, ...]) -> list[Path]:
+    if len(paths) == 1 and isinstance(paths[0], list | tuple):
+        paths = tuple(paths[0])
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise PlantsenseError("Give the path of at least one file to read.")
+    return [Path(path) for path in paths]
 
 
-def sheet_of_frame(frame: Any) -> Sheet:
-    if isinstance(frame, pl.LazyFrame | pl.DataFrame):
-        return typed_sheet(frame)
-    if type(frame).__module__.startswith("pandas") and hasattr(frame, "index"):
-        return typed_sheet(from_pandas(frame if frame.ndim == 2 else frame.to_frame()))
-    raise PlantsenseError(
-        f"Give a path, or a polars or pandas DataFrame, not {type(frame).__name__}."
-    )
-
-
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Whatever is wrong with a file, say it in one sentence that names the file."""
-    try:
-        yield
-    except PlantsenseError as fault:
-        cause = str(fault)
-        raise type(fault)(f"Cannot read {path}: {cause[0].lower()}{cause[1:]}") from None
-    except UnicodeError as fault:
-        name = getattr(fault, "encoding", "that encoding")
-        raise PlantsenseError(f"Cannot read {path} as {name}; give its --encoding.") from fault
-    except (OSError, csv.Error, zlib.error, pl.exceptions.PolarsError) as fault:
-        cause = getattr(fault, "strerror", None) or str(fault).partition("\n")[0]
-        raise PlantsenseError(f"Cannot read {path}: {cause.rstrip('.')}.") from fault
-
-
-def _open_all(paths: list[Path], options: ReadOptions) -> list[Export]:
+def _open_all(paths: list[Path], options: ReadOptions, known: dict[Path, Export]) -> list[Export]:
     """Open each file. Those whose dates are ambiguous follow the others, if these agree."""
 
     def opened(path: Path, options: ReadOptions) -> Export:
         with blaming(path):
-            return Export(open_sheet(path, options), options)
+            return Export(open_sheet(path, options), options, path)
 
-    exports = {}
     for path in paths:
         try:
-            exports[path] = opened(path, options)
+            known[path] = known.get(path) or opened(path, options)
         except AmbiguousDates:
             if len(paths) == 1:
                 raise
-    orders = {c.order for export in exports.values() for c in export.parser.clocks if c.rival}
+    clocks = [clock for path in paths if path in known for clock in known[path].parser.clocks]
+    orders = {clock.order for clock in clocks if clock.rival}
     if len(orders) == 1:
         options = replace(options, day_first="dmy" in orders)
-    return [exports.get(path) or opened(path, options) for path in paths]
+    return [known.get(path) or opened(path, options) for path in paths]
 
 
 def _named_by_file(parts: list[pl.DataFrame], files: list[Path]) -> list[pl.DataFrame]:
     """Files of one "Value" each, over the same period, are of the tags they are named for."""
     lone = all(
-        p.width == 2 and p.columns[0] == TIME and plain(p.columns[1]) == "value" for p in parts
+        p.height and p.columns[0] == TIME and [*map(plain, p.columns[1:])] == ["value"]
+        for p in parts
     )
     if not lone or not 1 < len(parts) == len({path.stem for path in files}):
         return parts
-    spans = [micros(part[TIME])[[0, -1]] for part in parts if part.height]
+    spans = [micros(part[TIME])[[0, -1]] for part in parts]
     starts, ends = np.array(spans).T
     if ends.min() - starts.max() < (ends.max() - starts.min()) / 2:
         return parts
@@ -195,12 +152,16 @@ def _named_by_file(parts: list[pl.DataFrame], files: list[Path]) -> list[pl.Data
     ]
 
 
-def _add(about: About, more: About, prefix: str) -> None:
-    about.units |= more.units
-    about.descriptions |= more.descriptions
-    about.notes += [prefix + note for note in more.notes]
-    for tag, causes in more.bad.items():
-        about.bad[tag] = dict(Counter(about.bad.get(tag)) + Counter(causes))
+def _about(exports: list[Export]) -> About:
+    about = About(sources=[export.path for export in exports])
+    for export in exports:
+        prefix = f"{export.path.name}: " if len(exports) > 1 else ""
+        about.units |= export.about.units
+        about.descriptions |= export.about.descriptions
+        about.notes += [prefix + note for note in export.about.notes]
+        for tag, causes in export.about.bad.items():
+            about.bad[tag] = dict(Counter(about.bad.get(tag)) + Counter(causes))
+    return about
 
 
 def _table(parts: list[pl.DataFrame], about: About, options: ReadOptions) -> Table:

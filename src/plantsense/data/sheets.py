@@ -6,9 +6,11 @@ from functools import cached_property
 
 import polars as pl
 
-from plantsense.data.header import Header
+from plantsense.data.header import Header, find_header
+from plantsense.data.limits import check_size
 from plantsense.data.vendors import plain
 
+HEAD_ROWS = 300  # among which the header is looked for
 OVERFLOW = "overflow"  # a column for a cell beyond the last named one
 
 
@@ -50,3 +52,21 @@ class Sheet:
         size = max(8_000_000 // len(self.columns), 1)
         for first in range(0, max(rows, 1), size):
             yield self.cells.slice(first, size).collect()
+
+
+def sheet_of_cells(cells: pl.DataFrame, note: str, separator: str = "") -> Sheet:
+    """From cells of text, among which the header is still to be found."""
+    header = find_header(rows_of(cells))
+    body = cells[header.start :, : len(header.names)]
+    body.columns = [str(position) for position in range(body.width)]
+    return Sheet(header, body, [note], separator)
+
+
+def turned(cells: pl.DataFrame, note: str, separator: str = "") -> Sheet:
+    """The same for a table on its side, with a row for each tag."""
+    check_size(0, cells.height, "It")
+    return sheet_of_cells(cells.transpose(), f"{note} Its times run across.", separator)
+
+
+def rows_of(cells: pl.DataFrame) -> list[list[str]]:
+    return [[cell or "" for cell in row] for row in cells.head(HEAD_ROWS).rows()]

@@ -12,13 +12,12 @@ from statistics import median_high
 
 import polars as pl
 
-from plantsense.data.header import find_header
+from plantsense.data.header import Header, find_header, times_across
 from plantsense.data.limits import MAX_LINE_BYTES, check_size
-from plantsense.data.sheets import OVERFLOW, Sheet
+from plantsense.data.sheets import HEAD_ROWS, OVERFLOW, Sheet, turned
 from plantsense.errors import PlantsenseError
 
 BLOCK_BYTES = 4_000_000
-_HEAD_LINES = 300
 _CUT_OFF = "Dropped 1 cell at the end of the last line, which is cut short."
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -27,10 +26,18 @@ _DATE_AND_TIME = re.compile(
 )
 
 
+def open_text(path: Path, encoding: str | None) -> Sheet:
+    sheet = TextSheet(path, encoding)
+    if not sheet.is_on_its_side:
+        return sheet
+    cells = pl.concat(sheet.chunks()).drop(OVERFLOW)
+    return turned(cells, sheet.notes[0], sheet.separator)
+
+
 class TextSheet(Sheet):
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path, self.encoding = path, encoding or _encoding_of(path)
-        lines = [line.decode() for line in islice(self._lines(), _HEAD_LINES)]
+        lines = [line.decode() for line in islice(self._lines(), HEAD_ROWS)]
         if "".join(lines[:3]).rstrip("\0").count("\0") > 2:
             raise PlantsenseError(
                 "It is not text, a workbook or Parquet; if it is text, give --encoding."
@@ -49,7 +56,9 @@ class TextSheet(Sheet):
             width = median_high([len(row) for row in rows if row] or [0])
             rows = [row if len(row) == width else [] for row in rows]
         check_size(0, max(map(len, rows), default=0) // 2, "It")
-        header = find_header(rows)
+        top = times_across(rows)
+        self.is_on_its_side = top is not None
+        header = find_header(rows) if top is None else Header([""] * len(rows[top]), start=top)
         self.skip = ends[header.start]
         if self.separator == " ":
             header.skipped = sum(map(bool, map(str.strip, lines[: self.skip]))) - bool(

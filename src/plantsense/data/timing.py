@@ -19,7 +19,9 @@ from plantsense.data.vendors import Vendor, plain
 from plantsense.errors import PlantsenseError, unknown_name
 
 _FIELDS = ("year", "month", "day", "hour", "minute", "second")
-_HOURS = ("hour", "stunde", "hora", "heure", "小时")
+_OF_DAY = re.compile(r"(sampl(e|ing))?(time|hour)|hhmm(ss)?|(uhr)?zeit|stunde|hora|heure|小时|时间")
+_FRACTION = r":\d\d[.,]0*[1-9]"
+_MILLIS = ("millitm", "millisecond", "milliseconds", "millis", "msec")
 
 
 def find_clocks(
@@ -87,6 +89,7 @@ def _rank(clock: Clock, name: str) -> tuple[bool, ...]:
     return (
         bool(vendors.REPORTED.search(name)),
         not vendors.SAMPLED.search(name),
+        bool(re.search("start|begin|^from|^von|开始", name)),  # a period is known once it ends
         bool(clock.count),
         not (clock.of_day or name in ("time", "timestamp", "datetime", "")),
     )
@@ -95,9 +98,11 @@ def _rank(clock: Clock, name: str) -> tuple[bool, ...]:
 def candidate_clocks(sheet: Sheet) -> Iterator[Clock]:
     names = sheet.plain_names
     kinds = {column: _kind(sheet.sample[column]) for column in sheet.columns}
-    of_day = {c for c, kind in kinds.items() if kind == "time of day" or names[c] in _HOURS}
+    of_day = {c for c, kind in kinds.items() if kind == "time of day"}
+    of_day |= {c for c, kind in kinds.items() if kind == "other" and _OF_DAY.fullmatch(names[c])}
     if "date" not in kinds.values():
         yield from _spelled_in_fields(names)
+    taken: set[str] = set()
     for column, name in names.items():
         cells = sheet.sample[column]
         clock = None
@@ -107,19 +112,20 @@ def candidate_clocks(sheet: Sheet) -> Iterator[Clock]:
             clock = _counting(cells, "", "")
         if not clock and kinds[column] == "other" and (_may_count(name) or column == "0"):
             clock = _counting(cells, sheet.header.units[int(column)], name)
-        if clock and (of_day or clock.count) and _lacks_time_of_day(cells):
-            beside = (str(int(column) + step) for step in (1, -1, 2))
-            clock.of_day = next(
-                (
-                    c
-                    for c in beside
-                    if c in of_day or (clock.count and _is_day_fraction(sheet, c, names))
-                ),
-                None,
-            )
-            of_day.discard(clock.of_day or "")
-        if clock:
-            yield clock
+        if not clock or column in taken:
+            continue
+        beside = [c for step in (1, -1, 2) if (c := str(int(column) + step)) in of_day - taken]
+        if beside and _lacks_time_of_day(clock, cells):
+            timed = replace(clock, of_day=beside[0], digits=_digits(sheet.sample[beside[0]]))
+            # A "Time" beside a date may also be how long something took.
+            hours = timed.since_midnight(sheet.sample)
+            if hours.count() > 0.8 * sheet.sample[beside[0]].count() or kinds[beside[0]] != "other":
+                clock = timed
+                taken.add(beside[0])
+        after = str(max(map(int, clock.columns)) + 1)
+        if names.get(after) in _MILLIS and not cells.cast(pl.String).str.contains(_FRACTION).any():
+            clock.millis = after
+        yield clock
 
 
 def _spelled_in_fields(names: dict[str, str]) -> Iterator[Clock]:
@@ -168,15 +174,20 @@ def _kind(cells: pl.Series) -> str:
     )
 
 
-def _lacks_time_of_day(cells: pl.Series) -> bool:
+def _lacks_time_of_day(clock: Clock, cells: pl.Series) -> bool:
+    if clock.elapsed or (clock.count and (to_numbers(cells) > 1e8).any()):
+        return False
     timed = cells.cast(pl.String).str.contains(r"[1-9]\d?:\d\d|:\d?[1-9]|^\d+[.,]\d*[1-9]\d*$")
     return timed.sum() <= timed.count() / 10
 
 
-def _is_day_fraction(sheet: Sheet, column: str, names: dict[str, str]) -> bool:
-    if not vendors.TIME.search(names.get(column, "")):
-        return False
-    return to_numbers(sheet.sample[column]).drop_nans().is_between(0, 1).all()
+def _digits(of_day: pl.Series) -> int:
+    """How times of day are written as numbers: 14, 1430, 143000, or a fraction of the day."""
+    numbers = to_numbers(of_day).drop_nans().drop_nulls().to_numpy()
+    if (numbers % 1).any() and numbers.max() <= 1:
+        return 0
+    padded = of_day.cast(pl.String).str.extract(r"^\s*(\d+)").str.len_bytes().fill_null(0)
+    return 6 if (padded > 4).any() or (numbers > 2400).any() else 4 if (padded > 2).any() else 2
 
 
 def _counting(cells: pl.Series, unit: str, name: str, chosen: bool = False) -> Clock | None:
@@ -219,7 +230,8 @@ def _chosen(sheet: Sheet, wanted: str) -> Clock:
     clock = Clock(columns[0]) if _kind(cells) == "date" else _counting(cells, unit, "", chosen=True)
     if clock is None:
         raise _unread(wanted, cells)
-    clock.of_day = columns[1] if len(columns) > 1 else None
+    if len(columns) > 1:
+        clock.of_day, clock.digits = columns[1], _digits(sheet.sample[columns[1]])
     return clock
 
 

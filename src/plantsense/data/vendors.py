@@ -30,25 +30,30 @@ TAG = (
     *_names("""
         variable variablename signal signalname field attribute item name point channel metric
         measurement sensor sensorname sensorid datapoint alias nodeid tagid tagindex address key
-        messstelle variablenname 测点 测点名称 标签 名称
+        measurename messstelle variablenname repère etiqueta параметр тег 测点 测点名称 标签 名称
     """),
 )
 VALUE = _names("""
     value varvalue iptrendvalue ipvalue floatvalue numericvalue valuey val result resultvalue
     numericresult reading measuredvalue tagvalue wert messwert ergebnis valor valeur resultado
-    résultat 值 数值 结果 测量值 intvalue vvalue stringvalue textvalue
+    résultat valore значение measurevaluedouble 值 数值 结果 测量值
+    intvalue vvalue stringvalue textvalue
 """)
 QUALITY = _names("""
     quality opcquality validity confidence conf dataintegrity qualitycode qualitystatus dataquality
-    iptrendqstatus qstatus statuscode qual q qualität 质量 质量码 isgood good status flag 状态
+    iptrendqstatus qstatus statuscode qual q qualität qualité calidad qualidade qualità качество
+    质量 质量码 isgood good status flag 状态
 """)
-UNIT = _names("unit units uom engunits engunit engineeringunits eu einheit unité unidad 单位")
+UNIT = _names(
+    "unit units uom engunits engunit engineeringunits eu einheit unité unidad unidade 单位"
+)
 DESCRIPTION = _names("description descriptor desc descr comment beschreibung 描述 说明")
 # Where a reading or sample was taken, when one tag or analysis is recorded at several places.
 PLACE = _names("""
     samplepoint samplingpoint samplelocation location stream site asset equipment device deviceid
     machine machineid station sensorid 采样点 取样点
 """)
+SHIFT = _names("shift schicht turno poste 班次")
 TIME = re.compile(
     r"time|date|stamp|zeit|datum|fecha|hora|heure|epoch|时间|日期|時刻|время|^(ts|t|dt|data)$"
 )
@@ -63,7 +68,7 @@ REPORTED = re.compile(
     r"|analy[sz]ed|analysis(date|time)|available|freigabe|gemeldet|报告|报出|审核"
 )
 ROW_ID = re.compile(
-    r"|id|index|idx|row|rowid|no|nr|unnamed0|(sample|record|row|obs)(id|no|number)|序号"
+    r"|id|index|idx|row|rowid|no|nr|unnamed0|(sample|record|row|obs|seq)(id|no|number)|序号"
 )
 
 UNIT_SYMBOL = (
@@ -75,7 +80,7 @@ UNIT_SYMBOL = (
 
 # Text that stands in a cell in place of a reading. The first kind is never a state or a label.
 OUTAGE = (
-    r"(?i)^(?:#.*[!?]|#n/a|#nv|#+|-?1\.#\w+|[+-]?(?:nan|inf|infinity)|null|\?+|\[-\d+\].*"
+    r"(?i)^(?:#.*[!?]|#n/a|#nv|#+|-?1\.#\w+|[+-]?(?:nan|inf|infinity)|null|\\n|\?+|\[-\d+\].*"
     r"|bad (?:input|quality|data|value|total)|(?:i/o|scan) time ?out|comm(?:unication)?s? fail\w*"
     r"|(?:calc|scan|i/o) (?:failed|off|error)|no (?:good )?data.*|no (?:sample|result|value)"
     r"|pt created|intf shut|not connect\w*|inp ?outrange|arc off-?line|out of serv"
@@ -84,13 +89,13 @@ OUTAGE = (
 MISSING = (
     r"(?i)^(?:bad|n/?a|n\.?[ad]\.?|none|nil|-+|–|—|\*+|\.|error|err|fail(?:ed)?|invalid|missing"
     r"|shutdown|configure|pending|unit down|questionable|uncertain|bad\W.*|.*time ?out"
-    r"|out ?(?:of )?(?:range|service)|(?:over|under) ?range)$"
+    r"|out ?(?:of )?(?:range|service)|(?:over|under) ?range|<? ?(?:b?dl|lo[dqr]|mdl)|trace|n/s)$"
 )
-GOOD_WORDS = r"(?i)^(?:good|ok|valid|true|gut|好|良好|正常)"
+GOOD_WORDS = r"(?i)^(?:good|ok|valid|true|gut|bon|buen|bo[am]|buon|хорош|好|良好|正常)"
 UNCERTAIN_WORDS = r"(?i)^(?:uncertain|questionable|doubtful|suspect|stale)"
 BAD_WORDS = (
     r"(?i)^(?:bad|invalid|false|error|fail|fault|comm|reject|cancel|void|not |no data|offline"
-    r"|schlecht|坏|无效)"
+    r"|schlecht|mauvais|mal[ao]|ruim|плох|坏|无效)"
 )
 
 

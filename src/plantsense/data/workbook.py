@@ -9,9 +9,9 @@ import fastexcel
 import polars as pl
 
 from plantsense.data.dates import is_date
-from plantsense.data.header import find_header
+from plantsense.data.header import times_across
 from plantsense.data.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
-from plantsense.data.sheets import Sheet
+from plantsense.data.sheets import Sheet, rows_of, sheet_of_cells, turned
 from plantsense.errors import PlantsenseError, unknown_name
 
 
@@ -69,9 +69,8 @@ def _load(book: fastexcel.ExcelReader, name: str) -> Sheet:
         _cells(*pair).alias(str(position))
         for position, pair in enumerate(zip(text, exact, strict=True))
     )
-    header = find_header([[cell or "" for cell in row] for row in cells.head(300).rows()])
-    body = cells[header.start :, : len(header.names)]
-    return Sheet(header, body, [f"Sheet {name!r} of a workbook."])
+    note, top = f"Sheet {name!r} of a workbook.", times_across(rows_of(cells.head(30)))
+    return sheet_of_cells(cells, note) if top is None else turned(cells[top:], note)
 
 
 def _cells(text: pl.Series, exact: pl.Series) -> pl.Series:
