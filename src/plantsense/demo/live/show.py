@@ -1,0 +1,71 @@
+"""The simulated works, its server and the runner, together on one event loop."""
+
+import asyncio
+import logging
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from plantsense.demo.live.server import NAMESPACE, PlantServer
+from plantsense.demo.live.works import TICK, TICKS_A_MINUTE, Works
+from plantsense.files import replacing
+from plantsense.live import times
+from plantsense.live.database import locked
+from plantsense.live.journal import Journal
+from plantsense.live.links.base import Reading
+from plantsense.live.runner import Runner
+from plantsense.live.service import in_background, operate
+from plantsense.live.site import Site, load_site
+
+log = logging.getLogger(__name__)
+_PAST = 8 * 3600 * times.SECOND
+_RESTING_VALVE = 15.6
+
+
+async def show(folder: Path, port: int, stop: asyncio.Event) -> None:
+    logging.getLogger("asyncua").setLevel(logging.CRITICAL)
+    server = PlantServer()
+    await server.prepare()
+    await server.start()
+    try:
+        site = _fresh_site(folder / "live-demo.toml", server.url, port)
+        log.info("\nA simulated plant is at %s, and %s runs against it.", server.url, site.path)
+        with Journal.open(site.journal_path) as journal:
+            runner, works = Runner(site, journal), Works((times.now() - _PAST) // TICK * TICK)
+            outputs = {address.removeprefix("s="): 0.0 for _, address, _ in site.destinations()}
+            await server.add(outputs | _run_the_past(works, runner))
+            log.info("The last eight hours are simulated; now it runs in real time. Ctrl-C stops.")
+            async with in_background(stop, lambda: _keep_running(works, server)):
+                await operate(runner, stop)
+    finally:
+        await server.stop()
+
+
+def _fresh_site(path: Path, url: str, port: int) -> Site:
+    """The works starts over with each show, so the last show's journal goes."""
+    template = Template(files(__package__).joinpath("site.toml").read_text("utf-8"))
+    with locked(journal := path.with_suffix(".journal")), replacing(path) as scratch:
+        scratch.write_text(template.substitute(url=url, port=port, namespace=NAMESPACE), "utf-8")
+        for ending in ("", "-wal", "-shm"):
+            Path(f"{journal}{ending}").unlink(missing_ok=True)
+    return load_site(path)
+
+
+def _run_the_past(works: Works, runner: Runner) -> dict[str, float]:
+    """Step the models at full speed until now, so that the page has trends to show at once."""
+    tank, valve, values = runner.stations["tank"], _RESTING_VALVE, {}
+    while works.time + TICK < times.now():
+        values = works.advance(valve, tank.engagement.engaged) | {"base": valve}
+        runner.step(works.time, {tag: Reading(value, works.time) for tag, value in values.items()})
+        valve = valve if tank.move is None else tank.move
+        if runner.cycles % (10 * TICKS_A_MINUTE) == 0:
+            runner.journal.commit()
+    runner.journal.commit()
+    return values | {"base": valve}
+
+
+async def _keep_running(works: Works, server: PlantServer) -> None:
+    while True:
+        # Midway between two of the controller's steps, so that each sees one new reading.
+        await asyncio.sleep((works.time + TICK // 2 - times.now()) / times.SECOND)
+        await server.set(works.advance(server.get("base"), bool(server.get("tank.engaged"))))

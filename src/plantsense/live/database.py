@@ -1,0 +1,79 @@
+"""The journal's SQLite file: opening it, its format version, and the lock on it."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from plantsense.errors import PlantsenseError
+
+FORMAT = 1
+_APPLICATION_ID = int.from_bytes(b"PSJL")
+
+
+class JournalError(PlantsenseError):
+    """The journal cannot be read or written."""
+
+
+@contextmanager
+def explaining(path: Path, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as fault:
+        raise JournalError(f"Cannot {verb} the journal {path}: {fault}.") from fault
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """SQLite's own lock on a file beside the journal: portable, and gone with the process."""
+    with explaining(path, "open"):
+        lock = sqlite3.connect(f"{path.resolve()}-lock", timeout=0, isolation_level=None)
+    with closing(lock):
+        with explaining(path, "open"):
+            try:
+                lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            except sqlite3.OperationalError as fault:
+                if fault.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+                raise JournalError(f"Another runner is using the journal {path}.") from None
+        yield
+
+
+@contextmanager
+def for_writing(path: Path) -> Iterator[sqlite3.Connection]:
+    with locked(path), explaining(path, "open"), closing(sqlite3.connect(path, timeout=0.2)) as db:
+        if _is_new(db, path):
+            schema = files(__package__).joinpath("schema.sql").read_text("utf-8")
+            db.executescript(
+                f"BEGIN; {schema} PRAGMA application_id = {_APPLICATION_ID};"
+                f"PRAGMA user_version = {FORMAT}; COMMIT"
+            )
+        db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+            "PRAGMA journal_size_limit = 67108864"
+        )
+        yield db
+
+
+@contextmanager
+def for_reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """One steady view of the journal, which a runner may go on writing meanwhile."""
+    uri = f"{path.resolve().as_uri()}?mode=ro"
+    with explaining(path, "read"), closing(sqlite3.connect(uri, uri=True)) as db:
+        db.execute("BEGIN")
+        if _is_new(db, path):
+            raise JournalError(f"The journal {path} is empty.")
+        yield db
+
+
+def _is_new(db: sqlite3.Connection, path: Path) -> bool:
+    if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+        return True
+    if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        raise JournalError(f"{path} is a database, but not a plantsense journal.")
+    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+        raise JournalError(
+            f"{path} was written by a newer plantsense (format {version}); upgrade to open it."
+        )
+    return False

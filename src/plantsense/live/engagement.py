@@ -1,0 +1,82 @@
+"""When a controller may move its valve, and how far."""
+
+from plantsense.live.history import NEVER, Values
+from plantsense.live.journal import Journal
+from plantsense.live.times import span
+from plantsense.live.worker import Worker
+
+_RENEW = "drop the permissive and raise it again"
+
+
+class Engagement:
+    """It engages only on seeing the permissive go from 0 to 1, and never by itself."""
+
+    def __init__(self, name: str, journal: Journal) -> None:
+        self._name, self._journal = name, journal
+        self.engaged = False
+        self.note = _RENEW
+        self.new_model = False
+        self._armed = False
+        self._position = 0.0
+        self._last_cycle = NEVER
+
+    def watch(self, time: int, values: Values, worker: Worker) -> bool:
+        """Call every cycle, before the step. Returns whether the step is to take over."""
+        site, permit = worker.plan.site, values[worker.plan.settings.permissive or ""]
+        if time - self._last_cycle > 2 * (site.cycle + span(site.deadline)) and self.is_live:
+            self.release(time, "cycles were missed")
+        self._last_cycle = time
+        if permit == 0:
+            self.release(time, "the permissive is off")
+            self._armed, self.note = True, "the permissive is off"
+        elif permit != 1:
+            self.release(time, "the permissive cannot be read as 0 or 1")
+        elif self.is_live and (hazard := self._hazard(values, worker)):
+            self.release(time, hazard)
+        elif self._armed or (self.engaged and self.new_model):
+            return self._engage(time, values, worker)
+        return False
+
+    @property
+    def is_live(self) -> bool:
+        return self.engaged or self._armed
+
+    def move(self, time: int, worker: Worker) -> float | None:
+        """Call after a step. Returns the position to write, if any."""
+        if self.engaged and worker.output["output"] is None:
+            self.release(time, worker.output["reason"])
+        if not self.engaged:
+            return None
+        (low, high), step = worker.plan.limits, worker.plan.largest_move
+        # The rate comes last: a new model may have limits that the valve is not yet within.
+        wanted = min(max(worker.output["output"], low), high)
+        self._position = min(max(wanted, self._position - step), self._position + step)
+        return self._position
+
+    def release(self, time: int, cause: str) -> None:
+        if self.engaged:
+            self._journal.add_event(time, self._name, "disengaged", cause)
+        if self.is_live:
+            self.note = f"{cause}; {_RENEW}"
+        self.engaged = self._armed = False
+
+    def _engage(self, time: int, values: Values, worker: Worker) -> bool:
+        # After a short interval the model would only repeat its last, shadow, output.
+        if not worker.is_due(time) or 4 * (time - worker.time) < 3 * worker.plan.period:
+            return False
+        valve, (low, high) = float(values[worker.plan.model.manipulated] or 0), worker.plan.limits
+        if not self.engaged:
+            if not low <= valve <= high:
+                self.release(time, f"the valve is outside the limits, at {valve:g}")
+                return False
+            self._position = valve
+        self._journal.add_event(time, self._name, "engaged", f"at {valve:.4g}")
+        self.engaged, self._armed, self.new_model, self.note = True, False, False, ""
+        return True
+
+    def _hazard(self, values: Values, worker: Worker) -> str:
+        plan = worker.plan
+        for tag in (plan.model.controlled, plan.model.manipulated, plan.setpoint):
+            if isinstance(tag, str) and not isinstance(values.get(tag), float):
+                return f"{tag} has no good reading"
+        return worker.output["reason"] if worker.output["status"] == "bad" else ""

@@ -1,0 +1,100 @@
+"""A journal as files that `predict`, `report` and `fit` read."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from plantsense.data.writing import write_table
+from plantsense.errors import PlantsenseError
+from plantsense.live.database import for_reading
+from plantsense.live.history import NEVER, History, Installed
+from plantsense.live.plan import Plan
+from plantsense.live.site import Site
+
+_ROWS_AT_ONCE = 10_000
+_KINDS = {float: pl.Float64, int: pl.Int8, str: pl.String}
+
+
+def export(site: Site, folder: Path) -> list[Path]:
+    """Write each model's inputs, outputs and lab results, with times on that model's clock."""
+    written = []
+    with for_reading(site.journal_path) as db:
+        history = History(db)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as fault:
+            raise PlantsenseError(f"Cannot make the folder {folder}: {fault.strerror}.") from None
+        for name in site.settings.models:
+            if installed := history.installed(name):
+                tables = _Tables(history, Plan.load(site, name, installed.file), installed)
+                for part, frames in tables.all().items():
+                    written.append(folder / f"{name}-{part}.csv")
+                    write_table(frames, written[-1])
+    return written
+
+
+class _Tables:
+    def __init__(self, history: History, plan: Plan, installed: Installed) -> None:
+        self._history, self._plan, self._offset = history, plan, installed.clock_offset
+
+    def all(self) -> dict[str, Any]:
+        tables = {"inputs": self._inputs(), "outputs": self._outputs()}
+        return tables | ({"lab": self._lab()} if self._plan.analyses else {})
+
+    def _inputs(self) -> Iterator[pl.DataFrame]:
+        plan = self._plan
+        texts = plan.model.fitted_.intake.binding.texts
+        kinds = {tag: str if tag in texts else float for tag in plan.inputs}
+        for frame in self._frames(self._history.cycles(plan.inputs, NEVER, plan.every), kinds):
+            if plan.job == "controller" and plan.setpoint != plan.model.setpoint:
+                given = plan.setpoint
+                column = frame[given] if isinstance(given, str) else pl.lit(given)
+                name = plan.model.setpoint if isinstance(plan.model.setpoint, str) else "setpoint"
+                frame = frame.with_columns(column.alias(name))
+            # An empty cell would mean that nothing was recorded, and the last reading holds.
+            yield frame.with_columns(pl.exclude("time").cast(pl.String).fill_null("Bad Input"))
+
+    def _outputs(self) -> Iterator[pl.DataFrame]:
+        kinds = {**self._plan.model.columns, "status": str, "reason": str}
+        return self._frames(self._output_rows(), kinds)
+
+    def _output_rows(self) -> Iterator[tuple[int, dict]]:
+        changes = self._history.outputs(self._plan.name, NEVER)
+        held, change = {}, next(changes, None)
+        for time, _ in self._history.cycles([], NEVER, self._plan.every):
+            while change and change[0] <= time:
+                held, change = change[1], next(changes, None)
+            yield time, held
+
+    def _lab(self) -> pl.DataFrame:
+        results = self._history.lab_results(self._plan.name)
+        columns = {
+            name: pl.Series([r.value if r.analysis == name else None for r in results], dtype=float)
+            for name in self._plan.analyses
+        }
+        sampled, reported = [r.sampled for r in results], [r.reported for r in results]
+        return pl.DataFrame(
+            {"sampled": self._times(sampled), "reported": self._times(reported), **columns}
+        )
+
+    def _frames(self, rows: Iterator[tuple[int, dict]], kinds: dict) -> Iterator[pl.DataFrame]:
+        while True:
+            batch = list(islice(rows, _ROWS_AT_ONCE))
+            columns = {
+                name: pl.Series(
+                    [row.get(name) for _, row in batch], dtype=_KINDS[kind], strict=False
+                )
+                for name, kind in kinds.items()
+            }
+            yield pl.DataFrame({"time": self._times([time for time, _ in batch]), **columns})
+            if len(batch) < _ROWS_AT_ONCE:
+                return
+
+    def _times(self, micros: list[int]) -> pl.Series:
+        zone = self._plan.site.settings.timezone if self._offset is None else None
+        return (pl.Series(micros, dtype=pl.Int64) + (self._offset or 0)).cast(
+            pl.Datetime("us", zone)
+        )

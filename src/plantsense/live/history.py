@@ -1,0 +1,141 @@
+"""Questions to the journal."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plantsense.dynamics.pacing import NEVER
+from plantsense.live.times import SECOND
+
+OUTPUT_AT_LEAST_EVERY = 60 * SECOND  # and whenever it changes
+Values = dict[str, float | str | None]
+
+
+class LabResult(NamedTuple):
+    id: int
+    analysis: str
+    sampled: int
+    reported: int
+    value: float
+
+
+class Checkpoint(NamedTuple):
+    time: int
+    lab_id: int
+    state: bytes
+
+
+class Installed(NamedTuple):
+    fingerprint: str
+    since: int
+    clock_offset: int | None
+    file: bytes
+
+
+class History:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self._layouts: dict[int, dict[str, int]] = {}
+
+    def last_cycle(self) -> int:
+        return self._one("SELECT max(time) FROM cycles") or NEVER
+
+    def last_step(self, model: str) -> int:
+        """A time by which the model had taken its last step."""
+        last = self._one("SELECT max(time) FROM outputs WHERE model = ?", model)
+        return (last or NEVER) + OUTPUT_AT_LEAST_EVERY
+
+    def mark(self, name: str) -> Any:
+        text = self._one("SELECT value FROM marks WHERE name = ?", name)
+        return text and json.loads(text)
+
+    def installed(self, model: str) -> Installed | None:
+        query = "SELECT fingerprint, since, clock_offset, file FROM models WHERE model = ?"
+        row = self.db.execute(query, [model]).fetchone()
+        return row and Installed(*row)
+
+    def checkpoint(self, model: str) -> Checkpoint | None:
+        query = "SELECT time, lab_id, state FROM checkpoints WHERE model = ?"
+        row = self.db.execute(query, [model]).fetchone()
+        return row and Checkpoint(*row)
+
+    def cycles(self, tags: Sequence[str], after: int, every: int) -> Iterator[tuple[int, Values]]:
+        """The first cycle in each `every`. The runner may add more between two of them."""
+        query = "SELECT time, layout, numbers, texts FROM cycles WHERE time >= ? ORDER BY time"
+        while row := self.db.execute(f"{query} LIMIT 1", [(after // every + 1) * every]).fetchone():
+            after, layout, numbers, texts = row
+            places, cells = self._layout(layout), np.frombuffer(numbers, "<f8")
+            found = (cells.item(places[tag]) if tag in places else None for tag in tags)
+            values = {tag: x if x == x else None for tag, x in zip(tags, found, strict=True)}
+            if texts:
+                values |= {tag: text for tag, text in json.loads(texts).items() if tag in values}
+            yield after, values
+
+    def lab_results(self, model: str, after_id: int = 0) -> list[LabResult]:
+        rows = self.db.execute(
+            "SELECT id, analysis, sampled, reported, value FROM lab "
+            "WHERE model = ? AND id > ? ORDER BY id",
+            [model, after_id],
+        )
+        return [LabResult(*row) for row in rows]
+
+    def lab_value(self, model: str, analysis: str, sampled: int, source: str | None) -> Any:
+        """The latest value given for a sample, by one source or by any."""
+        return self._one(
+            "SELECT value FROM lab WHERE model = ? AND analysis = ? AND sampled = ? "
+            "AND source = coalesce(?, source) ORDER BY id DESC",
+            *(model, analysis, sampled, source),
+        )
+
+    def samples(self, model: str, analysis: str, since: int, most: int) -> list[tuple]:
+        """Sample time, corrected value and the estimate then, for the latest samples."""
+        return self.db.execute(
+            "SELECT sampled, value, estimate, max(id) FROM lab WHERE model = ? AND analysis = ? "
+            "AND sampled >= ? GROUP BY sampled ORDER BY sampled DESC LIMIT ?",
+            [model, analysis, since, most],
+        ).fetchall()
+
+    def output_at(self, model: str, time: int) -> dict[str, Any]:
+        """The outputs in force at a time; none if the runner was not running then."""
+        query = "SELECT max(time) FROM cycles WHERE time <= ?"
+        before = self._one(query, time) or NEVER
+        earlier = self._one(query, before - 1) or before
+        if time - before > max(2 * (before - earlier), 60 * SECOND):
+            return {}
+        query = "SELECT cells FROM outputs WHERE model = ? AND time <= ? ORDER BY time DESC"
+        return json.loads(self._one(query, model, time) or "{}")
+
+    def outputs(self, model: str, after: int, every: int = 1) -> Iterator[tuple[int, dict]]:
+        """The first journalled output in each `every`."""
+        query = (
+            "SELECT time, cells FROM outputs WHERE model = ? AND time >= ? ORDER BY time LIMIT 1"
+        )
+        while row := self.db.execute(query, [model, (after // every + 1) * every]).fetchone():
+            after = row[0]
+            yield after, json.loads(row[1])
+
+    def take_overs(self, model: str, after: int) -> set[int]:
+        query = "SELECT time FROM events WHERE time > ? AND model = ? AND kind = 'engaged'"
+        return {time for (time,) in self.db.execute(query, [after, model])}
+
+    def open_episode(self, model: str) -> tuple[int, str] | None:
+        query = "SELECT began, detail FROM episodes WHERE model = ? AND ended IS NULL"
+        return self.db.execute(query, [model]).fetchone()
+
+    def records(self, query: str, *parameters: object) -> list[dict[str, Any]]:
+        rows = self.db.execute(query, parameters)
+        names = [column[0] for column in rows.description]
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def _layout(self, number: int) -> dict[str, int]:
+        if number not in self._layouts:
+            tags = json.loads(self._one("SELECT tags FROM layouts WHERE id = ?", number))
+            self._layouts[number] = {tag: place for place, tag in enumerate(tags)}
+        return self._layouts[number]
+
+    def _one(self, query: str, *parameters: object) -> Any:
+        row = self.db.execute(f"{query} LIMIT 1", parameters).fetchone()
+        return row and row[0]

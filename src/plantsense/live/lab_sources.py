@@ -1,0 +1,150 @@
+"""Lab results from a tag, a watched sheet or a topic."""
+
+import asyncio
+from collections import deque
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from plantsense.data.lab import find_tag, lab_results
+from plantsense.data.reading import read
+from plantsense.data.table import Table, tags_of
+from plantsense.errors import PlantsenseError
+from plantsense.live.database import JournalError
+from plantsense.live.journal import Journal
+from plantsense.live.labs import Result, accept, parse_result
+from plantsense.live.links.base import Reading
+from plantsense.live.links.mqtt_messages import parse_json
+from plantsense.live.plan import Plan
+from plantsense.live.station import Station
+from plantsense.live.times import SECOND, span
+from plantsense.live.watching import POLL_SECONDS, FileWatch
+
+_MOST_AT_ONCE = 1000
+
+
+class LabTag:
+    """A held value is one result, so only a change counts."""
+
+    def __init__(self, station: Station, journal: Journal) -> None:
+        self._station, self._journal = station, journal
+        lab: Any = station.plan.settings.lab
+        self._tags = [tag for tag in (lab.tag, lab.sampled_tag) if tag]
+        self._mark = f"lab tag {station.name} {' '.join(self._tags)}"
+        self._taken, self._seen = journal.mark(self._mark), None
+
+    def poll(self, readings: dict[str, Reading], now: int) -> None:
+        if not all(tag in readings for tag in self._tags):
+            return
+        held: Any = [readings[tag].value for tag in self._tags]
+        # A value and its sample time are seldom written in the same instant.
+        steady, self._seen = held == self._seen, held
+        if not steady or held == self._taken:
+            return
+        # What a lone tag holds at first sight is of unknown age.
+        if self._taken is not None or len(held) > 1:
+            sampled = (readings[self._tags[0]].stamp - self._station.plan.lab_delay) / SECOND
+            self._take({"value": held[0], "sampled": held[1] if len(held) > 1 else sampled}, now)
+        self._taken = held
+        self._journal.set_mark(self._mark, held)
+
+    def _take(self, entry: dict[str, Any], now: int) -> None:
+        try:
+            result = parse_result(entry, self._station, now)
+        except PlantsenseError as fault:
+            return self._station.notice("lab tag", f"{self._tags[0]} is passed over: {fault}")
+        self._station.notice("lab tag")
+        accept(self._journal, self._station, [result], "tag", now)
+
+
+class LabSheet:
+    def __init__(self, station: Station, journal: Journal) -> None:
+        self._station, self._journal = station, journal
+        self._waiting: deque[tuple[int, Result]] = deque()
+
+    async def run(self) -> None:
+        lab: Any = self._station.plan.settings.lab
+        watch = FileWatch(lab.file)
+        while True:
+            if watch.has_changed() and not await self.load():
+                await asyncio.sleep(10 * POLL_SECONDS)  # A spreadsheet may have had it locked.
+                watch.forget()
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def load(self) -> bool:
+        try:
+            self._waiting = deque(await asyncio.to_thread(read_sheet, self._station.plan))
+        except Exception as fault:  # Whatever is in the sheet, the models go on.
+            self._station.notice("lab file", f"The lab sheet cannot be used: {fault}")
+            return False
+        self._station.notice("lab file")
+        return True
+
+    def poll(self, _readings: dict[str, Reading], now: int) -> None:
+        oldest, due = now - span(self._station.plan.site.settings.journal.keep), []
+        while self._waiting and self._waiting[0][0] <= now and len(due) < _MOST_AT_ONCE:
+            if (entry := self._waiting.popleft())[1].sampled >= oldest:
+                due.append(entry)
+        if not due:
+            return
+        try:
+            corrected = {result[:2]: result for _, result in due}
+            accept(self._journal, self._station, corrected.values(), "file", now)
+        except JournalError:
+            self._waiting.extendleft(reversed(due))
+            raise
+
+
+class LabTopics:
+    """The broker hears that a message was received only once its result is on disk."""
+
+    def __init__(self, link: Any, stations: Sequence[Station], journal: Journal) -> None:
+        self._link, self._stations, self._journal = link, stations, journal
+
+    def poll(self, _readings: dict[str, Reading], now: int) -> None:
+        messages = self._link.lab_messages
+        for _ in range(min(len(messages), _MOST_AT_ONCE)):
+            try:
+                self._take(messages[0].topic, messages[0].payload, now)
+            except JournalError:
+                raise
+            except ValueError as fault:
+                self._link.count_malformed(fault)
+            self._link.acknowledge(messages.popleft())
+
+    def _take(self, topic: str, payload: bytes, now: int) -> None:
+        """Several sensors may share a topic, each taking the analyses that it knows."""
+        entry, faults = parse_json(payload), []
+        stations = [s for s in self._stations if getattr(s.plan.settings.lab, "topic", 0) == topic]
+        if len(stations) > 1 and isinstance(entry, dict) and "analysis" not in entry:
+            raise PlantsenseError('A result on a topic that sensors share needs "analysis".')
+        for station in stations:
+            try:
+                result = parse_result(entry, station, now)
+            except PlantsenseError as fault:
+                faults.append(fault)
+            else:
+                accept(self._journal, station, [result], "topic", now)
+        if faults and len(faults) == len(stations):
+            raise faults[0]
+
+
+def read_sheet(plan: Plan) -> list[tuple[int, Result]]:
+    """Each result with the time from which to take it: in a replay, when it was reported."""
+    lab: Any = plan.settings.lab
+    table = read(lab.file, timezone=plan.site.settings.timezone, **lab.reading.model_dump())
+    found = []
+    # Some analyses may come another way. With none of them here, the target's absence is the error.
+    for analysis in [name for name in plan.analyses if _has(table, name)] or plan.analyses:
+        results = lab_results(table, analysis, timedelta(microseconds=plan.lab_delay))
+        due = results.reported if plan.site.is_replay else results.sampled
+        columns = due.tolist(), results.sampled.tolist(), results.values.tolist()
+        found += [(when, Result(analysis, *rest)) for when, *rest in zip(*columns, strict=True)]
+    return sorted(found, key=lambda entry: entry[0])
+
+
+def _has(table: Table, analysis: str) -> bool:
+    try:
+        return bool(find_tag(analysis, tags_of(table)))
+    except PlantsenseError:
+        return False

@@ -1,0 +1,81 @@
+"""Accepting lab results, and judging a sensor by them."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from plantsense.data.lab import find_tag
+from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.live.history import History
+from plantsense.live.journal import Journal
+from plantsense.live.station import Station
+from plantsense.live.times import SECOND, parse_time, span
+
+CLOCK_SLACK = 60 * SECOND
+FORM = "form"
+_JUDGED, _FEWEST_JUDGED, _DECAYED = 20, 10, 1.5
+_LARGEST = 1e30
+
+
+class Result(NamedTuple):
+    analysis: str
+    sampled: int
+    value: float
+
+
+class Accuracy(NamedTuple):
+    results: int
+    error: float
+    expected: float
+
+    @property
+    def has_decayed(self) -> bool:
+        return self.results >= _FEWEST_JUDGED and self.error > _DECAYED * self.expected
+
+
+def parse_result(entry: Any, station: Station, now: int) -> Result:
+    """From `{"sampled": ..., "value": ..., "analysis": ...}`, where the last is optional."""
+    plan = station.plan
+    if not plan.analyses:
+        raise PlantsenseError(f"{plan.name} is a {plan.job}; only a sensor takes lab results.")
+    if not isinstance(entry, dict) or not {"sampled", "value"} <= entry.keys():
+        raise PlantsenseError('A lab result needs "sampled" and "value".')
+    value, analysis = entry["value"], entry.get("analysis", plan.analyses[0])
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < _LARGEST:
+        raise PlantsenseError("The value of a lab result must be a finite number.")
+    if not isinstance(analysis, str) or len(analysis) > 200:
+        raise unknown_name("analysis", str(analysis)[:40], plan.analyses)
+    sampled = parse_time(entry["sampled"], plan.site.settings.timezone)
+    if sampled > now + CLOCK_SLACK:
+        raise PlantsenseError("The sample time is in the future.")
+    if sampled < now - span(plan.site.settings.journal.keep):
+        raise PlantsenseError("The sample time is further back than the journal goes.")
+    return Result(find_tag(analysis, plan.analyses), sampled, float(value))
+
+
+def accept(
+    journal: Journal, station: Station, results: Iterable[Result], source: str, now: int
+) -> None:
+    """Once this returns, the results are on disk. A repeat of a known one changes nothing."""
+    # A sheet or a broker repeats itself, and must not undo a correction that came another way.
+    rival = None if source == FORM else source
+    known_from = max(now, station.worker.time + 1)
+    with journal.now_or_never():
+        for analysis, sampled, value in results:
+            if journal.lab_value(station.name, analysis, sampled, rival) != value:
+                reported = max(known_from, sampled)
+                journal.add_lab(station.name, analysis, sampled, reported, value, source)
+    station.worker.take_lab(journal)
+
+
+def accuracy(history: History, station: Station) -> Accuracy | None:
+    """The root mean square error on the latest results, less the worst, which may be the lab's."""
+    plan = station.plan
+    if not plan.analyses:
+        return None
+    samples = history.samples(plan.name, plan.analyses[0], station.worker.since, _JUDGED)
+    squares = sorted((lab - shown) ** 2 for _, lab, shown, _ in samples if shown is not None)
+    if len(squares) < 3:
+        return None
+    error = math.sqrt(sum(squares[:-1]) / (len(squares) - 1))
+    return Accuracy(len(squares), error, plan.model.fitted_.evaluation.rmse)

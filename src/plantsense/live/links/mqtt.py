@@ -1,0 +1,255 @@
+"""A link to an MQTT broker. paho's own thread calls the `_on_` methods."""
+
+import asyncio
+import hashlib
+import logging
+import re
+import socket
+import ssl
+import sys
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from time import monotonic
+from typing import Any
+from urllib.parse import urlsplit
+
+from paho.mqtt import client as paho
+from paho.mqtt.enums import CallbackAPIVersion
+
+from plantsense.errors import PlantsenseError
+from plantsense.live import times
+from plantsense.live.links.base import (
+    LAST_RETRY,
+    LINK_DOWN,
+    OK,
+    Link,
+    Reading,
+    Written,
+    discard_on_close,
+)
+from plantsense.live.links.mqtt_messages import Item, parse_many, parse_one
+from plantsense.live.settings import MqttSettings, secret
+from plantsense.live.site import Site
+
+log = logging.getLogger(__name__)
+_KEEP_ALIVE = 5
+_CHECK_SECONDS = 10.0
+_REORDERING = 10 * times.SECOND  # An older stamp that comes later than this is a clock set back.
+
+
+class MqttLink(Link):
+    def __init__(self, site: Site, name: str, settings: MqttSettings) -> None:
+        super().__init__(site, name)
+        self._settings, self._zone = settings, site.settings.timezone
+        self._password = secret(settings.password_env, f"links.{name}.password_env")
+        self._tls = _tls_context(settings) if settings.uses_tls else None
+        self._lab_topics = {
+            model.lab.topic
+            for model_name, model in site.settings.models.items()
+            if model.lab and model.lab.topic and site.lab_link(model_name) == name
+        }
+        _require_topics([*self.destinations, *self._lab_topics])
+        _require_filters(settings.json_topics)
+        place = f"{socket.gethostname()} {site.journal_path.resolve()} {name}"
+        digest = hashlib.sha256(place.encode(errors="replace")).hexdigest()
+        self._client_id = settings.client_id or f"plantsense{digest[:12]}"
+        self._client: paho.Client | None = None
+        self._wanted: set[str] = set()
+        self._latest: dict[str, tuple[Item, int]] = {}  # with its time of arrival
+        self._heard: float | None = None
+        self._echoes: dict[str, bytes] = {}
+        self._stalled_until = 0.0
+        self.lab_messages: deque[paho.MQTTMessage] = deque(maxlen=10_000)
+
+    def watch(self, tags: Iterable[str]) -> None:
+        tags = list(tags)
+        wanted = set(map(self._settings.address, tags))
+        if not self._settings.json_topics:
+            _require_topics(wanted)
+        super().watch(tags)
+        self._wanted = wanted
+        if self._client and self.is_up:
+            self._subscribe(self._client)
+
+    async def run(self) -> None:
+        # The broker keeps lab results for this client id while the runner is away.
+        async with self._connection(self._client_id if self._lab_topics else ""):
+            await asyncio.Future()
+
+    async def read(self, time: int) -> dict[str, Reading]:
+        if cause := (not self.is_up and LINK_DOWN) or self._silence():
+            self.bad_tags = dict.fromkeys(self.tags, cause)
+            return {}
+        readings, self.bad_tags = {}, {}
+        for tag in self.tags:
+            item, arrival = self._latest.get(self._settings.address(tag), (None, 0))
+            if item is None or item.value is None:
+                self.bad_tags[tag] = "no message yet" if item is None else "bad quality or value"
+            else:
+                readings[tag] = Reading(item.value, min(item.stamp or arrival, arrival))
+        return readings
+
+    async def write(self, values: dict[str, Written]) -> dict[str, str]:
+        """At most once and not retained, so that nothing is queued. The echo is the read-back."""
+        if self._client is None or not self.is_up or monotonic() < self._stalled_until:
+            return dict.fromkeys(values, LINK_DOWN)
+        payloads = {topic: str(value).encode() for topic, value in values.items()}
+        for topic, payload in payloads.items():
+            self._echoes.pop(topic, None)
+            self._client.publish(topic, payload)
+
+        def echoed() -> list[str]:
+            return [t for t, payload in payloads.items() if self._echoes.get(t) == payload]
+
+        await _until(lambda: len(echoed()) == len(payloads), self.deadline)
+        if not echoed():  # Nothing more may pile up, until a dead connection has been given up.
+            self._stalled_until = monotonic() + 3 * _KEEP_ALIVE
+        unconfirmed = "unconfirmed: the broker did not send it back"
+        return dict.fromkeys(values, unconfirmed) | dict.fromkeys(echoed(), OK)
+
+    async def check(self) -> list[str]:
+        self._lab_topics, first_problem = set(), self.problem
+        async with self._connection(""):
+            await _until(lambda: self.problem != first_problem, _CHECK_SECONDS)
+            if not self.is_up:
+                return [f"cannot connect: {self.problem}"]
+            await _until(lambda: self._wanted <= self._latest.keys(), _CHECK_SECONDS)
+            self._heard = monotonic()
+            await self.read(times.now())
+        address = self._settings.address
+        return [f"{tag} ({address(tag)}): {cause}" for tag, cause in self.bad_tags.items()]
+
+    def acknowledge(self, message: paho.MQTTMessage) -> None:
+        """Until then the broker keeps a lab message, and sends it again after a restart."""
+        if self._client:
+            self._client.ack(message.mid, message.qos)
+
+    @asynccontextmanager
+    async def _connection(self, client_id: str) -> AsyncIterator[None]:
+        client = paho.Client(
+            CallbackAPIVersion.VERSION2, client_id, clean_session=not client_id, manual_ack=True
+        )
+        if self._settings.username:
+            client.username_pw_set(self._settings.username, self._password)
+        if self._tls:
+            client.tls_set_context(self._tls)
+        client.reconnect_delay_set(1, int(LAST_RETRY))
+        client.on_connect, client.on_message = self._on_connect, self._on_message
+        client.on_disconnect, client.on_connect_fail = self._on_disconnect, self._on_failure
+        client.on_subscribe = self._on_subscribe
+        client.on_socket_open = lambda _client, _data, opened: discard_on_close(opened)
+        port = urlsplit(self._settings.url).port or (8883 if self._tls else 1883)
+        client.connect_async(self._settings.host, port, _KEEP_ALIVE)
+        client.loop_start()
+        self._client = client
+        try:
+            yield
+        finally:
+            client.on_disconnect = self._client = None
+            client.disconnect()
+            await asyncio.to_thread(client.loop_stop)
+
+    def _silence(self) -> str:
+        """A retained value may be from a publisher that died long ago, so it proves no life."""
+        limit = self._settings.silence.total_seconds()
+        if limit and (self._heard is None or monotonic() - self._heard > limit):
+            return "nothing is being published"
+        return ""
+
+    def _subscribe(self, client: paho.Client) -> None:
+        plain = [*(self._settings.json_topics or self._wanted), *self.destinations]
+        if topics := [(topic, 0) for topic in plain] + [(topic, 1) for topic in self._lab_topics]:
+            client.subscribe(topics)
+
+    def _on_connect(self, client: paho.Client, _data: Any, _flags: Any, code: Any, _: Any) -> None:
+        if code.is_failure:
+            self.problem = f"the broker refused: {code}"
+            return
+        self._latest, self._heard, self._stalled_until = {}, None, 0.0
+        self._subscribe(client)
+        self._came_up()
+
+    def _on_subscribe(self, _client: Any, _data: Any, _id: int, codes: list, _: Any) -> None:
+        if any(code.is_failure for code in codes):
+            self.problem = "the broker refused a subscription"
+
+    def _on_disconnect(self, *_: Any) -> None:
+        if not self.problem.startswith("the broker refused"):
+            self.problem = "the connection was lost"
+
+    def _on_failure(self, *_: Any) -> None:
+        # paho calls this while it handles the exception, and does not pass it on.
+        fault = sys.exception()
+        cause = getattr(fault, "verify_message", None) or getattr(fault, "strerror", None) or fault
+        self.problem = f"cannot reach the broker: {cause}".rstrip(".")
+
+    def _on_message(self, _client: Any, _data: Any, message: paho.MQTTMessage) -> None:
+        self._stalled_until = 0.0
+        try:
+            topic = message.topic
+            if topic in self._lab_topics:
+                return self.lab_messages.append(message)
+            self.acknowledge(message)
+            if topic in self.destinations:
+                self._echoes[topic] = message.payload
+            if self._settings.json_topics and topic not in self.destinations:
+                self._store(parse_many(message.payload, self._zone), message)
+            elif topic in self._wanted:
+                self._store_one(topic, message)
+        except (ValueError, RecursionError) as fault:
+            self.count_malformed(fault)
+
+    def count_malformed(self, fault: Exception) -> None:
+        self.malformed += 1
+        if self.malformed.bit_count() == 1:  # ever more seldom, so that a flood fills no log
+            log.warning("Link %s: malformed message %d: %s", self.name, self.malformed, fault)
+
+    def _store_one(self, topic: str, message: paho.MQTTMessage) -> None:
+        try:
+            self._store({topic: parse_one(message.payload, self._zone)}, message)
+        except ValueError:
+            self._store({topic: Item(None, None)}, message)
+            raise
+
+    def _store(self, items: dict[str, Item], message: paho.MQTTMessage) -> None:
+        now, wanted = times.now(), items.keys() & self._wanted
+        for address in wanted:
+            item, (held, arrival) = items[address], self._latest.get(address, (None, 0))
+            overtaken = held and held.stamp and item.stamp and item.stamp < held.stamp
+            if not (overtaken and now - arrival < _REORDERING):
+                self._latest[address] = item, now
+        if wanted and not message.retain and message.topic not in self.destinations:
+            self._heard = monotonic()
+
+
+async def _until(condition: Callable[[], bool], seconds: float) -> None:
+    end = monotonic() + seconds
+    while not condition() and monotonic() < end:
+        await asyncio.sleep(0.005)
+
+
+def _require_topics(topics: Iterable[str]) -> None:
+    for topic in topics:
+        if "#" in topic or "+" in topic:
+            raise PlantsenseError(f"The topic {topic!r} must name one topic, without # or +.")
+
+
+def _require_filters(filters: list[str]) -> None:
+    for text in filters:
+        if not re.fullmatch(r"((\+|[^/#+]*)/)*(\+|#|[^/#+]*)", text):
+            raise PlantsenseError(
+                f"In {text!r}, + must be a whole level, and # the whole last one."
+            )
+
+
+def _tls_context(settings: MqttSettings) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=settings.ca_certificate)
+        if settings.certificate:
+            context.load_cert_chain(settings.certificate, settings.private_key, password="")
+    except OSError as fault:
+        raise PlantsenseError(
+            f"Cannot load the certificates for {settings.url}: {fault.strerror}."
+        ) from None
+    return context

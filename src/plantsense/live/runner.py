@@ -1,0 +1,154 @@
+"""One cycle of a site: read, journal, step, write."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from time import perf_counter
+from typing import Any
+
+from plantsense.errors import PlantsenseError
+from plantsense.live import times
+from plantsense.live.database import JournalError
+from plantsense.live.history import Values
+from plantsense.live.journal import Journal
+from plantsense.live.lab_sources import LabSheet, LabTag, LabTopics
+from plantsense.live.links import make_link
+from plantsense.live.links.base import Link, Reading
+from plantsense.live.site import Site
+from plantsense.live.station import Station
+from plantsense.live.writer import Writer
+
+CHECKPOINT_STEPS = 600
+JOURNAL_FAULT = "the journal cannot be written"
+_PRUNE_EVERY = 10  # cycles
+
+
+class Runner:
+    """Making one resumes every model from the journal."""
+
+    def __init__(self, site: Site, journal: Journal) -> None:
+        self.site, self.journal = site, journal
+        self.links = {name: make_link(site, name) for name in site.settings.links}
+        self.time = journal.last_cycle()
+        self.values: Values = {}
+        self.cycles = self.missed = self._paused_at = 0
+        self.cycle_seconds = 0.0
+        self.stall = ""  # why no cycles run
+        self._link_states: dict[str, tuple[str, int]] = {}
+        self._claim_journal()
+        now = self.now()
+        self.stations = {name: Station(site, name, journal, now) for name in site.settings.models}
+        self.watch()
+        self.sheets = [LabSheet(station, journal) for station in self._with_lab("file")]
+        self._lab_sources: list[Any] = [
+            *self.sheets,
+            *(LabTag(station, journal) for station in self._with_lab("tag")),
+            *self._lab_topics(),
+        ]
+        self.writer = Writer(site, self.links, journal)
+        if not journal.commit():
+            raise JournalError(journal.fault)
+
+    def now(self) -> int:
+        if not self.site.is_replay:
+            return times.now()
+        return max(self.time, self.replay.first_time)
+
+    @property
+    def replay(self) -> Any:
+        return next(iter(self.links.values()))
+
+    def watch(self, more: Iterable[str] = ()) -> None:
+        """Have the links read what the models need, and these tags too."""
+        tags = {tag for station in self.stations.values() for tag in station.plan.tags}
+        watch_tags(self.site, self.links, tags := tags.union(more))
+        self._tags = sorted(tags)
+
+    async def cycle(self, time: int) -> None:
+        began, read_at = perf_counter(), times.now()
+        readings: dict[str, Reading] = {}
+        for found in await asyncio.gather(*(link.read(time) for link in self.links.values())):
+            readings |= found
+        if self.step(time, readings):
+            self._record_link_changes()
+            if not self.site.settings.read_only:
+                await self.writer.publish(time, self.stations.values(), read_at)
+        if not self.journal.commit():
+            await self.pause(JOURNAL_FAULT)
+        self.cycle_seconds = perf_counter() - began
+
+    def step(self, time: int, readings: dict[str, Reading]) -> bool:
+        """No model runs ahead of the journal, so it is False while that cannot be written."""
+        if self.journal.fault and not self.journal.commit():
+            return False
+        self.time, self.cycles, self.stall = time, self.cycles + 1, ""
+        with suppress(JournalError):  # The sources keep what they could not hand over.
+            for source in self._lab_sources:
+                source.poll(readings, max(time, self.now()))
+        self.values = {t: readings[t].value if t in readings else None for t in self._tags}
+        self.journal.add_cycle(time, self.values)
+        for station in self.stations.values():
+            station.cycle(time, self.values)
+        self._keep_house()
+        return True
+
+    async def pause(self, cause: str) -> None:
+        """Let go of every valve, and tell the plant once that the outputs are no longer good."""
+        if cause == self.stall:
+            return
+        self.stall = cause
+        for station in self.stations.values():
+            station.pause(self.time, cause)
+        if not self.site.settings.read_only:
+            # Just after the last cycle, and apart from any earlier pause's writes.
+            self._paused_at = max(self._paused_at, self.time, 0) + 1
+            await self.writer.withdraw(self._paused_at, self.stations.values())
+
+    async def stop(self) -> None:
+        """Pause for good, and save every model's state."""
+        await self.pause("plantsense has stopped")
+        for station in self.stations.values():
+            if self.journal.commit() and station.worker.unsaved_steps:
+                station.save()
+        self.journal.commit()
+
+    def _record_link_changes(self) -> None:
+        for name, link in self.links.items():
+            if (state := (link.problem, link.connections)) != self._link_states.get(name):
+                self._link_states[name] = state
+                kind = "down" if state[0] else "connected"
+                self.journal.add_event(self.time, f"link {name}", kind, state[0])
+
+    def _keep_house(self) -> None:
+        # One checkpoint a cycle at most, since a sensor's state is large.
+        behind = max(self.stations.values(), key=lambda station: station.worker.unsaved_steps)
+        if behind.worker.unsaved_steps >= CHECKPOINT_STEPS:
+            behind.save()
+        if self.cycles % _PRUNE_EVERY == 0:
+            needed = min(station.worker.saved_at for station in self.stations.values())
+            self.journal.prune(min(self.time - times.span(self.site.settings.journal.keep), needed))
+
+    def _claim_journal(self) -> None:
+        source = "a replay" if self.site.is_replay else "a plant"
+        if (held := self.journal.mark("source")) not in (None, source):
+            raise PlantsenseError(
+                f"{self.journal.path} is the journal of {held}; choose another journal.file."
+            )
+        self.journal.set_mark("source", source)
+        if self.site.is_replay:
+            self.journal.trade_safety_for_speed()
+
+    def _with_lab(self, setting: str) -> list[Station]:
+        return [s for s in self.stations.values() if getattr(s.plan.settings.lab, setting, None)]
+
+    def _lab_topics(self) -> list[LabTopics]:
+        by_link: dict[str, list[Station]] = {}
+        for station in [] if self.site.is_replay else self._with_lab("topic"):
+            by_link.setdefault(self.site.lab_link(station.name), []).append(station)
+        return [LabTopics(self.links[name], own, self.journal) for name, own in by_link.items()]
+
+
+def watch_tags(site: Site, links: dict[str, Link], tags: Iterable[str]) -> None:
+    owners = {tag: site.link_of(tag) for tag in tags}
+    for name, link in links.items():
+        link.watch(tag for tag, owner in owners.items() if owner == name)

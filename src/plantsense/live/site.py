@@ -1,0 +1,125 @@
+"""A site file, read and checked, and which link serves which tag."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.live.settings import MqttSettings, NetworkLink, ReplaySettings, SiteSettings
+from plantsense.live.times import span
+from plantsense.settings import load_settings
+
+_HINTS = {
+    key: f"secrets stay out of this file; name an environment variable in {key}_env"
+    for key in ("password", "token")
+}
+
+
+@dataclass(frozen=True)
+class Site:
+    path: Path
+    settings: SiteSettings
+
+    @property
+    def name(self) -> str:
+        return self.settings.name or self.path.stem
+
+    @property
+    def journal_path(self) -> Path:
+        return self.settings.journal.file or self.path.with_suffix(".journal")
+
+    @property
+    def cycle(self) -> int:
+        return span(self.settings.cycle)
+
+    @property
+    def deadline(self) -> timedelta:
+        """How long a read or a write may take."""
+        usual = min(max(self.settings.cycle / 2, timedelta(seconds=0.5)), timedelta(seconds=5))
+        return self.settings.deadline or usual
+
+    @property
+    def is_replay(self) -> bool:
+        return any(isinstance(link, ReplaySettings) for link in self.settings.links.values())
+
+    def link_of(self, tag: str) -> str:
+        """The link that lists a tag, or else the one that takes all other tags."""
+        links = self.settings.links
+        for name, link in links.items():
+            if isinstance(link, ReplaySettings) or tag in link.tags:
+                return name
+        for name, link in self._network_links().items():
+            if link.other_tags:
+                return name
+        raise PlantsenseError(
+            f"No link has the tag {tag!r}; list it under a link's tags, or set other_tags."
+        )
+
+    def write_link(self, model: str) -> str:
+        chosen = self.settings.models[model].write_link
+        return _choose(chosen, list(self.settings.links), f"models.{model}.write_link")
+
+    def lab_link(self, model: str) -> str:
+        lab = self.settings.models[model].lab
+        brokers = [n for n, link in self.settings.links.items() if isinstance(link, MqttSettings)]
+        if not brokers:
+            raise PlantsenseError(f"models.{model}.lab.topic needs an MQTT link.")
+        return _choose(lab.link if lab else None, brokers, f"models.{model}.lab.link")
+
+    def destinations(self) -> Iterator[tuple[str, str, str]]:
+        """All that may be written: the link, the address, and what goes there."""
+        for name, link in self._network_links().items():
+            if link.heartbeat:
+                yield name, link.heartbeat, "heartbeat"
+        for name, model in self.settings.models.items():
+            for what, address in model.write.items():
+                yield self.write_link(name), address, what
+
+    def is_written(self, tag: str) -> bool:
+        link = self._network_links()[name := self.link_of(tag)]
+        return (name, link.in_full(link.address(tag))) in self._written_places()
+
+    def _written_places(self) -> list[tuple[str, str]]:
+        links = self._network_links()
+        return [(n, links[n].in_full(to)) for n, to, _ in self.destinations() if n in links]
+
+    def _network_links(self) -> dict[str, NetworkLink]:
+        return {n: k for n, k in self.settings.links.items() if isinstance(k, NetworkLink)}
+
+    def _check(self) -> None:
+        if self.is_replay and (len(self.settings.links) > 1 or not self.settings.read_only):
+            raise PlantsenseError("A replay must be the site's only link, and read_only.")
+        links = self._network_links().values()
+        if sum(link.other_tags is not None for link in links) > 1:
+            raise PlantsenseError("Only one link may have other_tags.")
+        if tag := _repeated([tag for link in links for tag in link.tags]):
+            raise PlantsenseError(f"The tag {tag!r} is listed under two links.")
+        if twice := _repeated(self._written_places()):
+            raise PlantsenseError(f"Two outputs are written to {twice[1]!r}.")
+        if name := _repeated([name.casefold() for name in self.settings.models]):
+            raise PlantsenseError(f"Two models are named {name!r}, apart from case.")
+
+
+def load_site(path: Path) -> Site:
+    site = Site(path, load_settings(path, SiteSettings, _HINTS))
+    site._check()
+    return site
+
+
+def _choose(chosen: str | None, links: list[str], setting: str) -> str:
+    if chosen is None and len(links) > 1:
+        raise PlantsenseError(f"{setting} must say which link to use: {', '.join(links)}.")
+    if chosen is not None and chosen not in links:
+        raise unknown_name("suitable link", chosen, links)
+    return chosen or links[0]
+
+
+def _repeated(items: list[Any]) -> Any:
+    seen = set()
+    for item in items:
+        if item in seen:
+            return item
+        seen.add(item)
+    return None

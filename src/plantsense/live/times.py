@@ -1,0 +1,41 @@
+"""The runner counts time in whole microseconds since 1970, in UTC."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from plantsense.core.clock import as_datetime, to_micros
+from plantsense.data.durations import MICROSECOND
+from plantsense.errors import PlantsenseError
+
+SECOND = 1_000_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def span(duration: timedelta) -> int:
+    return duration // MICROSECOND
+
+
+def as_utc(micros: int) -> datetime:
+    return _EPOCH + micros * MICROSECOND
+
+
+def offset_at(micros: int, zone: str) -> int:
+    """How far the wall clock of a zone is ahead of UTC."""
+    return span(as_utc(micros).astimezone(ZoneInfo(zone)).utcoffset() or timedelta(0))
+
+
+def parse_time(given: object, zone: str) -> int:
+    """A datetime or ISO 8601 text, local unless it has an offset, or epoch seconds or ms."""
+    if isinstance(given, int | float) and not isinstance(given, bool):
+        if not 1e8 < given < 1e14:
+            raise PlantsenseError("A time given as a number must be epoch seconds or milliseconds.")
+        return round(given * (SECOND if given < 1e11 else 1000))
+    if not isinstance(given, datetime | str):
+        raise PlantsenseError("A time must be ISO 8601 text, or epoch seconds or milliseconds.")
+    moment = as_datetime(given[:40] if isinstance(given, str) else given)
+    return to_micros(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone)))
