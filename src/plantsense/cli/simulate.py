@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from plantsense.cli.options import ModelFile
+from plantsense.cli.options import ModelFile, Report
 from plantsense.errors import PlantsenseError, unknown_name
 
 app = Typer()
@@ -25,6 +25,7 @@ def simulate(
     output: Annotated[
         Path | None, Option("-o", "--output", help="Write the traces as CSV or Parquet.")
     ] = None,
+    report: Report = None,
 ) -> None:
     """Run a controller through set-point and load changes, beside a tuned PID."""
     from plantsense.data.writing import write_table
@@ -50,3 +51,6 @@ def simulate(
     if output is not None:
         write_table(trial.table(), output)
         print(f"\nWrote {output}")
+    if report is not None:
+        trial.report(report)
+        print(f"\nWrote {report}")

@@ -16,6 +16,7 @@ from plantsense.data.shutdowns import shutdown_runs
 from plantsense.data.stretches import frozen_runs, ramp_runs
 from plantsense.data.table import REPORTED, TIME, Table, counted, listed, micros, tags_of, zone_of
 from plantsense.data.tags import why_unusable
+from plantsense.notebook import Shown
 
 
 @dataclass
@@ -56,7 +57,7 @@ class TagFacts:
 
 
 @dataclass
-class Inspection:
+class Inspection(Shown):
     rows: int
     tags: list[TagFacts]
     sources: list[Path] = field(default_factory=list)
@@ -67,6 +68,7 @@ class Inspection:
     regular: bool = True
     gaps: list[Period] = field(default_factory=list)
     shutdowns: list[Period] = field(default_factory=list)
+    table: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False, compare=False)
 
     def summary(self) -> str:
         lines = [self._headline(), *(f"  {note}" for note in self.notes)]
@@ -104,7 +106,7 @@ def inspect(table: Table) -> Inspection:
     sentinels = find_sentinels(table)
     clean = blank_sentinels(table, sentinels)
     tags = [_facts(table, clean[tag], sentinels.get(tag, ())) for tag in tags_of(table)]
-    found = Inspection(table.height, tags, table.about.sources, table.about.notes)
+    found = Inspection(table.height, tags, table.about.sources, table.about.notes, table=clean)
     if TIME in table.columns and table.height:
         times = micros(table[TIME])
         found.span, found.zone = Period(int(times[0]), int(times[-1]), ""), zone_of(table)

@@ -8,6 +8,8 @@ from typing import Self
 import numpy as np
 
 from plantsense.core.storage import stored
+from plantsense.evaluation.standing import Standing
+from plantsense.evaluation.tally import Tally
 from plantsense.evaluation.thinning import thin
 
 UNKNOWN_LABEL = "unknown"
@@ -76,6 +78,8 @@ class ClassifierEvaluation:
     margins: np.ndarray  # right and wrong rows, counted by tenths of margin
     trace: Outcomes  # thinned
     plain: NearestMean
+    tally: Tally  # of the mistakes
+    plain_tally: Tally
     zone: str | None = None
     ranking: list[tuple[str, float]] = field(default_factory=list)  # methods and their scores
 
@@ -97,7 +101,7 @@ class ClassifierEvaluation:
         count, scored = len(classes), outcomes[outcomes.truth >= 0]
         pairs = np.bincount(scored.truth * (count + 2) + scored.said, minlength=count * (count + 2))
         right = _is_right(scored, known, count)
-        named = scored.confidence > 0
+        named, groups = scored.confidence > 0, scored.truth if over_time else None
         return cls(
             *(label, method, classes, known, normal, over_time, tested_on),
             pairs.reshape(count, count + 2),
@@ -108,6 +112,8 @@ class ClassifierEvaluation:
             np.array([np.histogram(scored.margin[named & r], _BINS)[0] for r in (right, ~right)]),
             _thinned(outcomes, count),
             plain,
+            Tally.of(scored.times, 1.0 * ~right, groups),
+            Tally.of(scored.times, 1.0 * (scored.plain != scored.truth), groups),
             zone,
         )
 
@@ -147,6 +153,12 @@ class ClassifierEvaluation:
             trials = max(self.spells.sum(), min(trials / 20, 10 * self.spells.sum()))
         guess = self.guess_score
         return bool(self.score > guess + 1.645 * np.sqrt(guess * (1 - guess) / max(trials, 1)))
+
+    @property
+    def standing(self) -> Standing:
+        from plantsense.evaluation.classifier_text import judge
+
+        return judge(self)[0] if self.rows.any() else "doubtful"
 
     def summary(self) -> str:
         from plantsense.evaluation.classifier_text import summarise

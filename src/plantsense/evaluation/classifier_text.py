@@ -7,6 +7,7 @@ import numpy as np
 from plantsense.data.durations import format_duration
 from plantsense.data.table import counted, listed
 from plantsense.evaluation.classifier import ClassifierEvaluation
+from plantsense.evaluation.standing import Standing
 from plantsense.evaluation.text import text_table
 
 _NORMAL_KEPT = 0.95
@@ -15,7 +16,7 @@ _NORMAL_KEPT = 0.95
 def summarise(result: ClassifierEvaluation) -> str:
     if not result.rows.any():
         return f"Not scored: no row outside the training period has a {result.label!r} label."
-    lines = [_verdict(result), *_remarks(result), "", _class_table(result)]
+    lines = [judge(result)[1], *_remarks(result), "", text_table(*class_table(result))]
     if result.ranking:
         rows = [(method, f"{score:.1%}") for method, score in result.ranking]
         lines += ["", text_table(("method", "right"), rows)]
@@ -23,21 +24,22 @@ def summarise(result: ClassifierEvaluation) -> str:
     return "\n".join(lines)
 
 
-def _verdict(result: ClassifierEvaluation) -> str:
+def judge(result: ClassifierEvaluation) -> tuple[Standing, str]:
     averaged = ", averaged over the classes" if result.over_time else ""
     score = f"{result.label} is right on {result.score:.1%} of {result.tested_on}{averaged}"
     plain = f"the nearest class mean gets {result.plain_score:.1%}"
     guess = f"guessing {result.guess_score:.1%}"
     if np.count_nonzero(result.rows) > 1 and not result.beats_guessing:
-        return f"No better than guessing: {score}; {plain}, and {guess}."
+        return "bad", f"No better than guessing: {score}; {plain}, and {guess}."
     if result.normal is not None:
         normal = result.classes.index(result.normal)
         kept = result.right[normal] / max(result.rows[normal], 1)
         if result.rows[normal] and kept < _NORMAL_KEPT:
-            return f"Only {kept:.1%} of normal rows are called {result.normal}: {score}; {plain}."
+            called = f"Only {kept:.1%} of normal rows are called {result.normal}"
+            return "bad", f"{called}: {score}; {plain}."
     if result.score <= result.plain_score:
-        return f"No better than the plain alternative: {score}, and {plain}."
-    return f"{score}; {plain}, and {guess}."
+        return "doubtful", f"No better than the plain alternative: {score}, and {plain}."
+    return "good", f"{score}; {plain}, and {guess}."
 
 
 def _remarks(result: ClassifierEvaluation) -> list[str]:
@@ -58,10 +60,10 @@ def _remarks(result: ClassifierEvaluation) -> list[str]:
     return remarks
 
 
-def _class_table(result: ClassifierEvaluation) -> str:
+def class_table(result: ClassifierEvaluation) -> tuple[list[str], list[list[str]]]:
     header = ["class", "rows", "found", "right when said", "mistaken for"]
     lines = [_class_line(result, code) for code in range(len(result.classes))]
-    return text_table([*header, "spells named", "after"] if result.over_time else header, lines)
+    return [*header, "spells named", "after"] if result.over_time else header, lines
 
 
 def _class_line(result: ClassifierEvaluation, code: int) -> list[str]:

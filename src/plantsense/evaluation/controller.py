@@ -1,12 +1,14 @@
 """What a step test showed, how well the model foretold later rows, and the loop beside a PID."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from plantsense.core.storage import stored
 from plantsense.evaluation.loop_trial import LoopTrial
+from plantsense.evaluation.standing import Standing
+from plantsense.evaluation.tally import Tally
 from plantsense.evaluation.text import number, text_table
 from plantsense.evaluation.thinning import thin
 
@@ -59,6 +61,7 @@ class FreeRun:
     error: float
     spread: float  # the error of always saying the mean of the rows learned from
     straight_error: float | None  # that of one gain, lag and dead time
+    tally: Tally = field(default_factory=Tally)
 
     @classmethod
     def of(
@@ -83,6 +86,7 @@ class FreeRun:
             error=error(predicted),
             spread=error(mean),
             straight_error=None if straight is None else error(straight),
+            tally=Tally.of(times, (measured - predicted) ** 2),
         )
 
 
@@ -100,6 +104,10 @@ class ControllerEvaluation:
     remarks: list[str]
 
     @property
+    def standing(self) -> Standing:
+        return "bad" if self.free_run.error >= self.free_run.spread else self.trial.standing
+
+    @property
     def verdict(self) -> str:
         run, ratio = self.free_run, self.trial.error_ratio
         fit = (
@@ -114,7 +122,7 @@ class ControllerEvaluation:
 
     def summary(self) -> str:
         header = ["from", "dead time", "lag", "mean gain"]
-        table = text_table(header, [_cells(response) for response in self.responses])
+        table = text_table(header, [response_cells(response) for response in self.responses])
         return "\n".join(
             [
                 self.verdict,
@@ -153,7 +161,7 @@ def _time_text(time: Estimate) -> str:
     return f"{number(time.value / seconds)} ± {number(time.margin / seconds, unit, digits=2)}"
 
 
-def _cells(response: Response) -> list[str]:
+def response_cells(response: Response) -> list[str]:
     if not response.gain.value:
         return [response.tag, "-", "-", "-"]
     times = (response.delay, response.lag)

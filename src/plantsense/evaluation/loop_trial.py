@@ -11,7 +11,9 @@ import polars as pl
 
 from plantsense.core.storage import stored
 from plantsense.data.durations import format_duration
+from plantsense.evaluation.standing import Standing
 from plantsense.evaluation.text import number, text_table
+from plantsense.notebook import Shown
 from plantsense.plants.loop import LoopPlant, Signal
 
 # From the set point and the readings by tag to the valve position.
@@ -41,7 +43,7 @@ class PidGains:
 
 @stored("loop trial")
 @dataclass(frozen=True)
-class LoopTrial:
+class LoopTrial(Shown):
     """The learned controller beside a PID. Rows are `seconds` apart."""
 
     plant: str
@@ -62,6 +64,10 @@ class LoopTrial:
     @property
     def travel_ratio(self) -> float:
         return self.learned.travel / self.pid.travel
+
+    @property
+    def standing(self) -> Standing:
+        return "good" if self.error_ratio < 1 else "doubtful"
 
     def table(self) -> pl.DataFrame:
         return pl.DataFrame(

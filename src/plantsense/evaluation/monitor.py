@@ -12,6 +12,8 @@ from plantsense.core.storage import stored
 from plantsense.data.durations import format_duration
 from plantsense.dynamics.holding import MISSING, OK
 from plantsense.evaluation.episodes import Episode, EpisodeLog, list_episodes, longest_episodes
+from plantsense.evaluation.standing import Standing
+from plantsense.evaluation.tally import Tally
 from plantsense.evaluation.text import number, text_table
 from plantsense.evaluation.thinning import thin
 
@@ -33,6 +35,7 @@ class AlarmRecord:
     watched: int  # microseconds, breaks left out
     count: int
     episodes: list[Episode]
+    tally: Tally
 
     @classmethod
     def of(
@@ -55,6 +58,7 @@ class AlarmRecord:
             int(steps[steps <= log.longest_gap].sum()),
             len(episodes),
             longest_episodes(episodes, _MOST_EPISODES),
+            Tally.of(times, alarms),
         )
 
     @property
@@ -157,8 +161,17 @@ class MonitorEvaluation:
 
     @property
     def floods(self) -> bool:
+        return self.is_flood(self.alarms.share, self.alarms.rows)
+
+    def is_flood(self, share: float, rows: int) -> bool:
         """Well over the rate, and by more than one short episode explains."""
-        return self.alarms.share > 2 * self.false_alarms + 20 / max(self.alarms.rows, 1)
+        return share > 2 * self.false_alarms + 20 / max(rows, 1)
+
+    @property
+    def standing(self) -> Standing:
+        if self.is_blind or self.floods:
+            return "bad"
+        return "doubtful" if not self.alarms.rows or self._is_no_better else "good"
 
     @property
     def rank(self) -> tuple[bool, bool, float]:
@@ -185,9 +198,14 @@ class MonitorEvaluation:
                 f"Too many alarms: on {rate} ({asked}). Either those rows are not normal, or "
                 "the history is too short to show all that is."
             )
-        if self.is_test and self.plain.step <= self.sensitivity.typical and not self._plain_floods:
+        if self._is_no_better:
             return f"No better than fixed limits: it catches a step of {step} and alarms on {rate}."
         return f"Alarms on {rate} ({asked}); catches a step of {step} on a typical tag."
+
+    @property
+    def _is_no_better(self) -> bool:
+        sharper = self.sensitivity.typical < self.plain.step
+        return self.is_test and not (sharper or self._plain_floods)
 
     @property
     def _plain_floods(self) -> bool:

@@ -12,6 +12,8 @@ from plantsense.core.storage import stored
 from plantsense.data.durations import MICROSECOND, format_duration
 from plantsense.data.table import counted
 from plantsense.errors import PlantsenseError
+from plantsense.evaluation.standing import Standing
+from plantsense.evaluation.tally import Tally
 from plantsense.evaluation.text import number, text_table
 from plantsense.evaluation.thinning import thin
 
@@ -87,14 +89,34 @@ class SensorEvaluation:
     def rmse(self) -> float:
         return self.scores[0].rmse
 
+    @property
+    def plain(self) -> Score:
+        """The better of the plain alternatives."""
+        return min((s for s in self.scores if s.name in (LAST_RESULT, AVERAGE)), key=_rmse)
+
+    @property
+    def standing(self) -> Standing:
+        if not self.rmse < self.plain.rmse:
+            return "bad"
+        clear = _clearly_less(self.said[self.method], self.said[self.plain.name], self.values)
+        return "good" if clear else "doubtful"
+
+    @property
+    def errors(self) -> np.ndarray:
+        return self.said[self.method] - self.values
+
+    def tally(self, name: str) -> Tally:
+        """The squared errors of one contender."""
+        return Tally.of(self.sampled, (self.said[name] - self.values) ** 2)
+
     def verdict(self) -> str:
-        plain = min((s for s in self.scores if s.name in (LAST_RESULT, AVERAGE)), key=_rmse)
+        plain = self.plain
         own, other = number(self.rmse, self.unit), number(plain.rmse, self.unit)
         tested = f"on {counted(len(self.values), 'later lab result')}"
-        if not self.rmse < plain.rmse:
+        if self.standing == "bad":
             return f"Do not use: the sensor is no better than the {plain.name} {tested} (RMSE {own} against {other})."
         gain = f"RMSE {own}, {1 - self.rmse / plain.rmse:.0%} less than the {plain.name}"
-        if not _clearly_less(self.said[self.method], self.said[plain.name], self.values):
+        if self.standing == "doubtful":
             return f"Unproven: {gain}, but {tested} that could be chance."
         return f"The sensor estimates {self.target} with {gain}, {tested}."
 

@@ -64,7 +64,7 @@ class Tally:
 
     @property
     def mean(self) -> float:
-        return float(self._weights @ self.losses) if self.count else np.nan
+        return float(self.weights @ self.losses) if self.count else np.nan
 
     @property
     def standard_error(self) -> float:
@@ -72,11 +72,12 @@ class Tally:
         batches = min(_BATCHES, len(self.times))
         if batches < 2:
             return np.inf
-        excess = self._weights * (self.losses - self.mean * self.rows)
+        excess = self.weights * (self.losses - self.mean * self.rows)
         sums = np.array([part.sum() for part in np.array_split(excess, batches)])
         return float(np.sqrt(sums @ sums * batches / (batches - 1)))
 
     @property
-    def _weights(self) -> np.ndarray:
+    def weights(self) -> np.ndarray:
+        """What a loss in each bin adds to the mean."""
         totals = np.bincount(self.groups, self.rows)
         return 1 / (totals[self.groups] * np.count_nonzero(totals))

@@ -13,6 +13,15 @@ def number(value: float, unit: str = "", digits: int = 3) -> str:
     return f"{text} {unit}".rstrip()
 
 
+def percent(share: float) -> str:
+    """With a decimal where the share is small or nearly all, so that neither rounds away."""
+    if not np.isfinite(share):
+        return "-"
+    if 0.99 < share < 1:
+        return f"{min(share, 0.999):.1%}"
+    return f"{number(100 * share, digits=2)}%" if not 0 < share < 1e-4 else "<0.01%"
+
+
 def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """The first column to the left and the others to the right, indented."""
     lines = [header, *rows]

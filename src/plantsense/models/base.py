@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -27,6 +27,10 @@ from plantsense.data.table import Table
 from plantsense.errors import PlantsenseError
 from plantsense.files import PathLike
 from plantsense.models.choices import selection_from
+from plantsense.notebook import Shown
+
+if TYPE_CHECKING:
+    from plantsense.evaluation.review import Review
 
 
 class Evaluation(Protocol):
@@ -52,7 +56,7 @@ class Fitted:
         return hashlib.sha256(archive.pack("", (self.intake, self.engine))).hexdigest()
 
 
-class Model:
+class Model(Shown):
     """A job's constructor only stores its arguments, by their own names; `fit` sets `fitted_`."""
 
     job: ClassVar[str]
@@ -111,6 +115,12 @@ class Model:
             answers = replay(driver, table, self._setpoints(table))
             yield as_frame(answers, self.columns, table, first_row)
             first_row += table.height
+
+    def review(self, data: Any, lab: Any = None, events: Any = None) -> "Review":
+        """Is it still good? Accuracy on newer data, inputs that have moved, and what to do."""
+        from plantsense.models.reviewing import review
+
+        return review(self, data, lab, events)
 
     def rows_for_driver(self, table: Table) -> Table:
         """Irregular readings go onto the model's grid; even rows at any rate stay as they are."""

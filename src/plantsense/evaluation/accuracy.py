@@ -1,0 +1,76 @@
+"""A model's accuracy on newer data, period by period, against its own test at the fit."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, Self
+
+import numpy as np
+
+from plantsense.data.periods import ALWAYS
+from plantsense.evaluation.calendar import Calendar
+from plantsense.evaluation.measures import CLEARLY, Track
+from plantsense.evaluation.tally import Tally
+
+State = Literal["too few", "holds", "maybe worse", "worse"]
+_BY_GRAVITY: tuple[State, ...] = ("too few", "holds", "maybe worse", "worse")
+
+
+@dataclass(frozen=True)
+class PeriodScore:
+    """`expected` is the fit's figure on the same classes, or the false alarms asked for."""
+
+    label: str
+    count: int
+    figure: float
+    expected: float
+    limit: float
+    plain: float  # NaN if the job has no plain alternative
+    state: State
+
+    @classmethod
+    def of(cls, label: str, before: Track, after: Track, start: int, end: int) -> Self:
+        measure, now = after.measure, after.tally.between(start, end)
+        then = before.tally.like(now)
+        figure = measure.of(now)
+        expected = measure.of(then) if measure.aim is None else measure.aim
+        limit = measure.factor * expected + measure.slack
+        state: State = "holds"
+        if now.count < measure.fewest:
+            state = "too few"
+        elif not figure <= limit:
+            state = "worse" if _is_clearly_above(now, then, measure.aim) else "maybe worse"
+        plain = measure.of(after.plain.between(start, end))
+        return cls(label, now.count, figure, expected, limit, plain, state)
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """`deciding` is what the advice rests on: as a rule, the latest periods."""
+
+    periods: list[PeriodScore]
+    overall: PeriodScore
+    latest: PeriodScore
+    deciding: PeriodScore
+
+    @classmethod
+    def of(cls, before: Track, after: Track, calendar: Calendar) -> Self:
+        edges = calendar.edges
+        spans = zip(calendar.labels, pairwise(edges), strict=True)
+        periods = [PeriodScore.of(label, before, after, *span) for label, span in spans]
+        overall = PeriodScore.of("the new data", before, after, -ALWAYS, ALWAYS)
+        counts = np.array([period.count for period in periods])
+        first = calendar.latest(counts, 2 * after.measure.fewest)
+        label = calendar.since(first, int(np.flatnonzero(counts)[-1]))
+        latest = PeriodScore.of(label, before, after, edges[first], ALWAYS)
+        # An earlier bad spell is forgiven only if the latest periods hold, on every class.
+        tested = after.tally.between(edges[first], ALWAYS).groups
+        settled = latest.state == "holds" and np.isin(after.tally.groups, tested).all()
+        scores = [latest] if settled else [latest, overall]
+        deciding = max(scores, key=lambda score: _BY_GRAVITY.index(score.state))
+        return cls([period for period in periods if period.count], overall, latest, deciding)
+
+
+def _is_clearly_above(now: Tally, then: Tally, aim: float | None) -> bool:
+    if aim is not None:
+        return now.mean - aim > CLEARLY * now.standard_error
+    return bool(now.mean - then.mean > CLEARLY * np.hypot(now.standard_error, then.standard_error))

@@ -1,0 +1,89 @@
+"""Whether a model's inputs still look as they did at the fit."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from plantsense.core.intake import Intake
+from plantsense.dynamics.holding import FROZEN, MISSING, OUT_OF_RANGE
+from plantsense.evaluation.calendar import Calendar
+from plantsense.evaluation.text import percent
+from plantsense.evaluation.thinning import thin
+
+FAULTS = {"out of range": OUT_OF_RANGE, "frozen": FROZEN, "missing": MISSING}
+_NOTABLE_SHARE = 0.1
+_NOTABLE_SHIFT = 0.25  # of the usual range
+_LARGEST_READING = 1e30
+
+
+@dataclass(frozen=True)
+class InputChange:
+    """One input. `median` and `shares` are those of the latest periods."""
+
+    tag: str
+    unit: str
+    low: float  # the usual range, beyond which the model's outputs are uncertain
+    high: float
+    usual: float  # the median at the fit
+    median: float
+    shares: dict[str, float]  # of the readings, for each of FAULTS
+    by_period: np.ndarray  # the share with any of them; NaN in a period without rows
+    times: np.ndarray  # thinned
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, intake: Intake, times: np.ndarray, values: np.ndarray, calendar: Calendar) -> Self:
+        """`intake` is that of this input alone."""
+        block = _passing_wild(intake).admit(intake.start(), times, values[:, None].copy()).block
+        quality, starts = block.quality[:, 0], np.searchsorted(block.times, calendar.edges)
+        counts = np.diff(starts)
+        first = starts[calendar.latest(counts, 1)]
+        readings = np.where(quality == MISSING, np.nan, block.values[:, 0])
+        latest = readings[first:][quality[first:] != MISSING]
+        faults = np.diff(np.searchsorted(np.flatnonzero(quality), starts))
+        (tag,), shown = intake.tags, thin(readings, 2000)
+        return cls(
+            tag,
+            intake.units.get(tag, ""),
+            *intake.guard.limits[0, 2:4].tolist(),
+            float(intake.guard.usual[0]),
+            float(np.median(latest)) if len(latest) else np.nan,
+            {name: float(np.mean(quality[first:] == code)) for name, code in FAULTS.items()},
+            faults / np.where(counts, counts, np.nan),
+            block.times[shown],
+            readings[shown],
+        )
+
+    @property
+    def fault(self) -> str:
+        """The commonest of FAULTS, if they are too common to be a passing upset."""
+        notable = sum(self.shares.values()) >= _NOTABLE_SHARE
+        return max(self.shares, key=self.shares.__getitem__) if notable else ""
+
+    @property
+    def is_broken(self) -> bool:
+        """It is the instrument or its link that needs attention, not the model."""
+        return self.fault in ("frozen", "missing")
+
+    @property
+    def state(self) -> str:
+        shifted = abs(self.median - self.usual) > _NOTABLE_SHIFT * (self.high - self.low)
+        return self.fault or ("shifted" if shifted else "as before")
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        """The gravest sorts first."""
+        return not self.fault, self.state == "as before", -sum(self.shares.values())
+
+    def describe(self) -> str:
+        return (
+            f"{self.tag} is {self.fault} in {percent(self.shares[self.fault])} of the latest rows"
+        )
+
+
+def _passing_wild(intake: Intake) -> Intake:
+    """A model may take a far reading for a missing one; here a change of unit must show as such."""
+    limits = intake.guard.limits.copy()
+    limits[:, :2] = -_LARGEST_READING, _LARGEST_READING
+    return replace(intake, guard=replace(intake.guard, limits=limits))

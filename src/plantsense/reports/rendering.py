@@ -1,0 +1,95 @@
+"""A page as HTML."""
+
+import re
+from base64 import b64encode
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from plantsense import __version__
+from plantsense.errors import PlantsenseError
+from plantsense.files import PathLike, replacing
+from plantsense.reports.page import Listing, Page, Shade
+
+_FIGURE = re.compile(r"[-+−±<]?[\d.,]+(e[-+]?\d+)?( ?\S{1,8}| (±|of|to) .*)?")
+_NO_FIGURE = {"", "-", "none", "at once", "either way"}
+
+
+def write_page(page: Page, path: PathLike, *, self_contained: bool = True) -> None:
+    """Pages that are not `self_contained` share one copy of plotly, written into their folder."""
+    # This also keeps a slip such as `inspect --report a.csv b.csv` from destroying an export.
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise PlantsenseError(f"A report is an HTML file, so its name must end in .html: {path}")
+    library, shared = "", ""
+    if page.charts and self_contained:
+        library = Markup(_plotly())
+    elif page.charts:
+        shared = f"plotly-{version('plotly')}.js"
+        if not (beside := Path(path).with_name(shared)).exists():
+            _write(beside, _plotly())
+    _write(path, _render("page.html", page, library=library, shared=shared))
+
+
+def summary(page: Page) -> str:
+    """The verdict and the headline figures, to stand inside another page."""
+    return _render("summary.html", page)
+
+
+def _write(path: PathLike, text: str) -> None:
+    with replacing(path) as scratch:
+        # A file's name may hold bytes that are no text.
+        scratch.write_bytes(text.encode(errors="replace"))
+
+
+def _plotly() -> str:
+    return files("plotly").joinpath("package_data", "plotly.min.js").read_text("utf-8")
+
+
+def _render(template: str, page: Page, **more: str) -> str:
+    return _environment().get_template(template).render(page=page, version=__version__, **more)
+
+
+@cache
+def _environment() -> Environment:
+    loader = PackageLoader("plantsense.reports", "assets")
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"default": _packed, "separators": (",", ":")}
+    environment.filters |= {
+        "kind": lambda part: type(part).__name__,
+        "path": quote,
+        "percent": lambda share: f"{100 * np.clip(np.nan_to_num(share), 0, 1):.0f}%",
+        "alignments": _alignments,
+    }
+    return environment
+
+
+def _packed(array: np.ndarray) -> dict[str, Any]:
+    """Arrays as page.js unpacks them. Single precision serves unless the trend would show it."""
+    is_time = array.dtype.kind == "M"
+    values = (array.astype(np.int64) if is_time else array).astype("<f8")
+    finite = values[np.isfinite(values)]
+    if not is_time and len(finite) and np.abs(finite).max() < min(100 * np.ptp(finite), 1e30):
+        values = values.astype("<f4")
+    return {"bytes": b64encode(values.tobytes()).decode(), "size": values.itemsize, "time": is_time}
+
+
+def _alignments(listing: Listing) -> list[str]:
+    """A class for each column: figures stand to the right."""
+    columns = list(zip(*listing.rows, strict=True)) or [()] * len(listing.header)
+    return ["name", *map(_alignment, columns[1:])]
+
+
+def _alignment(cells: tuple[Any, ...]) -> str:
+    if any(isinstance(cell, Shade) for cell in cells):
+        return "shaded"
+    figures = (isinstance(c, str) and (c in _NO_FIGURE or _FIGURE.fullmatch(c)) for c in cells)
+    return "figure" if all(figures) else "words"

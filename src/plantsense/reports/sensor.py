@@ -1,0 +1,208 @@
+"""A soft sensor's page."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plantsense.core.clock import format_time
+from plantsense.core.intake import Intake
+from plantsense.data.table import counted
+from plantsense.evaluation.sensor import Influence, SensorEvaluation
+from plantsense.evaluation.text import number, percent
+from plantsense.evaluation.thinning import thin
+from plantsense.evaluation.trend import running_mean
+from plantsense.reports.chart import BLUE, GREY, ORANGE, RED, Chart, Panel
+from plantsense.reports.page import Bar, Block, Listing, Name, Page, Printed, Section, Tile
+from plantsense.reports.wording import labelled, lasting, signed
+
+if TYPE_CHECKING:
+    from plantsense.models.base import Fitted
+
+_SMALLEST_SHARE = 0.005
+_MOST_RESPONSES = 6
+_MOST_REJECTED = 50
+
+
+def sensor_page(result: SensorEvaluation, fitted: "Fitted") -> Page:
+    intake = fitted.intake
+    tested = (
+        "The sensor learned from the earlier lab results. The later rows were then replayed as "
+        "they happened, so each estimate was made before its lab result was known."
+    )
+    evidence: list[Block] = [
+        estimates(result, intake),
+        _history(result, fitted),
+        _parity(result),
+        _spread(result),
+        _baselines(result),
+    ]
+    return Page(
+        "Soft sensor",
+        result.target,
+        result.verdict(),
+        result.standing,
+        intake.descriptions.get(result.target, ""),
+        _tiles(result),
+        [
+            Section("Against the lab", tested, evidence),
+            Section("Drift", "", [drift(result, intake)]),
+            _tags(result, intake),
+            rejected(result, intake),
+        ],
+    )
+
+
+def estimates(result: SensorEvaluation, intake: Intake) -> Chart:
+    chart = Chart("Estimates on unseen rows", zone=intake.zone)
+    panel, kept = chart.panel(labelled(result.target, result.unit), 300), _kept(result)
+    panel.band("90% interval", result.times, result.lower, result.upper, BLUE)
+    panel.line("Estimate", result.times, result.estimate, BLUE)
+    panel.dots("Lab result", result.sampled[kept], result.values[kept], ORANGE)
+    _mark_rejected(panel, result, result.sampled[0], np.r_[result.values[kept], result.estimate])
+    return chart
+
+
+def drift(result: SensorEvaluation, intake: Intake) -> Chart:
+    caption = (
+        "A running mean that stays away from zero is a change that the sensor has not followed."
+    )
+    chart, kept = Chart("Residuals over time", caption, zone=intake.zone), _kept(result)
+    panel = chart.panel(labelled("Estimate less lab result", result.unit), 170)
+    times, errors = result.sampled[kept], result.errors[kept]
+    panel.level("", 0, GREY)
+    panel.dots("Residual", times, errors, GREY)
+    panel.line("Running mean", times, running_mean(errors), BLUE, width=2.5)
+    return chart
+
+
+def rejected(result: SensorEvaluation, intake: Intake) -> Section:
+    pairs = zip(result.rejected_times, result.rejected_values, strict=True)
+    rows = [
+        (format_time(time, intake.zone), number(value, result.unit, 4)) for time, value in pairs
+    ]
+    text = (
+        f"The sensor took {counted(len(rows), 'result')} for probably wrong and did not learn "
+        "from them. They are not in the parity and residual charts, but the scores count them."
+    )
+    caption = f"The latest {_MOST_REJECTED}." if len(rows) > _MOST_REJECTED else ""
+    listing = Listing(("Sampled", "Lab result"), rows[-_MOST_REJECTED:], caption=caption)
+    return Section("Rejected lab results", text, [listing] if rows else [])
+
+
+def _tiles(result: SensorEvaluation) -> list[Tile]:
+    own, plain = result.scores[0], result.plain
+    unanswered = f"no estimate at {result.unanswered:,} more" if result.unanswered else ""
+    return [
+        Tile("Error of the sensor", number(own.rmse, result.unit), "root mean square (RMSE)"),
+        Tile("Error without it", number(plain.rmse, result.unit), f"going by the {plain.name}"),
+        Tile("Inside the interval", percent(own.coverage), "of lab results; 90% intended"),
+        Tile("Tested on", f"{len(result.values):,}", unanswered or "lab results it had not seen"),
+    ]
+
+
+def _history(result: SensorEvaluation, fitted: "Fitted") -> Chart:
+    caption = "After the test, the saved sensor learned from the held-out part too."
+    chart = Chart("All lab results", caption, zone=fitted.intake.zone)
+    times = np.r_[result.earlier_times, result.sampled]
+    values = np.r_[result.earlier_values, result.values]
+    panel, kept = chart.panel(labelled(result.target, result.unit), 110), _kept(result, times)
+    panel.dots("Lab result", times[kept], values[kept], ORANGE, size=4)
+    _mark_rejected(panel, result, times[0], values[kept])
+    panel.spans("Held out", [(result.times[0], result.times[-1])], BLUE)
+    panel.spans("Left out", [period[:2] for period in fitted.provenance.left_out], GREY)
+    return chart
+
+
+def _mark_rejected(panel: Panel, result: SensorEvaluation, since: int, others: np.ndarray) -> None:
+    """A wild one is drawn at the edge, or it would flatten the trend."""
+    shown = result.rejected_times >= since
+    low, high = np.nanmin(others), np.nanmax(others)
+    values, room = result.rejected_values[shown], 0.15 * (high - low)
+    places = values.clip(low - room, high + room)
+    name = "Rejected" if np.array_equal(places, values) else "Rejected (off the scale)"
+    texts = [number(value, result.unit, 4) for value in values]
+    panel.dots(name, result.rejected_times[shown], places, RED, texts, symbol="x", size=8)
+
+
+def _parity(result: SensorEvaluation) -> Chart:
+    x_title = labelled("Lab result", result.unit)
+    chart = Chart("Parity", "A perfect sensor would lie on the line.", x_title, columns=2)
+    rows = np.flatnonzero(_kept(result))
+    # An even sample shows where most results lie, and the worst are added to it.
+    rows = np.union1d(rows[:: 1 + len(rows) // 2000], rows[thin(result.errors[rows], 100)])
+    lab, said = result.values[rows], result.said[result.method][rows]
+    ends = np.array([min(lab.min(), said.min()), max(lab.max(), said.max())])
+    panel = chart.panel(labelled("Estimate", result.unit), 260)
+    panel.line("", ends, ends, GREY, dash="dash")
+    panel.dots("", lab, said, BLUE)
+    return chart
+
+
+def _spread(result: SensorEvaluation) -> Chart:
+    x_title = labelled("Estimate less lab result", result.unit)
+    caption = "They include the lab's own error, which no sensor can remove."
+    chart, errors = Chart("Residuals", caption, x_title, columns=2), result.errors[_kept(result)]
+    reach, bins = np.abs(errors).max() or 1, 2 * int(len(errors) ** (1 / 3)) + 5
+    counts, edges = np.histogram(errors, bins, (-reach, reach))
+    chart.panel("Lab results", 260).bars("", (edges[:-1] + edges[1:]) / 2, counts, BLUE)
+    return chart
+
+
+def _baselines(result: SensorEvaluation) -> Listing:
+    worst = max(score.rmse for score in result.scores) or 1
+    rows = [
+        (
+            f"this sensor ({score.name})" if score.name == result.method else score.name,
+            Bar(number(score.rmse), score.rmse / worst, strong=score.name == result.method),
+            number(score.arv, digits=2),
+            percent(score.coverage),
+        )
+        for score in result.scores
+    ]
+    header = ("", labelled("RMSE", result.unit), "ARV", "90% interval covers")
+    caption = "ARV is the share of the lab results' variance that is left unexplained."
+    return Listing(header, rows, "Against the alternatives", caption)
+
+
+def _tags(result: SensorEvaluation, intake: Intake) -> Section:
+    text = (
+        "Each tag was stepped on the model while the others were held. That shows what the sensor "
+        "leans on; tags that always move together can stand in for each other, so it is not proof "
+        "of cause."
+    )
+    leading = [each for each in result.influences if each.share >= _SMALLEST_SHARE]
+    header = ("Tag", "Share", "Direction", "Effect", "Dead time", "Lag")
+    rows = [_tag_row(each, result, intake) for each in leading]
+    blocks: list[Block] = [Listing(header, rows)] if rows else []
+    shown = leading[:_MOST_RESPONSES]
+    blocks += [_response(each, result, intake, 2 if len(shown) in (2, 4) else 3) for each in shown]
+    blocks += [Printed("As an equation", result.equation)] if result.equation else []
+    return Section("Which tags matter", text, blocks)
+
+
+def _tag_row(each: Influence, result: SensorEvaluation, intake: Intake) -> list[str | Name | Bar]:
+    direction = "▲ raises it" if each.gain > 0 else "▼ lowers it"
+    effect = f"{signed(each.gain, result.unit)} per {intake.units.get(each.tag) or 'unit'}"
+    return [
+        Name(each.tag, intake.descriptions.get(each.tag, "")),
+        Bar(percent(each.share), each.share),
+        *((direction, effect) if each.one_way else ("either way", "varies")),
+        lasting(each.dead_time),
+        lasting(each.lag),
+    ]
+
+
+def _response(each: Influence, result: SensorEvaluation, intake: Intake, columns: int) -> Chart:
+    step = f"1 {intake.units.get(each.tag) or 'unit'}"
+    unit, micros = ("Hours", 3.6e9) if each.after[-1] > 4 * 3.6e9 else ("Minutes", 6e7)
+    chart = Chart(f"{each.tag} up by {step}", "", f"{unit} after the step", columns=columns)
+    panel = chart.panel(labelled("Mean change", result.unit), 110)
+    panel.y_axis["rangemode"] = "tozero"
+    panel.line("", each.after / micros, each.response, BLUE, width=2)
+    return chart
+
+
+def _kept(result: SensorEvaluation, times: np.ndarray | None = None) -> np.ndarray:
+    """The results that were not rejected, or all of them if none is left."""
+    kept = ~np.isin(result.sampled if times is None else times, result.rejected_times)
+    return kept if kept.any() else ~kept

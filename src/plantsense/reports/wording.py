@@ -1,0 +1,29 @@
+"""Labels and figures as the pages spell them."""
+
+from plantsense.core.clock import format_time
+from plantsense.data.durations import MICROSECOND, format_duration
+from plantsense.evaluation.text import number
+
+
+def first_line(summary: str) -> str:
+    return summary.split("\n", 1)[0]
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def labelled(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
+def signed(value: float, unit: str = "") -> str:
+    return ("+" if value > 0 else "") + number(value, unit, digits=2)
+
+
+def lasting(micros: float) -> str:
+    return format_duration(float(micros) * MICROSECOND) if micros else "none"
+
+
+def span_text(start: int, end: int, zone: str | None) -> str:
+    return f"{format_time(start, zone)} to {format_time(end, zone)}"
