@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from plantsense import PlantsenseError, read
+from plantsense.data import text as text_files
 
 EXPORTS = Path(__file__).with_name("exports")
 LAYOUTS = sorted(
@@ -118,6 +119,12 @@ def test_pairs_of_unequal_length(read_text):
     assert table.drop("time").rows() == [(1, None), (2, 5)]
 
 
+def test_pairs_with_an_empty_tag_and_a_remark(read_text):
+    rows = [f"{time},1,{time},,{time},3,seen" for time in (A, B)]
+    table = read_text("\n".join(["A1,,B2,,C3,,", ",t/h,,°C,,kPa,Remarks", *rows]))
+    assert table.select("A1", "C3").rows() == [(1, 3), (1, 3)]
+
+
 def test_a_coarse_clock_keeps_every_reading(read_text):
     table = read_text(f"time,tag,value\n{A},x,1\n{A},x,2\n{A},y,5\n{B},x,3\n")
     assert table.drop("time").rows() == [(1, 5), (2, None), (3, None)]
@@ -129,6 +136,28 @@ def test_the_same_tag_at_two_places(read_text):
     wide = read_text("\n".join(["Sampled,Location,pH", *rows]).replace(",pH,", ","))
     assert long.columns == wide.columns == ["time", "In.pH", "Out.pH"]
     assert long["Out.pH"].to_list() == wide["Out.pH"].to_list() == [9, 9]
+
+
+@pytest.mark.parametrize(
+    ("header", "places", "tags"),
+    [
+        ("Line,x", "AB", ["A.x", "B.x"]),
+        ("machineID,x", "12", ["1.x", "2.x"]),
+        ("Wo,Value", "AB", ["A", "B"]),
+    ],
+)
+def test_places_one_after_another_beyond_the_sample(read_text, monkeypatch, header, places, tags):
+    monkeypatch.setattr(text_files, "BLOCK_BYTES", 4000)
+    rows = [f"{A[:14]}{n:02},{p},{n + k}" for k, p in enumerate(places) for n in range(60)]
+    table = read_text("\n".join([f"time,{header}", *rows]))
+    assert table.select(tags).rows() == [(n, n + 1) for n in range(60)]
+
+
+def test_sample_points_are_kept_apart_and_labels_are_not(read_text):
+    rows = [f"{A[:14]}{n:02},{'AB'[n % 2]},{n}" for n in range(20)]
+    assert read_text("\n".join(["time,Sample point,x", *rows])).columns == ["time", "A.x", "B.x"]
+    rows = [f"2024-03-1{n // 10},{'AB'[n % 2]},{n},1" for n in range(40)]
+    assert read_text("\n".join(["time,grade,x,y", *rows])).columns == ["time", "grade", "x", "y"]
 
 
 def test_independent_samples_keep_their_order_and_duplicates(read_text):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 import polars as pl
 
@@ -97,7 +98,7 @@ class Clock:
         self.order, self.format = order, None
         self.rival = {"dmy": "mdy", "mdy": "dmy"}.get(order)
         # The first may be a midnight, which some programs write as a bare date.
-        read = [(text, stamp) for text in texts if (stamp := parse_stamp(text, order))][:8]
+        read = [*islice(((t, stamp) for t in texts if (stamp := parse_stamp(t, order))), 8)]
         if not read:
             return
         example, meant = max(read, key=lambda pair: len(pair[0]))

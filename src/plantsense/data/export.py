@@ -14,6 +14,7 @@ from plantsense.data.limits import check_size
 from plantsense.data.options import ReadOptions
 from plantsense.data.ordering import in_order, past_midnight
 from plantsense.data.parsing import BROKEN, PLACE, Parser
+from plantsense.data.places import by_place, place_column
 from plantsense.data.sheets import Sheet
 from plantsense.data.table import REPORTED, TIME, About, counted, tags_of
 from plantsense.data.vendors import ANALYSIS
@@ -90,13 +91,12 @@ class Export:
         ]
         return [tag for tag in nameless if not self.parser.tallies[tag].filled]
 
-    def _by_place(self, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        if PLACE not in frame.columns:
-            yield frame
-            return
-        check_size(0, frame[PLACE].n_unique() * frame.width, "It")
-        for (place,), rows in frame.partition_by(PLACE, as_dict=True, include_key=False).items():
-            yield rows.rename({tag: f"{place}.{tag}" for tag in tags_of(rows) if place})
+    def _by_place(self, frame: pl.DataFrame) -> list[pl.DataFrame]:
+        column = place_column(frame)
+        if column is None:
+            return [frame]
+        self.about.notes.append(f"Gave each {column!r} tags of its own.")
+        return by_place(frame, column)
 
     def _by_tag(self, records: pl.DataFrame) -> Iterator[pl.DataFrame]:
         records = self._with_numbers(self._named(records))
@@ -163,7 +163,8 @@ class Export:
                     known[tag] = row[int(column)]
         tallies = self.parser.tallies.items()
         about.bad = {tag: dict(t.causes) for tag, t in tallies if t.words and not t.is_text}
-        about.notes = [*self.parser.sheet.notes, *self._understood(), *self._left_out()]
+        about.notes = [*self.parser.sheet.notes, *self._understood(), *about.notes]
+        about.notes += self._left_out()
 
     def _understood(self) -> Iterator[str]:
         layout, parser = self.layout, self.parser

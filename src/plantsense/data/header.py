@@ -93,16 +93,20 @@ class _Pattern:
     def __init__(self, rows: list[Row]) -> None:
         width = len(rows[0])
         judged = [n for n in range(width) if n < _COLUMNS_JUDGED or n >= width - 5]
-        self.kinds = ["".join(_kind(shape_of(row[n])) for n in judged) for row in rows]
+        shapes = (shape_of("\0".join([row[n] for n in judged])) for row in rows)
+        self.kinds = ["".join(map(_kind, shape.split("\0", len(judged) - 1))) for shape in shapes]
         lower = [row for row in self.kinds if "d" in row or "n" in row]
         lower = lower[len(lower) // 3 :]
-        counts = [Counter(row[n] for row in lower) for n in range(len(judged))]
+        cells = "".join(lower)
+        counts = [Counter(cells[n :: len(judged)]) for n in range(len(judged))]
         self.dates = [
             n for n, c in enumerate(counts) if c["d"] > max(c["n"] + c["t"], len(lower) / 4)
         ]
         self.values = [n for n, c in enumerate(counts) if c["n"] + c["b"] > c["t"] + c["d"]]
         self.used = [judged[n] for n, c in enumerate(counts) if c[" "] < len(lower)] or judged
-        self.needed = max(sum(c[" "] < len(lower) / 2 for c in counts) / 2, 1)
+        # A pair of a time and a value needs only one name.
+        usual = sum(c[" "] < len(lower) / 2 for c in counts) - max(len(self.dates) - 1, 0)
+        self.needed = max(usual / 2, 1)
 
     def is_data(self, row: int) -> bool:
         if self.dates:

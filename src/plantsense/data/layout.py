@@ -39,7 +39,7 @@ class Block:
     reported: Clock | None = None
     quality: dict[str, list[str]] = field(default_factory=dict)  # each with the values it judges
     keys: list[str] = field(default_factory=list)  # the columns that name a long block's tags
-    places: list[str] = field(default_factory=list)  # tell apart the same tag at several places
+    places: list[str] = field(default_factory=list)  # tell apart a long block's namesakes
     unit: str | None = None
     description: str | None = None
 
@@ -155,13 +155,15 @@ class Layout:
         if len({bool(vendors.SAMPLED.match(self.plain[c.column])) for c in self.clocks}) > 1:
             return []
         clocks = sorted(self.clocks, key=lambda clock: int(clock.column))
-        kept = [int(c) for c in rest if not (self._is_spare(c) and is_blank(self.sheet.sample[c]))]
+        kept = {int(c) for c in rest if not (self._is_spare(c) and is_blank(self.sheet.sample[c]))}
         edges = [int(clock.column) for clock in clocks]
         if not kept:
             return []
         # Values follow their times, unless the last column is times.
-        edges = [*edges, len(self.names)] if max(kept) > edges[-1] else [-1, *edges]
-        groups = [[str(n) for n in kept if left < n < right] for left, right in pairwise(edges)]
+        follow = max(kept) > edges[-1] or min(kept) > edges[0]
+        edges = [*edges, len(self.names)] if follow else [-1, *edges]
+        spans = [range(left + 1, right) for left, right in pairwise(edges)]
+        groups = [[*map(str, [n for n in span if n in kept] or span[:1])] for span in spans]
         if not all(groups) or any(n < edges[0] and self._is_text(str(n)) for n in kept):
             return []
         return [self._block(clock, group) for clock, group in zip(clocks, groups, strict=True)]
@@ -172,10 +174,6 @@ class Layout:
     def _wide(self, rest: list[str]) -> Block:
         block = self._block(self.clocks[0] if self.clocks else None, rest)
         block.reported = self.reported
-        for column in self._named(vendors.PLACE + vendors.TAG, rest) if self.clocks else ():
-            if not block.places and self._is_text(column) and self._splits_times(column):
-                block.places.append(column)
-                block.values.remove(column)
         return block
 
     def _block(self, clock: Clock | None, columns: list[str]) -> Block:

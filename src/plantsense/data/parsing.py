@@ -22,7 +22,8 @@ from plantsense.data.timing import learn
 from plantsense.errors import PlantsenseError
 
 _TOTAL = r"(?i)^\s*(?:(?:grand |sub)?totals?|sum|summe|gesamt|合计|总计)\s*:?\s*$"
-PLACE = "\0place"  # no tag has this name
+_PADDING = " \t\r\n\0\xa0\u3000"
+PLACE = "place "  # before the position of its column
 BROKEN = "a damaged time or too many cells"
 
 
@@ -89,12 +90,11 @@ class Parser:
     def _refuse_new_header(self, chunk: pl.DataFrame) -> None:
         """Exports pasted end to end may not list their tags in the same order."""
         written = self.sheet.header.written
-        at = next(
-            (c for c, name in enumerate(written) if name and chunk[:, c].dtype == pl.String), None
-        )
-        if at is None:
+        named = ((chunk[str(position)], name) for position, name in enumerate(written) if name)
+        again = next((cells == name for cells, name in named if cells.dtype == pl.String), None)
+        if again is None or not again.any():
             return
-        for row in chunk.filter(chunk[:, at] == written[at]).unique().head(20).rows():
+        for row in chunk.filter(again).unique().head(20).rows():
             self.has_second_header = True
             names = [cell.strip() if isinstance(cell, str) else "" for cell in row[: len(written)]]
             if names != written and sum(map(bool, names)) > 1:
@@ -135,10 +135,7 @@ class Parser:
         if block.keys:
             return _records(block, chunk, times, columns[block.values[0]])
         typed = self._typed(columns)
-        place = [to_states(chunk[column]).alias(PLACE) for column in block.places]
-        return pl.DataFrame(
-            [*times, *place, *(typed[c].alias(self.layout.tags[c]) for c in columns)]
-        )
+        return pl.DataFrame([*times, *(typed[c].alias(self.layout.tags[c]) for c in columns)])
 
     def _rows_kept(self, block: Block, chunk: pl.DataFrame, times: pl.Series | None) -> pl.Series:
         keep = times.is_not_null() if times is not None else self._samples(chunk)
@@ -179,7 +176,7 @@ class Parser:
         for column, cells in columns.items():
             self.tallies[tags[column]].filled += len(cells) - cells.null_count()
         texts = {column: cells for column, cells in columns.items() if cells.dtype == pl.String}
-        typed = {column: _finite(cells) for column, cells in columns.items() if column not in texts}
+        typed = _finite([cells for column, cells in columns.items() if column not in texts])
         for comma in (False, True):
             alike = {c: cells for c, cells in texts.items() if (c in self.commas) == comma}
             typed |= self._numbers(pl.DataFrame([*alike.values()]), comma) if alike else {}
@@ -235,12 +232,13 @@ def _merged_columns(block: Block, sample: pl.DataFrame) -> dict[str, tuple[str, 
     return {column: how for column, how in merged.items() if sample[column].dtype == pl.String}
 
 
-def _finite(numbers: pl.Series) -> pl.Series:
+def _finite(columns: list[pl.Series]) -> dict[str, pl.Series]:
     """Numbers as floats, with infinity as a bad reading."""
-    numbers = numbers if numbers.dtype == pl.Float64 else numbers.cast(pl.Float64)
-    if math.isfinite(numbers.sum()):
-        return numbers
-    return numbers.clone().scatter(np.flatnonzero(np.isinf(numbers.to_numpy())), np.nan)
+    floats = {c.name: c if c.dtype == pl.Float64 else c.cast(pl.Float64) for c in columns}
+    for name, numbers in floats.items():
+        if not math.isfinite(numbers.sum()):
+            floats[name] = numbers.set(numbers.is_infinite().fill_null(False), np.nan)
+    return floats
 
 
 def _first_filled(chunk: pl.DataFrame, columns: list[str]) -> pl.Series:
@@ -255,7 +253,7 @@ def _records(
     block: Block, chunk: pl.DataFrame, times: list[pl.Series], values: pl.Series
 ) -> pl.DataFrame:
     """The rows of a long block. Its values are typed later, tag by tag."""
-    keys = [pl.col(key).cast(pl.String).str.strip_chars() for key in block.keys]
+    keys = [pl.col(key).cast(pl.String).str.strip_chars(_PADDING) for key in block.keys]
     labels = {"unit": block.unit, "description": block.description}
     labels |= {f"{PLACE}{column}": column for column in block.places}
     texts = chunk.select(

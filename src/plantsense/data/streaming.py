@@ -8,6 +8,7 @@ import polars as pl
 from plantsense.data.export import Export
 from plantsense.data.grid import is_regular, period_of
 from plantsense.data.ordering import DAY, HOUR
+from plantsense.data.places import place_column
 from plantsense.data.sources import blaming
 from plantsense.data.table import TIME, micros
 
@@ -52,7 +53,7 @@ class Batches:
                 yield self.exports[0].ordered(waiting)
 
     def _are_alike(self) -> bool:
-        if any(e.layout.shape != "wide" or e.layout.blocks[0].places for e in self.exports):
+        if any(export.layout.shape != "wide" for export in self.exports):
             return False
         return len({(export.zone, str(_sample(export).schema)) for export in self.exports}) == 1
 
@@ -63,6 +64,8 @@ class Batches:
             if TIME in batch.columns:
                 times = micros(batch[TIME])
                 if times[0] <= last or len(times) < 2 or not is_regular(batch):
+                    return False
+                if place_column(batch):
                     return False
                 last = times[-1]
                 periods.append(period_of(batch))

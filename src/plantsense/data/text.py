@@ -18,6 +18,7 @@ from plantsense.data.sheets import HEAD_ROWS, OVERFLOW, Sheet, turned
 from plantsense.errors import PlantsenseError
 
 BLOCK_BYTES = 4_000_000
+_HEAD_BYTES = 100_000
 _CUT_OFF = "Dropped 1 cell at the end of the last line, which is cut short."
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -38,6 +39,8 @@ class TextSheet(Sheet):
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path, self.encoding = path, encoding or _encoding_of(path)
         lines = [line.decode() for line in islice(self._lines(), HEAD_ROWS)]
+        # Of very long lines, fewer are enough.
+        lines = lines[: max(50, _HEAD_BYTES // max(map(len, lines), default=1))]
         if "".join(lines[:3]).rstrip("\0").count("\0") > 2:
             raise PlantsenseError(
                 "It is not text, a workbook or Parquet; if it is text, give --encoding."
@@ -207,7 +210,7 @@ class _Recoded(io.RawIOBase):
 def _encoding_of(path: Path) -> str:
     with path.open("rb") as file:
         head = file.read(200_000)
-    if head.isascii() and b"\0" not in head:
+    if b"\0" not in head and "\ufffd" not in head.decode(errors="replace")[:-1]:
         return "utf-8"
     import chardet
 

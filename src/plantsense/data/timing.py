@@ -161,8 +161,9 @@ def _may_count(name: str) -> bool:
 def _kind(cells: pl.Series) -> str:
     if cells.dtype != pl.String:
         return "date" if cells.dtype.is_temporal() else "other" if cells.count() else "empty"
-    filled = cells.drop_nulls().to_list()
-    texts = [text.strip() for text in filled[:: len(filled) // 12 + 1] if text.strip()]
+    filled = cells.drop_nulls() if cells.null_count() else cells
+    spread = map(filled.item, range(0, len(filled), len(filled) // 12 + 1))
+    texts = [*filter(None, map(str.strip, spread))]
     if not texts:
         return "empty"
     if 2 * sum(map(is_date, texts)) >= len(texts):
