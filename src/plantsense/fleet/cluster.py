@@ -1,0 +1,88 @@
+"""Workers on a Dask cluster. They get their tables over the network, and touch no shared file."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from plantsense import __version__
+from plantsense.errors import PlantsenseError
+from plantsense.fleet.shelf import unshelve
+
+try:
+    from distributed import Client, KilledWorker
+except ImportError:
+    raise PlantsenseError('--scheduler needs Dask: pip install "plantsense[dask]".') from None
+
+PATIENCE = 120  # seconds without any worker
+
+
+class Cluster:
+    lost: tuple[type[BaseException], ...] = (KilledWorker, CancelledError)
+
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._sent: dict[Path, Any] = {}
+        with self._talking():
+            self._client = Client(address, set_as_default=False)
+        self._executor = self._client.get_executor(pure=False)
+        try:
+            self._check_versions()
+        except BaseException:
+            self.close()
+            raise
+
+    def width(self) -> int:
+        """Asked again and again, since workers come and go."""
+        with self._talking():
+            if not (threads := sum(self._client.nthreads().values())):
+                self._await_worker()
+        return max(threads, 1)
+
+    def submit(self, work: Callable[..., Any], tables: Sequence[Path]) -> Future[Any]:
+        with self._talking():
+            # Models come grouped by table, so the cluster may drop all but the latest.
+            self._sent = {path: self._send(path) for path in tables}
+            return self._executor.submit(work, *(self._sent[path] for path in tables))
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _send(self, path: Path) -> Any:
+        """Once, or again if the table went down with the only worker that had it."""
+        if path in self._sent and self._sent[path].status == "finished":
+            return self._sent[path]
+        return self._client.scatter([unshelve(path)], hash=False, timeout=PATIENCE)[0]
+
+    def _check_versions(self) -> None:
+        self.width()
+        with self._talking():
+            versions = self._client.run(version, "plantsense", on_error="return")
+        for worker, found in versions.items():
+            if found != __version__:
+                raise PlantsenseError(
+                    f"The Dask worker at {worker} does not have plantsense {__version__}; "
+                    "install that version on the scheduler and every worker."
+                )
+
+    def _await_worker(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=PATIENCE)
+        except TimeoutError:
+            raise PlantsenseError(
+                f"The Dask cluster at {self._address} has had no worker for {PATIENCE} s."
+            ) from None
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        try:
+            yield
+        except PlantsenseError:
+            raise
+        except Exception as fault:  # Dask raises many kinds, a bare Exception among them.
+            cause = str(fault).partition("\n")[0].rstrip(".") or type(fault).__name__
+            raise PlantsenseError(
+                f"Cannot use the Dask scheduler at {self._address}: {cause}."
+            ) from fault

@@ -1,0 +1,68 @@
+"""Keeping a pool of workers busy, and trying again what is lost with a worker."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
+from typing import Any, Protocol
+
+from plantsense.errors import PlantsenseError
+
+log = logging.getLogger(__name__)
+_GLANCE = 5  # seconds between looks at a pool whose size may have changed
+
+# Gives the work for a name, and the shelved tables to call it with.
+Prepare = Callable[[str], tuple[Callable[..., Any], Sequence[Path]]]
+
+
+class Pool(Protocol):
+    lost: tuple[type[BaseException], ...]  # what a future raises if its worker died
+
+    def width(self) -> int:
+        """How many pieces of work it can do at once."""
+
+    def submit(self, work: Callable[..., Any], tables: Sequence[Path]) -> Future[Any]:
+        """Call `work` on a worker, with the parcel of each table."""
+
+    def close(self) -> None: ...
+
+
+def dispatch(pool: Pool, names: Sequence[str], prepare: Prepare) -> Iterator[tuple[str, Any]]:
+    """Each name with its result or its exception, as they finish.
+
+    The last try is made alone, so that no model fails for a neighbour's crash or use of memory.
+    """
+    for width in (pool.width, pool.width, lambda: min(pool.width(), 1)):
+        names = yield from _round(pool, deque(names), prepare, width)
+    cause = "Its worker died each time, at last with no other model running; memory may be short."
+    yield from ((name, PlantsenseError(cause)) for name in names)
+
+
+def _round(
+    pool: Pool, waiting: deque[str], prepare: Prepare, width: Callable[[], int]
+) -> Generator[tuple[str, Any], None, list[str]]:
+    running: dict[Future[Any], str] = {}
+    lost = []
+    while waiting or running:
+        has_room = width() > len(running) and bool(waiting)
+        if has_room:
+            name = waiting.popleft()
+            try:
+                work, tables = prepare(name)
+            except Exception as fault:
+                yield name, fault
+            else:
+                running[pool.submit(work, tables)] = name
+        for future in wait(running, 0 if has_room else _GLANCE, FIRST_COMPLETED).done:
+            name = running.pop(future)
+            try:
+                result = future.result()
+            except pool.lost:
+                log.warning("%s was lost with its worker", name)
+                lost.append(name)
+                continue
+            except Exception as fault:
+                result = fault
+            yield name, result
+    return lost

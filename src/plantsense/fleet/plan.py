@@ -1,0 +1,96 @@
+"""From a fleet file to one recipe for each model, and the files that each recipe reads."""
+
+import glob
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from plantsense import __version__
+from plantsense.core.provenance import sha256
+from plantsense.data.options import ReadOptions
+from plantsense.data.sources import blaming
+from plantsense.errors import PlantsenseError
+from plantsense.fleet.settings import HINTS, FileOptions, FleetSettings
+from plantsense.settings import load_settings
+
+_SITE_WIDE = ("timezone", "day_first", "decimal")  # These hold for lab sheets and events too.
+
+
+@dataclass(frozen=True)
+class Source:
+    """Files that are read together into one table. Equal sources are read once."""
+
+    paths: tuple[Path, ...]
+    options: ReadOptions
+    holds_events: bool = False
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make one model. `sources` are its exports, then any lab sheets or events."""
+
+    name: str
+    job: str
+    arguments: dict[str, Any]
+    sources: tuple[Source, ...]
+    files: list[tuple[str, str]]  # name and SHA-256
+
+    @property
+    def key(self) -> str:
+        """Changes with whatever could change the model, but not if the folder is moved."""
+        reading = [(len(source.paths), vars(source.options)) for source in self.sources]
+        facts = [__version__, self.job, self.arguments, reading, self.files]
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+
+@dataclass
+class Plan:
+    settings: FleetSettings
+    _matches: dict[Path, list[Path]] = field(default_factory=dict)
+    _digests: dict[Path, str] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(load_settings(path, FleetSettings, HINTS))
+
+    def recipe(self, name: str) -> Recipe:
+        """Raises PlantsenseError if one of the model's files is not there."""
+        options = self.settings.options_of(name)
+        reading = {key: options.pop(key) for key in FileOptions.model_fields if key in options}
+        site_wide = ReadOptions(**{key: reading.get(key) for key in _SITE_WIDE})
+        sources = [Source(self._paths(options.pop("files")), ReadOptions(**reading))]
+        if "lab" in options:
+            sources.append(Source(self._paths(options.pop("lab")), site_wide))
+        if "events" in options:
+            sources.append(Source((options.pop("events"),), site_wide, holds_events=True))
+        paths = dict.fromkeys(path for source in sources for path in source.paths)
+        files = [(path.name, self._digest(path)) for path in paths]
+        return Recipe(name, options.pop("job"), options, tuple(sources), files)
+
+    def _paths(self, patterns: list[Path]) -> tuple[Path, ...]:
+        for pattern in patterns:
+            if pattern not in self._matches:
+                self._matches[pattern] = _matching(pattern)
+        return tuple(dict.fromkeys(path for p in patterns for path in self._matches[p]))
+
+    def _digest(self, path: Path) -> str:
+        if path not in self._digests:
+            with blaming(path):
+                if not path.is_file():
+                    raise PlantsenseError("There is no such file.")
+                self._digests[path] = sha256(path)
+        return self._digests[path]
+
+
+def _matching(pattern: Path) -> list[Path]:
+    if not {"*", "?"} & set(str(pattern)):
+        return [pattern]
+    # Brackets are common in file names, so only * and ? are wild.
+    found = map(Path, sorted(glob.glob(str(pattern).replace("[", "[[]"))))  # noqa: PTH207
+    # Excel keeps a "~$" file beside each open workbook.
+    paths = [path for path in found if path.is_file() and not path.name.startswith("~$")]
+    if not paths:
+        raise PlantsenseError(f"No file matches {pattern}.")
+    return paths

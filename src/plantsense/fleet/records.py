@@ -1,0 +1,53 @@
+"""What is known of each model after a run."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Self
+
+from plantsense.evaluation.standing import Standing
+
+
+class Outcome(StrEnum):
+    FITTED = "fitted"
+    REPLACED = "replaced"
+    KEPT = "kept"
+    UP_TO_DATE = "up to date"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Learned:
+    """How far into its table a model has learned, which a model of samples does not keep itself."""
+
+    last: int  # a time in microseconds, or a row of a table without times
+    digest: str = ""  # of the rows up to that one, if they have no times
+
+
+@dataclass(frozen=True)
+class Record:
+    """`key` is of the recipe that was last carried out. The rest is of the model in force."""
+
+    job: str
+    outcome: Outcome
+    remark: str = ""
+    verdict: str = ""
+    standing: Standing = "bad"
+    key: str = ""
+    model_digest: str = ""
+    learned: Learned | None = None
+
+    def recalled(self) -> Self:
+        """As a later run shows it. Why a refit was not taken holds until something changes."""
+        if self.outcome == Outcome.KEPT:
+            return self
+        remark = f"Replaced in an earlier run. {self.remark}" if self.remark else ""
+        return replace(self, outcome=Outcome.UP_TO_DATE, remark=remark)
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a worker hands back, with models as the bytes of their files."""
+
+    record: Record
+    in_force: bytes
+    candidate: bytes | None = None  # a refit that did not take over

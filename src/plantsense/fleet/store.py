@@ -1,0 +1,131 @@
+"""The output folder. A model's record is written last, so a record means that it is finished."""
+
+import hashlib
+import json
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from plantsense.core.archive import read_bytes, write_bytes
+from plantsense.errors import PlantsenseError
+from plantsense.fleet.records import Record, Result
+from plantsense.models.loading import loads
+from plantsense.reports import page_of, write_page
+from plantsense.reports.page import Page
+
+_RECORD = TypeAdapter(Record)
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    @property
+    def index(self) -> Path:
+        return self.folder / "index.html"
+
+    def model(self, name: str) -> Path:
+        return self.folder / f"{name}.psm"
+
+    def report(self, name: str) -> Path:
+        return self.folder / "reports" / f"{name}.html"
+
+    def candidate(self, name: str, suffix: str) -> Path:
+        return self.folder / "candidates" / f"{name}{suffix}"
+
+    @contextmanager
+    def opened(self) -> Iterator[Path]:
+        """Keep other runs out, and yield an empty folder for this run's tables."""
+        scratch = self.folder / ".fleet" / "tables"
+        _make_folder(scratch.parent)
+        # SQLite's lock works on every system, and ends with its process.
+        with self._locked(scratch.parent / "lock"):
+            shutil.rmtree(scratch, ignore_errors=True)
+            _make_folder(scratch)
+            try:
+                yield scratch
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
+
+    def current(self, name: str) -> bytes | None:
+        return read_bytes(self.model(name)) if self.model(name).exists() else None
+
+    def record(self, name: str) -> Record | None:
+        """None unless there is one, and it is of the model file that is there now."""
+        try:
+            record = _RECORD.validate_json(self._record_path(name).read_bytes())
+            return record if record.model_digest == digest(read_bytes(self.model(name))) else None
+        except (OSError, ValueError):
+            return None
+
+    def put(self, name: str, result: Result, compared_with: bytes | None) -> None:
+        current = self.current(name)
+        if current != compared_with:
+            raise PlantsenseError(f"{self.model(name)} changed during the run, and is left as is.")
+        page = _page(result.in_force, name)  # First, since it proves that the file opens.
+        if current != result.in_force:
+            if current is not None:
+                stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}.{digest(current)[:8]}"
+                _write(self.folder / "previous" / f"{name}.{stamp}.psm", current)
+            _write(self.model(name), result.in_force)
+        _write_report(self.report(name), page)
+        self._put_candidate(name, result.candidate)
+        _write(self._record_path(name), json.dumps(asdict(result.record), indent=1).encode())
+
+    def _put_candidate(self, name: str, packed: bytes | None) -> None:
+        model, report = self.candidate(name, ".psm"), self.candidate(name, ".html")
+        if packed is None:
+            model.unlink(missing_ok=True)
+            report.unlink(missing_ok=True)
+        else:
+            _write(model, packed)
+            _write_report(report, _page(packed, name))
+
+    def _record_path(self, name: str) -> Path:
+        return self.folder / ".fleet" / f"{name}.json"
+
+    @contextmanager
+    def _locked(self, path: Path) -> Iterator[None]:
+        try:
+            lock = sqlite3.connect(path, timeout=0)
+        except sqlite3.Error as fault:
+            raise PlantsenseError(f"Cannot write {path}: {fault}.") from None
+        with closing(lock):
+            try:
+                lock.execute("BEGIN EXCLUSIVE")
+            except sqlite3.Error as fault:
+                if fault.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise PlantsenseError(f"Cannot write {path}: {fault}.") from None
+                raise PlantsenseError(f"Another fleet run is writing to {self.folder}.") from None
+            yield
+
+
+def _write(path: Path, content: bytes) -> None:
+    _make_folder(path.parent)
+    write_bytes(path, content)
+
+
+def _page(packed: bytes, name: str) -> Page:
+    return page_of(loads(packed, f"{name}.psm"))
+
+
+def _write_report(path: Path, page: Page) -> None:
+    _make_folder(path.parent)
+    write_page(page, path, self_contained=False)
+
+
+def _make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as fault:
+        raise PlantsenseError(f"Cannot make the folder {path}: {fault.strerror}.") from None
