@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from plantsense import PlantsenseError, read
-from plantsense.data import text as text_files
+from plantsense.data.reader import text as text_files
 
 EXPORTS = Path(__file__).with_name("exports")
 LAYOUTS = sorted(

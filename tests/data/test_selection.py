@@ -121,6 +121,18 @@ def test_times_are_on_the_tables_clock(read_text):
         assert select(table, Selection(start=start)).table["x"].to_list() == [2]
 
 
+def test_a_lab_sheet_among_the_exports_gives_no_inputs(saved, cli):
+    rows = [f"2024-03-13 11:{minute:02},{minute**2}" for minute in range(60)]
+    files = [
+        saved("\n".join(["time,FI1", *rows])),
+        saved("Sampled,Reported,Ash\n2024-03-13 11:10,2024-03-13 11:50,3\n", "lab.csv"),
+    ]
+    chosen = select(read(*files), Selection())
+    assert chosen.tags == ["FI1"]
+    assert "Left out as lab results, known only later: Ash." in chosen.notes
+    assert "before they were reported" in cli("convert", *files, "--every", "5min").err
+
+
 def test_independent_samples_stay_off_the_grid(timed):
     table = timed([0, 0, 70, 5000], x=[1.5, 2, 3, 4])
     chosen = select(table, Selection(), ordered=False)

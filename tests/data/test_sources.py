@@ -11,8 +11,9 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from plantsense import PlantsenseError, read
-from plantsense.data import limits, reading, text, workbook
+from plantsense.data import limits, reading
 from plantsense.data.options import ReadOptions
+from plantsense.data.reader import text, workbook
 from plantsense.data.reading import as_table, read_batches, read_events
 from plantsense.data.writing import write_table
 
@@ -66,6 +67,12 @@ def test_size_limits(read_text, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 2)
     with pytest.raises(PlantsenseError, match="rows, over"):
         read_text("a,b\n" + "1,2\n" * 3)
+
+
+def test_a_file_far_too_long_is_refused_before_it_is_parsed(saved, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROWS", 100_000)
+    with pytest.raises(PlantsenseError, match=r"at least 400,\d+ rows"):
+        read(saved("a,b\n" + "1,2\n" * 500_000))
 
 
 def test_pandas_frames():

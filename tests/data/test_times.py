@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from plantsense import PlantsenseError, read
-from plantsense.data import text as text_files
+from plantsense.data.reader import text as text_files
 
 WHEN = datetime(2024, 3, 13, 14, 5)
 

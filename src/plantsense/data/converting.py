@@ -7,7 +7,7 @@ from plantsense.data.durations import parse_duration
 from plantsense.data.grid import on_grid
 from plantsense.data.reading import read
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
-from plantsense.data.table import counted, listed, tags_of
+from plantsense.data.table import REPORTED, counted, listed, tags_of
 from plantsense.data.writing import write_table
 from plantsense.errors import PlantsenseError
 
@@ -19,6 +19,11 @@ def convert(files: list[Path], output: Path | None, every: str | None, **options
         raise PlantsenseError(f"{output} is one of the files to read; name another output.")
     table, notes = read(*files, **options), []
     if step is not None:
+        if REPORTED in table.columns:
+            raise PlantsenseError(
+                "--every would make lab results seem known before they were reported; "
+                "convert the lab sheet by itself, without it."
+            )
         # Averaged in, a sentinel could never be told from a reading again.
         if sentinels := find_sentinels(table):
             notes.append(f"Took sentinel values as bad readings in {listed([*sentinels])}.")

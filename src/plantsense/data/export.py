@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from plantsense.data.cells import Spellings, plain_numbers, to_numbers, to_states, unread
 from plantsense.data.limits import check_size
 from plantsense.data.options import ReadOptions
-from plantsense.data.ordering import in_order, past_midnight
-from plantsense.data.parsing import BROKEN, PLACE, Parser
-from plantsense.data.places import by_place, place_column
-from plantsense.data.sheets import Sheet
+from plantsense.data.reader.cells import Spellings, plain_numbers, to_numbers, to_states, unread
+from plantsense.data.reader.ordering import in_order, past_midnight
+from plantsense.data.reader.parsing import BROKEN, PLACE, Parser
+from plantsense.data.reader.places import by_place, place_column
+from plantsense.data.reader.sheets import Sheet
+from plantsense.data.reader.vendors import ANALYSIS
 from plantsense.data.table import REPORTED, TIME, About, counted, tags_of
-from plantsense.data.vendors import ANALYSIS
 from plantsense.errors import PlantsenseError
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,10 @@ MAX_SHEET_CELLS = 50_000_000
 MAX_LINE_BYTES = 4_000_000
 
 
-def check_size(rows: int, tags: int, what: str, remedy: str = "split it") -> None:
+def check_size(
+    rows: int, tags: int, what: str, remedy: str = "split it", estimate: bool = False
+) -> None:
+    has = "has at least" if estimate else "has"
     for count, limit, noun in (
         (tags, MAX_TAGS, "tags"),
         (rows, MAX_ROWS, "rows"),
@@ -19,5 +22,5 @@ def check_size(rows: int, tags: int, what: str, remedy: str = "split it") -> Non
     ):
         if count > limit:
             raise PlantsenseError(
-                f"{what} has {count:,} {noun}, over the {limit:,} allowed; {remedy}."
+                f"{what} {has} {count:,} {noun}, over the {limit:,} allowed; {remedy}."
             )

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from plantsense.data.clocks import AmbiguousDates
 from plantsense.data.durations import MICROSECOND, parse_duration
 from plantsense.data.export import Export
 from plantsense.data.limits import check_size
-from plantsense.data.merging import merged
 from plantsense.data.options import ReadOptions
 from plantsense.data.periods import parse_time
+from plantsense.data.reader.clocks import AmbiguousDates
+from plantsense.data.reader.merging import merged
+from plantsense.data.reader.vendors import plain
 from plantsense.data.sources import blaming, open_sheet, sheet_of_frame
 from plantsense.data.streaming import Batches
 from plantsense.data.table import REPORTED, TIME, About, Table, micros, stamps
-from plantsense.data.vendors import plain
 from plantsense.errors import PlantsenseError
 from plantsense.files import PathLike
 
@@ -98,7 +98,7 @@ def read_batches(*paths: PathLike, **options: Any) -> Iterator[Table]:
 
 def read_events(source: Any, **options: Any) -> pl.DataFrame:
     """A list of events, from a file or a frame, as the columns `start`, `end` and `label`."""
-    from plantsense.data.events import events_of
+    from plantsense.data.reader.events import events_of
 
     settings = ReadOptions(**options)
     if not isinstance(source, str | os.PathLike):

@@ -23,11 +23,11 @@ from plantsense.data.periods import (
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.shutdowns import shutdown_runs
 from plantsense.data.stretches import frozen_runs, ramp_runs
-from plantsense.data.table import TIME, Table, counted, listed, micros, tags_of, zone_of
+from plantsense.data.table import REPORTED, TIME, Table, counted, listed, micros, tags_of, zone_of
 from plantsense.data.tags import match_tags, why_unusable
 from plantsense.errors import PlantsenseError, unknown_name
 
-__all__ = ["Period", "Selected", "Selection", "blank_sentinels", "select"]
+__all__ = ["Period", "Selected", "Selection", "select"]
 _LONG_OUTAGE = 50
 
 
@@ -93,7 +93,10 @@ def select(
         _leave_out(chosen, np.nan_to_num(holds) == 0, f"where {selection.when} does not hold")
     if chosen.table.is_empty():
         raise PlantsenseError("No rows are left; check --from, --to, --skip and --when.")
-    _choose_tags(chosen, selection, derived, roles)
+    late = [tag for tag in _reported_late(table) if tag not in roles]
+    if late:
+        chosen.notes.append(f"Left out as lab results, known only later: {listed(late)}.")
+    _choose_tags(chosen, selection, derived, [*roles, *late])
     if chosen.period and not selection.keep_shutdowns:
         measured = [t for t in chosen.tags if t not in derived and table[t].dtype == pl.Float64]
         _leave_out_shutdowns(chosen, measured)
@@ -103,6 +106,15 @@ def select(
     ]:
         chosen.notes.append(f"Took sentinel values as bad readings in {listed(marked)}.")
     return chosen
+
+
+def _reported_late(table: Table) -> list[str]:
+    """The analyses of a lab sheet that was given among the plant's files."""
+    if REPORTED not in table.columns:
+        return []
+    reported = table.filter(pl.col(REPORTED) > pl.col(TIME))
+    late = [tag for tag in tags_of(table) if 2 * reported[tag].count() > table[tag].count()]
+    return late if 2 * reported.height < table.height else []
 
 
 def _put_on_grid(chosen: Selected, every: str | None) -> None:

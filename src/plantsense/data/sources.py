@@ -9,10 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from plantsense.data.frames import from_pandas, typed_sheet
 from plantsense.data.options import ReadOptions
-from plantsense.data.sheets import Sheet
-from plantsense.data.text import open_text
+from plantsense.data.reader.frames import from_pandas, typed_sheet
+from plantsense.data.reader.sheets import Sheet
+from plantsense.data.reader.text import open_text
 from plantsense.errors import PlantsenseError
 
 
@@ -27,7 +27,7 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     if magic == b"PAR1":
         return typed_sheet(pl.scan_parquet(path, glob=False))
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        from plantsense.data.workbook import open_workbook
+        from plantsense.data.reader.workbook import open_workbook
 
         return open_workbook(path, options.sheet)
     if magic.startswith((b"\x1f\x8b", b"7z\xbc", b"Rar!", b"\xfd7z", b"\x28\xb5\x2f")):

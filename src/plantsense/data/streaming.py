@@ -7,8 +7,8 @@ import polars as pl
 
 from plantsense.data.export import Export
 from plantsense.data.grid import is_regular, period_of
-from plantsense.data.ordering import DAY, HOUR
-from plantsense.data.places import place_column
+from plantsense.data.reader.ordering import DAY, HOUR
+from plantsense.data.reader.places import place_column
 from plantsense.data.sources import blaming
 from plantsense.data.table import TIME, micros
 

@@ -8,14 +8,14 @@ from itertools import takewhile
 import numpy as np
 import polars as pl
 
-from plantsense.data import vendors
-from plantsense.data.cells import to_numbers
-from plantsense.data.clocks import EXCEL, AmbiguousDates, Clock, count_kind
-from plantsense.data.dates import TIME_OF_DAY, is_date
 from plantsense.data.durations import MICROSECOND, parse_duration
 from plantsense.data.options import ReadOptions
-from plantsense.data.sheets import Sheet
-from plantsense.data.vendors import Vendor, plain
+from plantsense.data.reader import vendors
+from plantsense.data.reader.cells import to_numbers
+from plantsense.data.reader.clocks import EXCEL, AmbiguousDates, Clock, count_kind
+from plantsense.data.reader.dates import TIME_OF_DAY, is_date
+from plantsense.data.reader.sheets import Sheet
+from plantsense.data.reader.vendors import Vendor, plain
 from plantsense.errors import PlantsenseError, unknown_name
 
 _FIELDS = ("year", "month", "day", "hour", "minute", "second")

@@ -7,9 +7,9 @@ from functools import lru_cache
 from statistics import median_high
 from unicodedata import normalize
 
-from plantsense.data import vendors
-from plantsense.data.dates import TIME_OF_DAY, is_date, shape_of
-from plantsense.data.vendors import plain
+from plantsense.data.reader import vendors
+from plantsense.data.reader.dates import TIME_OF_DAY, is_date, shape_of
+from plantsense.data.reader.vendors import plain
 from plantsense.data.writing import FORMULA
 from plantsense.errors import PlantsenseError
 

@@ -8,8 +8,8 @@ from itertools import islice
 
 import polars as pl
 
-from plantsense.data.cells import to_numbers
-from plantsense.data.dates import format_of, parse_stamp, possible_orders
+from plantsense.data.reader.cells import to_numbers
+from plantsense.data.reader.dates import format_of, parse_stamp, possible_orders
 from plantsense.errors import PlantsenseError
 
 _DAY = 86_400_000_000

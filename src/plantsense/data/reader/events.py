@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from plantsense.data.cells import to_numbers, to_states
-from plantsense.data.clocks import Clock
 from plantsense.data.options import ReadOptions
-from plantsense.data.ordering import in_zone
-from plantsense.data.sheets import Sheet
-from plantsense.data.timing import candidate_clocks, learn
+from plantsense.data.reader.cells import to_numbers, to_states
+from plantsense.data.reader.clocks import Clock
+from plantsense.data.reader.ordering import in_zone
+from plantsense.data.reader.sheets import Sheet
+from plantsense.data.reader.timing import candidate_clocks, learn
 from plantsense.errors import PlantsenseError
 
 _ENDS = ("end", "to", "stop", "until", "finish", "bis", "结束")

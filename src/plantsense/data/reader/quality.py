@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
-from plantsense.data import vendors
-from plantsense.data.vendors import Vendor
+from plantsense.data.reader import vendors
+from plantsense.data.reader.vendors import Vendor
 from plantsense.errors import PlantsenseError
 
 BAD, UNCERTAIN = "bad quality", "uncertain quality"

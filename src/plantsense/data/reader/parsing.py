@@ -9,16 +9,23 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from plantsense.data import cells as cell_text
-from plantsense.data.cells import Spellings, Tallies, plain_numbers, to_numbers, to_states, unread
-from plantsense.data.clocks import Clock
-from plantsense.data.layout import Block, Layout
 from plantsense.data.limits import check_size
 from plantsense.data.options import ReadOptions
-from plantsense.data.quality import condemn
-from plantsense.data.sheets import OVERFLOW, Sheet
+from plantsense.data.reader import cells as cell_text
+from plantsense.data.reader.cells import (
+    Spellings,
+    Tallies,
+    plain_numbers,
+    to_numbers,
+    to_states,
+    unread,
+)
+from plantsense.data.reader.clocks import Clock
+from plantsense.data.reader.layout import Block, Layout
+from plantsense.data.reader.quality import condemn
+from plantsense.data.reader.sheets import OVERFLOW, Sheet
+from plantsense.data.reader.timing import learn
 from plantsense.data.table import REPORTED, TIME
-from plantsense.data.timing import learn
 from plantsense.errors import PlantsenseError
 
 _TOTAL = r"(?i)^\s*(?:(?:grand |sub)?totals?|sum|summe|gesamt|合计|总计)\s*:?\s*$"
@@ -53,6 +60,7 @@ class Parser:
         """One pass over the sheet. Afterwards, `retype` says whether it must be done again."""
         self.tallies, self.dropped, self.rows, self.above = Tallies(), Counter(), 0, {}
         blocks = self.layout.blocks
+        check_size(limited and self.sheet.fewest_rows(), len(self.values), "It", estimate=True)
         judged = {column for block in blocks for column in chain(*block.quality.values())}
         comma = len(self.commas) > len(self.values) / 2
         numeric = {c for c in self.values if (c in self.commas) == comma and not blocks[0].keys}
@@ -62,7 +70,7 @@ class Parser:
             typing = None
             for chunk in self.sheet.chunks(numeric, comma):
                 self.rows += chunk.height
-                check_size(self.rows * limited, len(self.values), "It")
+                check_size(limited and self.rows, len(self.values), "It", estimate=True)
                 if typing:
                     yield typing.result()
                     numeric -= self.untidy
@@ -113,7 +121,9 @@ class Parser:
         """Rows that have nothing in `lead` but go on `beside` it take the cell above."""
         said = _has_text(chunk[lead])
         latest = pl.when(said).then(pl.col(column).fill_null("")).forward_fill()
-        cells = chunk.select(latest.fill_null(pl.lit(self.above.get(column), str))).to_series()
+        cells = chunk.select(
+            latest.fill_null(pl.lit(self.above.get(column), pl.String))
+        ).to_series()
         self.above[column] = cells[-1] if len(cells) else self.above.get(column)
         goes_on = ~_has_text(chunk[column]) & _has_text(chunk[beside])
         return cells.zip_with(goes_on, chunk[column])

@@ -8,10 +8,10 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from plantsense.data.dates import is_date
-from plantsense.data.header import times_across
 from plantsense.data.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
-from plantsense.data.sheets import Sheet, rows_of, sheet_of_cells, turned
+from plantsense.data.reader.dates import is_date
+from plantsense.data.reader.header import times_across
+from plantsense.data.reader.sheets import Sheet, rows_of, sheet_of_cells, turned
 from plantsense.errors import PlantsenseError, unknown_name
 
 

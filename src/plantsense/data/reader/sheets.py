@@ -6,9 +6,9 @@ from functools import cached_property
 
 import polars as pl
 
-from plantsense.data.header import Header, find_header
 from plantsense.data.limits import check_size
-from plantsense.data.vendors import plain
+from plantsense.data.reader.header import Header, find_header
+from plantsense.data.reader.vendors import plain
 
 HEAD_ROWS = 300  # among which the header is looked for
 OVERFLOW = "overflow"  # a column for a cell beyond the last named one
@@ -43,12 +43,16 @@ class Sheet:
             [first.head(wanted // 2), first[wanted // 2 :: 2 * first.height // wanted]]
         )
 
+    def fewest_rows(self) -> int:
+        """A count that the rows surely reach, known without reading them."""
+        return self.cells.lazy().select(pl.len()).collect().item()
+
     def chunks(self, numeric: Collection[str] = (), comma: bool = False) -> Iterator[pl.DataFrame]:
         """At least one chunk. Columns in `numeric` may come as numbers, to save time."""
         if isinstance(self.cells, pl.DataFrame):
             yield self.cells
             return
-        rows = self.cells.select(pl.len()).collect().item()
+        rows = self.fewest_rows()
         size = max(8_000_000 // len(self.columns), 1)
         for first in range(0, max(rows, 1), size):
             yield self.cells.slice(first, size).collect()

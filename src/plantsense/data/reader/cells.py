@@ -7,7 +7,7 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from plantsense.data.vendors import MISSING, OUTAGE, UNIT_SYMBOL
+from plantsense.data.reader.vendors import MISSING, OUTAGE, UNIT_SYMBOL
 from plantsense.data.writing import FORMULA
 from plantsense.errors import PlantsenseError
 

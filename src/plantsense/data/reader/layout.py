@@ -13,15 +13,15 @@ from itertools import chain, pairwise
 
 import polars as pl
 
-from plantsense.data import vendors
-from plantsense.data.cells import is_blank, to_numbers
-from plantsense.data.clocks import Clock
 from plantsense.data.options import ReadOptions
-from plantsense.data.quality import looks_like_quality
-from plantsense.data.sheets import Sheet
+from plantsense.data.reader import vendors
+from plantsense.data.reader.cells import is_blank, to_numbers
+from plantsense.data.reader.clocks import Clock
+from plantsense.data.reader.quality import looks_like_quality
+from plantsense.data.reader.sheets import Sheet
+from plantsense.data.reader.timing import find_clocks
+from plantsense.data.reader.vendors import plain
 from plantsense.data.table import REPORTED, TIME
-from plantsense.data.timing import find_clocks
-from plantsense.data.vendors import plain
 
 _QUALITY_NAME = re.compile(
     r"(?i)(?:(.*?)[\s._:-]+)?\(?(quality|qual|q|validity|confidence|conf|status)\)?"

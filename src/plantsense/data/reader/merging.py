@@ -6,10 +6,10 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from plantsense.data.cells import to_numbers
 from plantsense.data.grid import Readings, gridded
 from plantsense.data.limits import MAX_SPARSE_CELLS, check_size
-from plantsense.data.ordering import without_repeats
+from plantsense.data.reader.cells import to_numbers
+from plantsense.data.reader.ordering import without_repeats
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.table import REPORTED, TIME, About, Table, counted, listed, tags_of, zone_of
 from plantsense.errors import PlantsenseError

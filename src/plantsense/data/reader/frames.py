@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from plantsense.data.dates import is_date
-from plantsense.data.header import Header
-from plantsense.data.sheets import Sheet
+from plantsense.data.reader.dates import is_date
+from plantsense.data.reader.header import Header
+from plantsense.data.reader.sheets import Sheet
 from plantsense.errors import PlantsenseError
 
 

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from plantsense.data import vendors
 from plantsense.data.limits import check_size
+from plantsense.data.reader import vendors
+from plantsense.data.reader.vendors import plain
 from plantsense.data.table import TIME, tags_of
-from plantsense.data.vendors import plain
 
 
 def place_column(frame: pl.DataFrame) -> str | None:

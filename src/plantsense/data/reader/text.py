@@ -12,9 +12,9 @@ from statistics import median_high
 
 import polars as pl
 
-from plantsense.data.header import Header, find_header, times_across
 from plantsense.data.limits import MAX_LINE_BYTES, check_size
-from plantsense.data.sheets import HEAD_ROWS, OVERFLOW, Sheet, turned
+from plantsense.data.reader.header import Header, find_header, times_across
+from plantsense.data.reader.sheets import HEAD_ROWS, OVERFLOW, Sheet, turned
 from plantsense.errors import PlantsenseError
 
 BLOCK_BYTES = 4_000_000
@@ -82,6 +82,14 @@ class TextSheet(Sheet):
             blocks = iter([b""])
         for block in blocks:
             yield self._parse(self._without_cut_cell(block), numeric, comma)
+
+    def fewest_rows(self) -> int:
+        size, probe, counts = self.path.stat().st_size, 1_000_000, []
+        with self.path.open("rb") as file:
+            for start in range(0, size - probe, max(size // 8, 50 * probe)):
+                file.seek(start)
+                counts.append(file.read(probe).count(b"\n"))
+        return int(0.8 * min(counts, default=0) * size / probe)
 
     def _without_cut_cell(self, block: bytes) -> bytes:
         """In a file that was cut off, the last cell may hold half of a number."""
