@@ -40,6 +40,21 @@ def test_validation_shortcuts_equal_refitting(cv):
             assert error == pytest.approx(np.mean(np.concatenate(misses) ** 2), rel=1e-6)
 
 
+@pytest.mark.parametrize("rows", [1920, 1861])
+def test_the_shortcut_for_large_folds_equals_refitting(rows):
+    X, y = wave(rows)
+    train, test = np.arange(rows // 2), np.arange(rows // 2, rows)
+    model = LSSVR(0.3, [1, 1e4], standardize=False, max_support=rows, cv=[(train, test)]).fit(X, y)
+    for C, error in zip(model.C, model.cv_errors_[0], strict=True):
+        misses = textbook(X[train], y[train], X[test], 0.3, C) - y[test]
+        assert error == pytest.approx(np.mean(misses**2), rel=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_penalty_too_large_to_solve_for_is_never_chosen():
+    assert LSSVR(5, [100, 1e30]).fit(*wave(100)).C_ == 100
+
+
 def test_tuning_sees_through_the_noise():
     assert LSSVR().fit(*wave(200)).score(*wave(500, noise=0, seed=1)) > 0.99
 

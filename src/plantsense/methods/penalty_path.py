@@ -1,12 +1,14 @@
 """An LS-SVR's exact cross-validated error for many penalties C, at about the cost of one."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from plantsense.methods.validation import Folds
 
 FEW_FOLDS = 7  # up to here, reducing each fold's kernel beats diagonalising the whole
 WORKSPACE = 64  # per row, which lets LAPACK work in blocks
+CACHED_ROWS = 900  # a larger kernel outgrows the cache
+BAND = 48  # diagonals below the main one
 
 
 def held_out_errors(
@@ -23,24 +25,60 @@ def held_out_errors(
 def _refitted(
     kernel: np.ndarray, y: np.ndarray, penalties: np.ndarray, train: np.ndarray, test: np.ndarray
 ) -> np.ndarray:
-    """One fold's misses, (test, penalties). With `K = Q·T·Q'`, each C is a tridiagonal solve."""
+    """One fold's misses, (test, penalties). With `K = Q·B·Q'`, each C is a banded solve."""
     own = kernel.take(train, axis=0).take(train, axis=1).T
-    packed, diagonal, beside, scales, _ = lapack.dsytrd(
-        own, lower=1, lwork=WORKSPACE * len(train), overwrite_a=1
-    )
-    reflectors = np.asfortranarray(packed[1:, :-1])
+    width, reduce = (BAND, _to_band) if len(train) > CACHED_ROWS else (1, _to_tridiagonal)
+    packed, scales = reduce(own)
+    reflectors = np.asfortranarray(packed[width:, :-width])
+    band = np.zeros((width + 1, len(train)), order="F")
+    for below, diagonal in enumerate(band):
+        diagonal[: len(train) - below] = packed.diagonal(-below)
 
     def rotated(columns: np.ndarray, transposed: bool) -> np.ndarray:
         how, room = "T" if transposed else "N", columns.shape[1]  # too thin to gain from blocks
-        rest = lapack.dormqr("L", how, reflectors, scales, columns[1:], room)[0]
-        return np.vstack([columns[:1], rest])
+        rest = lapack.dormqr("L", how, reflectors, scales, columns[width:], room)[0]
+        return np.vstack([columns[:width], rest])
 
     sides = rotated(np.column_stack([y[train], np.ones(len(train))]), transposed=True)
-    solved = [lapack.dgtsv(beside, diagonal + 1 / c, beside, sides)[3] for c in penalties]
+    solved, failed = zip(*(_solved(band, penalty, sides) for penalty in penalties), strict=True)
     for_y, for_ones = np.transpose(solved)
     bias = (sides[:, 1] @ for_y) / (sides[:, 1] @ for_ones)
     alphas = rotated(for_y - bias * for_ones, transposed=False)
-    return y[test, None] - kernel[test].take(train, axis=1) @ alphas - bias
+    misses = y[test, None] - kernel[test].take(train, axis=1) @ alphas - bias
+    return np.where(failed, np.inf, misses)
+
+
+def _solved(band: np.ndarray, penalty: float, sides: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The solution, and whether the penalty is so large that rounding leaves none."""
+    shifted = band.copy("F")
+    shifted[0] += 1 / penalty
+    _, solution, fault = lapack.dpbsv(shifted, sides, lower=1, overwrite_ab=1)
+    return solution, fault != 0
+
+
+def _to_tridiagonal(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """B with Q's reflectors below it, in place of the matrix, and the reflectors' scales."""
+    packed, *_, scales, _ = lapack.dsytrd(
+        matrix, lower=1, lwork=WORKSPACE * len(matrix), overwrite_a=1
+    )
+    return packed, scales
+
+
+def _to_band(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for a wider B. It is all matrix products, which do not wait on memory."""
+    rest, scales = matrix, []
+    for end in range(BAND, len(matrix), BAND):
+        count, columns = min(BAND, len(matrix) - end), slice(end - BAND, end)
+        packed, factor, _ = lapack.dgeqrt(count, rest[BAND:, :BAND])
+        matrix[columns, columns], matrix[end:, columns] = rest[:BAND, :BAND], packed
+        scales.append(factor.diagonal())
+        vectors = np.tril(packed[:, :count], -1) + np.eye(len(packed), count)
+        rest, scaled = np.asfortranarray(rest[BAND:, BAND:]), vectors @ np.triu(factor)
+        pushed = blas.dsymm(1.0, rest, scaled, lower=1)
+        pushed -= vectors @ (scaled.T @ pushed / 2)
+        rest = blas.dsyr2k(-1.0, vectors, pushed, 1.0, rest, lower=1, overwrite_c=1)
+    matrix[-len(rest) :, -len(rest) :] = rest
+    return matrix, np.concatenate(scales)
 
 
 def _downdated(
