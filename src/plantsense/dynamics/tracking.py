@@ -9,6 +9,7 @@ MOST_EVIDENCE = 6.0  # per row, in nats, so that no single row decides
 SWITCH_ABOVE = 0.75
 MISFIT_RATE = 0.05
 MOST_MISFIT = 25.0
+LEVEL_WEIGHT = 0.6  # Errors of a row by itself last for many rows, so they must be larger to count.
 SETTLED_ROWS = 20
 KEPT_PER_FITTED = 4  # rows of misfit that each fitting row of a growing fault pays for
 
@@ -27,6 +28,25 @@ def log_likelihoods(errors: np.ndarray, log_scales: np.ndarray) -> np.ndarray:
                     total, product = total + np.log(product), 1.0
             logs[row, k] = -(TAILS + 1) / 2 * (total + np.log(product)) - log_scales[k]
     return logs
+
+
+@compiled
+def weigh(
+    logs: np.ndarray, weights: np.ndarray, handicaps: np.ndarray, normal: int, clearing: float
+) -> np.ndarray:
+    """Sum `logs` (witnesses × rows × classes). No class falls more than `clearing` below normal."""
+    witnesses, rows, classes = logs.shape
+    evidence = np.empty((rows, classes))
+    for row in range(rows):
+        for k in range(classes):
+            total = -handicaps[k]
+            for witness in range(witnesses):
+                total += weights[witness] * logs[witness, row, k]
+            evidence[row, k] = total
+        if normal >= 0:
+            for k in range(classes):
+                evidence[row, k] = max(evidence[row, k], evidence[row, normal] - clearing)
+    return evidence
 
 
 @compiled
@@ -58,6 +78,57 @@ def follow(
             for before in range(classes):
                 belief[k] += beliefs[row, before] * switches[before, k]
     return beliefs, names
+
+
+@compiled
+def leads(
+    probabilities: np.ndarray, names: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's probability of its class, its lead over the best other class, and that class."""
+    rows, classes = probabilities.shape
+    own, lead, rivals = np.empty(rows), np.empty(rows), np.empty(rows, np.int64)
+    for row in range(rows):
+        rival = 1 if names[row] == 0 else 0
+        for k in range(classes):
+            if k != names[row] and probabilities[row, k] > probabilities[row, rival]:
+                rival = k
+        own[row], rivals[row] = min(probabilities[row, names[row]], 1.0), rival
+        lead[row] = max(own[row] - probabilities[row, rival], 0.0)
+    return own, lead, rivals
+
+
+@compiled
+def own_errors(
+    logs: np.ndarray, moves: np.ndarray, levels: np.ndarray, names: np.ndarray, normal: int
+) -> np.ndarray:
+    """Each row's two kinds of error under its class, side by side. Their `logs` come first.
+
+    While a fault clears, its name stays on rows that `normal` explains better, and judges.
+    """
+    rows, _, tags = moves.shape
+    errors = np.empty((rows, 2 * tags))
+    for row in range(rows):
+        k = names[row]
+        if normal >= 0 and (
+            logs[0, row, normal] + logs[1, row, normal] > logs[0, row, k] + logs[1, row, k]
+        ):
+            k = normal
+        for tag in range(tags):
+            errors[row, tag] = moves[row, k, tag]
+            errors[row, tags + tag] = LEVEL_WEIGHT * levels[row, k, tag]
+    return errors
+
+
+@compiled
+def running_squares(errors: np.ndarray) -> np.ndarray:
+    """What `find_misfits` would hold after each row, if it had no limits."""
+    squares = np.empty_like(errors)
+    for row in range(len(errors)):
+        for tag in range(errors.shape[1]):
+            before = squares[row - 1, tag] if row else 1.0
+            square = min(errors[row, tag] ** 2, MOST_MISFIT)
+            squares[row, tag] = before + MISFIT_RATE * (square - before)
+    return squares
 
 
 @compiled

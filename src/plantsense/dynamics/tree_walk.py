@@ -6,14 +6,14 @@ from plantsense.dynamics.compiled import compiled
 
 
 @compiled
-def mean_of_leaves(
+def sum_of_leaves(
     rows: np.ndarray,
     roots: np.ndarray,
     splits: np.ndarray,
     thresholds: np.ndarray,
     leaves: np.ndarray,
 ) -> np.ndarray:
-    """For each row, the mean over the trees of the row of `leaves` that it reaches.
+    """For each row, the sum over the trees of the row of `leaves` that it reaches.
 
     A row of `splits` is a column and the nodes for "at most the threshold" and "above it".
     A node `n` below zero is leaf `-1 - n`.
@@ -28,5 +28,5 @@ def mean_of_leaves(
                     raise ValueError("a tree loops back on itself")
                 node = splits[node, side]
             for column in range(leaves.shape[1]):
-                total[row, column] += leaves[-1 - node, column] / len(roots)
+                total[row, column] += leaves[-1 - node, column]
     return total

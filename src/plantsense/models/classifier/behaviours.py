@@ -33,7 +33,7 @@ class Behaviours:
         """The errors (rows × classes × tags) and log likelihoods. `gaps` marks unread cells."""
         errors = (windows @ self._flat).reshape(-1, *self.offsets.shape)
         errors += self.offsets
-        if gaps is None:
+        if gaps is None or not len(gaps):
             return errors, log_likelihoods(errors, self.log_scales)
         costs = np.zeros(errors.shape[:2])
         changes = np.flatnonzero((gaps[1:] != gaps[:-1]).any(axis=1)) + 1
@@ -81,6 +81,6 @@ def _over_identity(matrices: np.ndarray) -> np.ndarray:
 
 def windows_of(rows: np.ndarray, lags: int) -> np.ndarray:
     """For each row that has `lags` rows before it, those and itself side by side."""
-    if len(rows) == lags + 1:
-        return rows.reshape(1, -1)
+    if len(rows) <= lags + 1:
+        return rows[: None if len(rows) > lags else 0].reshape(-1, (lags + 1) * rows.shape[1])
     return np.hstack([rows[lag : len(rows) - lags + lag] for lag in range(lags + 1)])

@@ -16,7 +16,7 @@ from plantsense.evaluation.classifier import UNKNOWN_LABEL, ClassifierEvaluation
 from plantsense.models.base import Fitted, Model
 from plantsense.models.classifier import labels
 from plantsense.models.classifier.course import Course, ways_to_take
-from plantsense.models.classifier.scorers import PUBLISHED
+from plantsense.models.classifier.published import PUBLISHED
 from plantsense.models.classifier.trial import Trial, learn_engine, said_codes
 
 METHODS = ("auto", *PUBLISHED, "compare")

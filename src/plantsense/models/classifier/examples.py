@@ -16,6 +16,15 @@ _LEAD_IN_ROWS = 30
 _CHUNK_ROWS = 500
 
 
+def spread_rows(codes: np.ndarray, most: int) -> np.ndarray:
+    """About `most` random positions in ascending order, with some of even the rarest class."""
+    if len(codes) <= most:
+        return np.arange(len(codes))
+    rng, share = np.random.default_rng(0), most / len(codes)
+    members = (rng.permutation(np.flatnonzero(codes == code)) for code in range(codes.max() + 1))
+    return np.sort(np.concatenate([m[: max(int(share * len(m)), 20)] for m in members]))
+
+
 @dataclass(frozen=True)
 class Examples:
     """A block whose rows have class `codes`. Only the rows marked `used` are learned from.
@@ -43,9 +52,8 @@ class Examples:
 
     def sample(self, most: int) -> tuple[np.ndarray, np.ndarray]:
         """The values and codes of about `most` random rows, rare classes among them."""
-        rng, share = np.random.default_rng(0), most / self.counts.sum()
-        members = (rng.permutation(self.of_class(code)) for code in range(len(self.classes)))
-        rows = np.sort(np.concatenate([m[: max(int(share * len(m)), 20)] for m in members]))
+        rows = np.flatnonzero(self.used)
+        rows = rows[spread_rows(self.codes[rows], most)]
         return self.block.values[rows], self.codes[rows]
 
     def thinned(self, most: int) -> Self:

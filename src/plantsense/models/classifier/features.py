@@ -27,14 +27,14 @@ class Features:
     relations: np.ndarray  # terms × departures
 
     @classmethod
-    def learn(cls, values: np.ndarray, departures: bool = True) -> Self:
+    def learn(cls, values: np.ndarray) -> Self:
         rows, tags = values.shape
         low, high = np.quantile(values, [0.01, 0.99], axis=0)
         reach = np.where(high > low, 5 * (high - low), np.inf)
         values = values.clip(low - reach, high + reach)
         scale = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
         plain = cls(values.mean(axis=0), scale, np.zeros((1 + tags, 0)))
-        if not departures or tags < 2 or rows < _ROWS_PER_TERM * tags:
+        if tags < 2 or rows < _ROWS_PER_TERM * tags:
             return plain
         pairs = np.triu_indices(tags)
         if tags > _MOST_TAGS_IN_PRODUCTS or rows < _ROWS_PER_TERM * len(pairs[0]):
@@ -45,9 +45,15 @@ class Features:
     def scaled(self, values: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum((values - self.centre) / self.scale, -_FARTHEST), _FARTHEST)
 
-    def with_departures(self, values: np.ndarray) -> np.ndarray:
+    def columns(self, values: np.ndarray) -> np.ndarray:
+        """The scaled tags and then their departures, in the single precision that trees use."""
         scaled = self.scaled(values)
-        departures = _terms(scaled, *self._pairs) @ self.relations
+        departures = scaled @ self.relations[: len(self.centre)] + self.relations[-1]
+        first, second = self._pairs
+        if len(first):
+            departures += (
+                scaled[:, first] * scaled[:, second] @ self.relations[len(self.centre) : -1]
+            )
         return np.concatenate([scaled, departures], axis=1, dtype=np.float32)
 
     @cached_property

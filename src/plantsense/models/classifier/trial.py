@@ -20,17 +20,14 @@ from plantsense.evaluation.classifier import (
 from plantsense.models.classifier.course import Course
 from plantsense.models.classifier.examples import TEST_PARTS, Examples
 from plantsense.models.classifier.grader import Grader
+from plantsense.models.classifier.kernel_machine import KernelMachine
 from plantsense.models.classifier.labels import codes_of
-from plantsense.models.classifier.scorers import (
-    MOST_ROWS,
-    PUBLISHED,
-    Forest,
-    KernelMachine,
-    Logistic,
-    Published,
-)
+from plantsense.models.classifier.logistic import Logistic
+from plantsense.models.classifier.panel import MOST_ROWS, Learner
+from plantsense.models.classifier.published import PUBLISHED, Published
 from plantsense.models.classifier.tracker import Tracker
 from plantsense.models.classifier.tracker_fit import learn_tracker
+from plantsense.models.classifier.trees import Boosted, Forest
 
 log = logging.getLogger(__name__)
 _FEW_SAMPLES = 400  # Below this every part is held out in turn.
@@ -39,7 +36,7 @@ _FEW_SAMPLES = 400  # Below this every part is held out in turn.
 def learn_engine(examples: Examples, method: str) -> Tracker | Grader:
     published = partial(Published.learn, method=method) if method in PUBLISHED else None
     if examples.starts is None:
-        blend = [Forest.learn, KernelMachine.learn, Logistic.learn]
+        blend: list[Learner] = [Forest.learn, Boosted.learn, KernelMachine.learn, Logistic.learn]
         return Grader.learn(examples, [published] if published else blend)
     small_forest = partial(Forest.learn, trees=30, rows=1000)
     return learn_tracker(examples, published or small_forest, alone=published is not None)
