@@ -40,6 +40,20 @@ def speed(data: Path, megabytes: int = 500) -> Iterator[Race]:
             write_export(path, size, bad_share=0.002)
             work = f"read a {size} MB export with status text"
             yield _race(work, path, "pandas, to_numeric", _with_pandas, repeat // 2)
+        write_long(path, megabytes * 10_000)
+        work = f"read {megabytes * 10_000:,} rows of time, tag, value and quality"
+        yield _race(work, path, "polars, read_csv and pivot", _pivoted, 1, with_peak=False)
+
+
+def write_long(path: Path, rows: int) -> None:
+    rng, numbers = np.random.default_rng(0), np.arange(rows)
+    columns = {
+        "time": stamps((28_000_000 + numbers // TAGS) * 60_000_000),
+        "tag": pl.Series([f"TI{100 + tag}" for tag in range(TAGS)]).gather(numbers % TAGS),
+        "value": rng.normal(50, 5, rows).round(3),
+        "quality": pl.Series(["Good", "Bad"]).gather((rng.random(rows) < 0.002).astype(int)),
+    }
+    pl.DataFrame(columns).write_csv(path, datetime_format="%F %T")
 
 
 def write_export(path: Path, megabytes: int, bad_share: float) -> None:
@@ -57,10 +71,13 @@ def write_export(path: Path, megabytes: int, bad_share: float) -> None:
             first += rows
 
 
-def _race(work: str, path: Path, peer: str, peer_reads, repeat: int) -> Race:
+def _race(
+    work: str, path: Path, peer: str, peer_reads, repeat: int, with_peak: bool = True
+) -> Race:
     ours = seconds(lambda: ps.read(path), repeat + 1)
     theirs = seconds(lambda: peer_reads(path), repeat)
-    note = f"peak memory {_peak(path):.1f} × the table" if path.stat().st_size > 2e7 else ""
+    is_large = with_peak and path.stat().st_size > 2e7
+    note = f"peak memory {_peak(path):.1f} × the table" if is_large else ""
     return Race(work, ours, peer, theirs, note)
 
 
@@ -71,6 +88,12 @@ def _peak(path: Path) -> float:
 
 def _bare(path: Path) -> pl.DataFrame:
     return pl.read_csv(path)
+
+
+def _pivoted(path: Path) -> pl.DataFrame:
+    records = pl.read_csv(path, try_parse_dates=True)
+    good = records.with_columns(pl.when(pl.col("quality") == "Good").then("value"))
+    return good.pivot("tag", index="time", values="value")
 
 
 def _with_pandas(path: Path) -> pd.DataFrame:

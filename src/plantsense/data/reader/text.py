@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -71,17 +72,23 @@ class TextSheet(Sheet):
         super().__init__(header, notes=[note], separator=self.separator)
 
     def chunks(self, numeric: Collection[str] = (), comma: bool = False) -> Iterator[pl.DataFrame]:
-        skip, blocks = self.skip, self._blocks()
+        blocks = self._blocks()
+        yield self._parse(self._without_cut_cell(self._below_header(blocks)), numeric, comma)
+        # One block is fetched while the last is being parsed.
+        with ThreadPoolExecutor(1) as worker:
+            fetching = worker.submit(next, blocks, b"")
+            while block := fetching.result():
+                fetching = worker.submit(next, blocks, b"")
+                yield self._parse(self._without_cut_cell(block), numeric, comma)
+
+    def _below_header(self, blocks: Iterator[bytes]) -> bytes:
+        skip = self.skip
         for block in blocks:
             lines = block.split(b"\n", skip)
             skip -= len(lines) - 1
             if not skip and lines[-1]:
-                blocks = chain([lines[-1]], blocks)
-                break
-        else:
-            blocks = iter([b""])
-        for block in blocks:
-            yield self._parse(self._without_cut_cell(block), numeric, comma)
+                return lines[-1]
+        return b""
 
     def fewest_rows(self) -> int:
         size, probe, counts = self.path.stat().st_size, 1_000_000, []
