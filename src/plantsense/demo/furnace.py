@@ -23,10 +23,10 @@ def write(folder: Path) -> list[list[str]]:
     write_table(_export(datetime(2025, 3, 11), _DAY, seed=2), folder / "furnace-later.csv")
     _write_upsets(folder)
     commands = [
-        "fit classifier furnace.csv --label state -o states.psm",
-        "fit monitor furnace.csv --exclude state -o furnace.psm",
-        "predict furnace.psm furnace-today.csv -o furnace-alarms.csv",
+        "fit classifier furnace.csv --label state -o states.psm --report states.html",
         "predict states.psm furnace-today.csv -o furnace-states.csv",
+        "fit monitor furnace.csv --exclude state -o furnace.psm --report furnace.html",
+        "predict furnace.psm furnace-today.csv -o furnace-alarms.csv",
     ]
     return [command.split() for command in commands]
 

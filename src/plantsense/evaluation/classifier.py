@@ -137,6 +137,11 @@ class ClassifierEvaluation:
         return self._share(self.right)
 
     @property
+    def share_of_rows(self) -> float:
+        """The share right with every row counting equally, whether over time or not."""
+        return float(self.right.sum() / self.rows.sum())
+
+    @property
     def plain_score(self) -> float:
         return self._share(self.plain_right)
 

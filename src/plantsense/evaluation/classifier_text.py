@@ -1,16 +1,42 @@
 """A classifier's evaluation in words."""
 
+from collections import Counter
 from datetime import timedelta
 
 import numpy as np
+import polars as pl
 
 from plantsense.data.durations import format_duration
 from plantsense.data.table import counted, listed
-from plantsense.evaluation.classifier import ClassifierEvaluation
+from plantsense.evaluation.classifier import NO_ANSWER, ClassifierEvaluation
 from plantsense.evaluation.standing import Standing
 from plantsense.evaluation.text import text_table
 
 _NORMAL_KEPT = 0.95
+
+
+class LabelCounts:
+    """How often each of `names` was the answer, over batches of outputs."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self._names = names
+        self._rows: Counter[str] = Counter()
+        self._doubtful: Counter[str] = Counter()
+
+    def add(self, outputs: pl.DataFrame) -> None:
+        labels = outputs["label"].fill_null(NO_ANSWER)
+        self._rows.update(dict(labels.value_counts().rows()))
+        doubtful = labels.filter(outputs["status"] == "uncertain")
+        self._doubtful.update(dict(doubtful.value_counts().rows()))
+
+    def text(self) -> str:
+        total = self._rows.total()
+        lines = [
+            (name, f"{rows:,}", _share(rows, total), f"{self._doubtful[name]:,}")
+            for name in dict.fromkeys(self._names)
+            if (rows := self._rows[name])
+        ]
+        return text_table(("label", "rows", "share", "uncertain"), lines)
 
 
 def summarise(result: ClassifierEvaluation) -> str:

@@ -17,6 +17,7 @@ _DEPARTURE_COST = 8.0  # the log evidence that a class needs to get a term of it
 _ALIKE = 1.5  # a fault with errors under this many times normal's variance helps to learn normal
 _TAG_FLOOR = 1e-6  # the least error variance, over the tag's variance
 _CLASS_FLOOR = 1e-2  # and over the reference's error variance
+_LEVEL_FLOOR = 0.5  # Levels wander slowly, so a few spells understate their spread.
 _WILD_SPANS = 5.0
 
 
@@ -42,7 +43,8 @@ def learn_behaviours(examples: Examples, lags: int) -> Behaviours:
     tags, scales = len(centre), np.tile(scale, lags + 1)
     classes = [_moments(examples, k, lags, centre, scale) for k in range(len(examples.classes))]
     reference = _reference(classes, examples.normal, tags)
-    own = [_departure(reference, moments) for moments in classes]
+    floor = _CLASS_FLOOR if lags else _LEVEL_FLOOR
+    own = [_departure(reference, moments, floor) for moments in classes]
     return Behaviours(
         centre,
         np.stack([each.weights for each in own], axis=1) / scales[:, None, None],
@@ -127,11 +129,11 @@ def _shared(classes: list[_Moments], tags: int) -> _Predictor:
     return _Predictor(weights, -classes[0].mean @ weights, 0.0)
 
 
-def _departure(reference: _Predictor, moments: _Moments) -> _Predictor:
+def _departure(reference: _Predictor, moments: _Moments, floor: float) -> _Predictor:
     """For each tag the best of: no change, its own mean, also its own spread, its own predictor."""
     mean, variance = reference.squared_errors(moments)
-    variance += _CLASS_FLOOR
-    chain = fit_chain(moments.covariance, reference.weights, moments.rows, _CLASS_FLOOR)
+    variance += floor
+    chain = fit_chain(moments.covariance, reference.weights, moments.rows, floor)
     rescaled = -moments.rows / 2 * (np.log(variance) + 1)
     evidence = [
         -moments.rows / 2 * (variance + mean**2),

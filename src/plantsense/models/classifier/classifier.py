@@ -1,24 +1,26 @@
 """The job: which state, fault or grade is this?"""
 
+import logging
 from dataclasses import replace
 from typing import Any, ClassVar, Self, cast
 
-import numpy as np
 import polars as pl
 
 from plantsense.core.answers import Columns
-from plantsense.core.intake import GAP_PERIODS
 from plantsense.core.provenance import Provenance
 from plantsense.data.reading import as_table, read_events
-from plantsense.data.table import TIME, Table, micros, zone_of
+from plantsense.data.table import Table, counted
 from plantsense.errors import PlantsenseError, unknown_name
-from plantsense.evaluation.classifier import UNKNOWN_LABEL, ClassifierEvaluation, Outcomes
-from plantsense.models.base import Fitted, Model
+from plantsense.evaluation.classifier import ClassifierEvaluation
+from plantsense.evaluation.classifier_text import LabelCounts
+from plantsense.models.base import Fitted, Model, Remarks
 from plantsense.models.classifier import labels
 from plantsense.models.classifier.course import Course, ways_to_take
+from plantsense.models.classifier.later import evaluate_outputs
 from plantsense.models.classifier.published import PUBLISHED
-from plantsense.models.classifier.trial import Trial, learn_engine, said_codes
+from plantsense.models.classifier.trial import Trial, learn_engine
 
+log = logging.getLogger(__name__)
 METHODS = ("auto", *PUBLISHED, "compare")
 
 
@@ -56,18 +58,15 @@ class Classifier(Model):
             raise unknown_name("method", self.method, METHODS)
         notes: list[str] = []
         table, label, normal = self._labelled(as_table(data), events, notes)
-        methods = METHODS[:-1] if self.method == "compare" else [self.method]
-        courses = self._courses(table, label, normal)
-        course = courses[0]
-        trials = [Trial.run(each, methods[0], label) for each in courses]
-        if len(trials) > 1:
-            # The two ways average their scores differently, so rows are counted here.
-            trials = [max(trials, key=lambda t: t.evaluation.right.sum() / t.evaluation.rows.sum())]
-            course = trials[0].course
-        trials += [Trial.run(course, method, label) for method in methods[1:]]
+        first, *others = METHODS[:-1] if self.method == "compare" else [self.method]
+        ways = [Trial.run(course, first, label) for course in self._courses(table, label, normal)]
+        trials = [max(ways, key=lambda trial: trial.evaluation.share_of_rows)]
+        course = trials[0].course
+        trials += [Trial.run(course, method, label) for method in others]
         trials.sort(key=lambda trial: -trial.evaluation.score)
         ranking = [(t.method, t.evaluation.score) for t in trials] if len(trials) > 1 else []
         course.training.notes.extend(notes)
+        log.info("Fitting %s to %s", trials[0].method, counted(course.examples.counts.sum(), "row"))
         self.fitted_ = Fitted(
             course.training.intake,
             learn_engine(course.examples, trials[0].method),
@@ -86,35 +85,20 @@ class Classifier(Model):
 
     def evaluate(self, data: Any, lab: Any = None, events: Any = None) -> ClassifierEvaluation:
         """Score newer rows against their label column or `events`; without labels, only trace."""
-        fit, intake = self.evaluation_, self.fitted_.intake
-        table = as_table(data)
+        fit, table, label = self.evaluation_, as_table(data), self.label
         if events is not None:
-            table = _with(
-                table, labels.labels_of_events(table, read_events(events), fit.normal, [])
-            )
-        elif self.label in table.columns:
-            table = _with(table, labels.label_texts(table, fit.label))
+            column = labels.labels_of_events(table, read_events(events), fit.normal, [])
+            table, label = _with(table, column), column.name
+        elif label in table.columns:
+            column = labels.label_texts(table, fit.label)
+            table = _with(table, labels.with_blanks_read(column, fit.normal, []))
         table = self.rows_for_driver(table)
-        (out,) = self.predict_batches([table], lab)
-        truth = pl.repeat(None, table.height, dtype=pl.String, eager=True)
-        if events is not None or self.label in table.columns:
-            truth = table["event" if events is not None else fit.label]
-        truth = truth.set(out["reason"].str.contains(r"(^|; )(trained$|not running)"), None)
-        new = sorted(set(truth.drop_nulls().unique()) - {*fit.classes, UNKNOWN_LABEL})
-        classes = (*fit.classes, *new[: labels.MOST_CLASSES])
-        times = micros(table[TIME]) if fit.over_time else np.arange(table.height)
-        outcomes = Outcomes(
-            times,
-            labels.codes_of(truth, classes),
-            said_codes(out["label"], classes),
-            fit.plain.name(intake.binding.matrix(intake.binding.from_frame(table))[0]),
-            out["confidence"].to_numpy(),
-            out["margin"].to_numpy(),
-            np.diff(times, prepend=-(2**62)) > max(GAP_PERIODS * intake.period_micros, 1),
-        )
-        about = {name: getattr(fit, name) for name in ("label", "method", "normal", "over_time")}
-        about |= {"tested_on": "the new rows", "plain": fit.plain, "zone": zone_of(table)}
-        return ClassifierEvaluation.of(outcomes, classes, fit.known, **about)
+        (outputs,) = self.predict_batches([table], lab)
+        return evaluate_outputs(fit, self.fitted_.intake, table, label, outputs)
+
+    def remarks(self) -> Remarks:
+        """Counts the labels in the batches of `predict_batches`."""
+        return LabelCounts(self.evaluation_.names)
 
     def _labelled(
         self, table: Table, events: Any, notes: list[str]

@@ -16,7 +16,6 @@ from plantsense.models.classifier.examples import TEST_PARTS, Examples
 from plantsense.models.classifier.importance import tag_contrasts
 from plantsense.models.classifier.labels import choose_classes, codes_of, persistence
 
-_FEWEST_SAMPLES, _FEWEST_ROWS = 3, 30
 _MOST_TAGS = 120
 _LEAK_ROWS = 50_000
 _FLEETING, _LASTING = 0.3, 0.9  # values of `persistence`
@@ -39,8 +38,7 @@ class Course:
         training = Training.choose(table, selection, roles=[label], ordered=over_time)
         if over_time and training.selected.period is None:
             raise PlantsenseError("To follow classes over time, the rows need different times.")
-        fewest = _FEWEST_ROWS if over_time else _FEWEST_SAMPLES
-        classes = choose_classes(training.table[label], normal, fewest, training.notes)
+        classes = choose_classes(training.table[label], normal, over_time, training.notes)
         if not over_time:
             training = training.rows(codes_of(training.table[label], classes) >= 0)
         if not selection.allow_leaks:
@@ -59,10 +57,13 @@ def ways_to_take(table: Table, label: str) -> list[bool]:
     """
     if TIME not in table.columns or table[TIME].n_unique() <= table.height / 2:
         return [False]
-    if not is_regular(table) and not _has_whole_rows(table, label):
+    regular = is_regular(table)
+    if not regular and not _has_whole_rows(table, label):
         return [True]
     lasting = persistence(table[label])
-    return [way for way, may in ((True, lasting > _FLEETING), (False, lasting < _LASTING)) if may]
+    if lasting <= _FLEETING:
+        return [False]
+    return [True] if regular and lasting >= _LASTING else [True, False]
 
 
 def _has_whole_rows(table: Table, label: str) -> bool:
@@ -74,8 +75,7 @@ def _has_whole_rows(table: Table, label: str) -> bool:
 def _refuse_leaks(training: Training, label: str) -> None:
     labelled = training.table.filter(pl.col(label).is_not_null())
     labelled = labelled.gather_every(1 + labelled.height // _LEAK_ROWS)
-    used = {training.binding.states.get(tag, (tag,))[0] for tag in training.tags}
-    inputs = {tag: labelled[tag].to_numpy() for tag in training.selected.tags if tag in used}
+    inputs = {tag: labelled[tag].to_numpy() for tag in training.selected.tags}
     refuse_leaks(inputs, labelled[label].to_numpy(), label)
 
 

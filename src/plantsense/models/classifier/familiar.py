@@ -7,9 +7,7 @@ from typing import Self
 import numpy as np
 
 from plantsense.core.storage import stored
-from plantsense.dynamics.imputing import impute
 from plantsense.methods.kernels import Points
-from plantsense.models.classifier.features import Features
 
 _LANDMARKS = 400
 
@@ -21,26 +19,17 @@ class Familiar:
 
     landmarks: np.ndarray
     reach: float
-    precision: np.ndarray  # of the scaled tags
 
     @classmethod
-    def learn(cls, values: np.ndarray, features: Features) -> Self:
-        points = np.random.default_rng(0).permutation(features.columns(values))
+    def learn(cls, columns: np.ndarray) -> Self:
+        points = np.random.default_rng(0).permutation(columns)
         landmarks, others = np.split(points, [min(_LANDMARKS, len(points) * 2 // 3)])
         reach = 2 * np.quantile(_distances(others, Points(landmarks)), 0.99) + 1
-        scaled = features.scaled(values)
-        covariance = scaled.T @ scaled / len(scaled) + 1e-3 * np.eye(scaled.shape[1])
-        return cls(landmarks, float(reach), np.linalg.inv(covariance))
+        return cls(landmarks, float(reach))
 
     def strangeness(self, columns: np.ndarray) -> np.ndarray:
         """Above one for a sample unlike any in training."""
         return _distances(columns, self._prepared) / self.reach
-
-    def completed(self, values: np.ndarray, missing: np.ndarray, features: Features) -> np.ndarray:
-        """Each missing value becomes what the sample's other values imply."""
-        scaled = features.scaled(values)
-        impute(scaled, missing, self.precision)
-        return np.where(missing, features.centre + features.scale * scaled, values)
 
     @cached_property
     def _prepared(self) -> Points:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from plantsense.core.storage import stored
+from plantsense.dynamics.imputing import impute
 
 _MOST_TAGS_IN_PRODUCTS = 12
 _ROWS_PER_TERM = 10
@@ -24,6 +25,7 @@ class Features:
 
     centre: np.ndarray
     scale: np.ndarray
+    precision: np.ndarray  # of the scaled tags
     relations: np.ndarray  # terms × departures
 
     @classmethod
@@ -33,21 +35,24 @@ class Features:
         reach = np.where(high > low, 5 * (high - low), np.inf)
         values = values.clip(low - reach, high + reach)
         scale = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
-        plain = cls(values.mean(axis=0), scale, np.zeros((1 + tags, 0)))
+        centre = values.mean(axis=0)
+        scaled = (values - centre) / scale
+        precision = np.linalg.inv(scaled.T @ scaled / rows + 1e-3 * np.eye(tags))
         if tags < 2 or rows < _ROWS_PER_TERM * tags:
-            return plain
+            return cls(centre, scale, precision, np.zeros((1 + tags, 0)))
         pairs = np.triu_indices(tags)
         if tags > _MOST_TAGS_IN_PRODUCTS or rows < _ROWS_PER_TERM * len(pairs[0]):
             pairs = np.triu_indices(0)
-        terms = _terms(plain.scaled(values), *pairs)
-        return cls(plain.centre, scale, _relations(terms, tags, *pairs))
+        return cls(centre, scale, precision, _relations(_terms(scaled, *pairs), tags, *pairs))
 
-    def scaled(self, values: np.ndarray) -> np.ndarray:
-        return np.minimum(np.maximum((values - self.centre) / self.scale, -_FARTHEST), _FARTHEST)
+    def columns(self, values: np.ndarray, gaps: np.ndarray | None = None) -> np.ndarray:
+        """The scaled tags and then their departures, in the single precision that trees use.
 
-    def columns(self, values: np.ndarray) -> np.ndarray:
-        """The scaled tags and then their departures, in the single precision that trees use."""
-        scaled = self.scaled(values)
+        A cell marked in `gaps` becomes what the other cells of its row imply.
+        """
+        scaled = np.minimum(np.maximum((values - self.centre) / self.scale, -_FARTHEST), _FARTHEST)
+        if gaps is not None:
+            impute(scaled, gaps, self.precision)
         departures = scaled @ self.relations[: len(self.centre)] + self.relations[-1]
         first, second = self._pairs
         if len(first):

@@ -32,7 +32,7 @@ class Grader:
     @classmethod
     def learn(cls, examples: Examples, learners: Sequence[Learner]) -> Self:
         panel = Panel.calibrated(examples, learners)
-        familiar = Familiar.learn(examples.sample(MOST_ROWS)[0], panel.features)
+        familiar = Familiar.learn(panel.features.columns(examples.sample(MOST_ROWS)[0]))
         return cls(examples.classes, panel, familiar, tag_weights(examples))
 
     def start(self) -> None:
@@ -42,10 +42,8 @@ class Grader:
         pass
 
     def run(self, state: None, block: Block) -> Answers:
-        values, features = block.values, self.panel.features
-        if np.count_nonzero(block.quality):
-            values = self.familiar.completed(values, block.quality == MISSING, features)
-        columns = features.columns(values)
+        gaps = block.quality == MISSING if np.count_nonzero(block.quality) else None
+        columns = self.panel.features.columns(block.values, gaps)
         strangeness = self.familiar.strangeness(columns)
         # Far from the training samples no member has earned its confidence.
         scores = self.panel.scores(columns) / np.maximum(strangeness, 1)[:, None] ** 2

@@ -14,6 +14,7 @@ _ROWS, _METRIC_ROWS, _METRIC_ROUNDS = 3000, 1000, 2
 _DECAY = 1.4  # over the root mean square distance from the centre
 _RIDGE = 0.01
 _LOG_ODDS = 4.0  # of an output of one against an output of zero
+_TAIL = 3.0  # standard deviations
 _ROWS_AT_ONCE = 64
 
 
@@ -72,7 +73,7 @@ class KernelMachine:
 
 def _tamed(scaled: np.ndarray) -> np.ndarray:
     """Long tails are drawn in, or they would decide every distance."""
-    return np.arcsinh(scaled, dtype=float)
+    return _TAIL * np.arcsinh(scaled / _TAIL, dtype=float)
 
 
 def _matern(squares: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """From a label column or a list of events to one class name per row."""
 
 import re
+from difflib import SequenceMatcher
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.evaluation.classifier import UNKNOWN_LABEL
 
 MOST_CLASSES = 100
+_FEWEST_SAMPLES, _FEWEST_ROWS = 3, 30
 _FEWEST_CHANGES = 6
 
 
@@ -30,11 +32,11 @@ def label_texts(table: Table, label: str) -> pl.Series:
 def with_blanks_read(labels: pl.Series, normal: str | None, notes: list[str]) -> pl.Series:
     """A blank is a row without a label, unless the column is plainly kept in another way."""
     written = labels.drop_nulls()
-    if not labels.null_count():
+    if len(written) in (0, len(labels)):
         return labels
     if normal is not None and normal not in written:
         known = written.unique().sort()
-        if any(name.casefold() == normal.casefold() for name in known):
+        if any(_is_misspelt(normal, name) for name in known):
             raise unknown_name("class", normal, known)
         notes.append(f"Took {counted(labels.null_count(), 'row')} without a label as {normal}.")
         return labels.fill_null(normal)
@@ -75,9 +77,10 @@ def labels_of_events(
 
 
 def choose_classes(
-    labels: pl.Series, normal: str | None, fewest: int, notes: list[str]
+    labels: pl.Series, normal: str | None, over_time: bool, notes: list[str]
 ) -> tuple[str, ...]:
-    """The classes that have at least `fewest` rows, in the order that people would list them."""
+    """The classes that have enough rows, in the order that people would list them."""
+    fewest = _FEWEST_ROWS if over_time else _FEWEST_SAMPLES
     written = labels.drop_nulls()
     if (count := written.n_unique()) > MOST_CLASSES:
         raise PlantsenseError(
@@ -96,8 +99,9 @@ def choose_classes(
         found = f"only the class {names[0]!r}" if names else "no labels"
         raise PlantsenseError(f"{labels.name!r} has {found} in these rows; two classes are needed.")
     if len(classes) < 2 or normal not in (None, *classes):
+        hint = "; if the rows are separate samples, give --independent" if over_time else ""
         raise PlantsenseError(
-            f"A class needs at least {fewest} rows, and these have fewer: {rare}."
+            f"A class needs at least {fewest} rows, and these have fewer: {rare}{hint}."
         )
     if len(classes) < len(names):
         notes.append(f"Left out, and never named, as a class needs {fewest} rows: {rare}.")
@@ -111,6 +115,11 @@ def codes_of(labels: pl.Series, classes: tuple[str, ...], other: int = -1) -> np
     return codes.to_numpy(writable=True)
 
 
+def said_codes(labels: pl.Series, classes: tuple[str, ...]) -> np.ndarray:
+    """Positions in an evaluation's `names`."""
+    return codes_of(labels, (*classes, UNKNOWN_LABEL), other=len(classes) + 1)
+
+
 def persistence(labels: pl.Series) -> float:
     """How well the row before predicts a label: 0 is as well as chance, and 1 is always."""
     written = labels.drop_nulls()
@@ -119,6 +128,12 @@ def persistence(labels: pl.Series) -> float:
     chance = float(((written.unique_counts() / len(written)) ** 2).sum())
     stays = int((labels == labels.shift()).sum()) / len(written)
     return (stays - chance) / (1 - chance)
+
+
+def _is_misspelt(word: str, name: str) -> bool:
+    """A slip of case or of a letter or two; abnormal is not normal misspelt."""
+    word, name = word.casefold(), name.casefold()
+    return abs(len(word) - len(name)) < 2 and SequenceMatcher(None, word, name).ratio() > 0.8
 
 
 def _natural(name: str) -> list[tuple[int, str]]:

@@ -14,7 +14,8 @@ from plantsense.models.classifier.features import Features
 MOST_ROWS = 20_000
 _DOUBT = 0.01  # added to a member's probabilities, so that none has a veto
 _LEAST_WEIGHT = 0.05  # of the heaviest; a lighter member is not worth its time
-_ENOUGH_TESTED = 1000
+_ENOUGH_TESTED = 1500
+_PULL = 0.2  # towards even weights, which bounds them where no held-out row is missed
 
 
 class Lesson(NamedTuple):
@@ -104,6 +105,6 @@ def _likeliest(opinions: np.ndarray, codes: np.ndarray, even: np.ndarray) -> np.
         shares, pull = softmax(opinions @ weights), weights - even
         surprise = -(targets * np.log(shares + 1e-300)).sum()
         slope = np.einsum("rc,rcm->m", shares - targets, opinions)
-        return (surprise + pull @ pull) / rows, (slope + 2 * pull) / rows
+        return (surprise + _PULL * pull @ pull) / rows, (slope + 2 * _PULL * pull) / rows
 
     return minimize(loss, even, jac=True, bounds=[(1e-3, 10)] * len(even)).x

@@ -12,7 +12,6 @@ from plantsense.core.answers import Answers
 from plantsense.data.table import TIME
 from plantsense.errors import PlantsenseError
 from plantsense.evaluation.classifier import (
-    UNKNOWN_LABEL,
     ClassifierEvaluation,
     NearestMean,
     Outcomes,
@@ -21,7 +20,7 @@ from plantsense.models.classifier.course import Course
 from plantsense.models.classifier.examples import TEST_PARTS, Examples
 from plantsense.models.classifier.grader import Grader
 from plantsense.models.classifier.kernel_machine import KernelMachine
-from plantsense.models.classifier.labels import codes_of
+from plantsense.models.classifier.labels import said_codes
 from plantsense.models.classifier.logistic import Logistic
 from plantsense.models.classifier.panel import MOST_ROWS, Learner
 from plantsense.models.classifier.published import PUBLISHED, Published
@@ -73,11 +72,6 @@ class Trial:
             zone=course.training.intake.zone,
         )
         return cls(course, method, evaluation)
-
-
-def said_codes(labels: pl.Series, classes: tuple[str, ...]) -> np.ndarray:
-    """Positions in an evaluation's `names`."""
-    return codes_of(labels, (*classes, UNKNOWN_LABEL), other=len(classes) + 1)
 
 
 def _tested(train: Examples, test: Examples, method: str) -> list[Outcomes]:

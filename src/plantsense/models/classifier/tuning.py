@@ -63,10 +63,11 @@ class Tuning:
         return table / table.sum(axis=1, keepdims=True)
 
     def _loss(self, trust: Trust) -> float:
-        """The Brier score, with every class counting equally."""
-        beliefs, _ = self._replay(trust)
+        """The share of wrong names, smoothed by the Brier score. Every class counts equally."""
+        beliefs, named = self._replay(trust)
         beliefs[np.arange(len(beliefs)), self._codes] -= 1
-        return float(np.einsum("rc,rc->r", beliefs, beliefs) @ (1 / self._counts[self._codes]))
+        losses = (named != self._codes) + np.einsum("rc,rc->r", beliefs, beliefs) / 4
+        return float(losses @ (1 / self._counts[self._codes]))
 
     def _keeping_normal(self, trust: Trust) -> Trust:
         """Handicap the faults that normal rows are mistaken for, until they no longer are."""

@@ -16,7 +16,6 @@ from plantsense.models.classifier.panel import Learner, Panel, doubted_log
 LAGS = 3
 MOVES, LEVELS, LOOKS = range(3)
 _CELLS_AT_ONCE = 200_000
-_PANEL_GAP_COST = 7.0  # with a seventh of the tags unread, the panel hardly counts
 
 
 @stored("recent class rows")
@@ -83,15 +82,9 @@ class Witnesses:
             logs[MOVES, :opening] = logs[LEVELS, :opening] / self.moves.lags
             move_errors = np.concatenate([level_errors[:opening], move_errors])
         if self.panel is not None:
-            scores = self.panel.members[0].scores(self.panel.features.columns(block.values))
-            logs[LOOKS] = scores - self.log_shares
-            if gaps is not None:
-                # A panel cannot do without a tag, and would take the held value for a reading.
-                logs[LOOKS] *= self._panel_trust(gaps)[:, None]
+            columns = self.panel.features.columns(block.values, gaps)
+            logs[LOOKS] = self.panel.members[0].scores(columns) - self.log_shares
         return Testimony(logs, move_errors, level_errors)
-
-    def _panel_trust(self, gaps: np.ndarray) -> np.ndarray:
-        return np.maximum(1 - _PANEL_GAP_COST * gaps.mean(axis=1), 0.05)
 
     def _gaps(self, quality: np.ndarray) -> np.ndarray | None:
         if not np.count_nonzero(quality):

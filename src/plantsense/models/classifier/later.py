@@ -1,0 +1,39 @@
+"""Scoring a fitted classifier on newer rows."""
+
+import numpy as np
+import polars as pl
+
+from plantsense.core.intake import GAP_PERIODS, Intake
+from plantsense.data.table import TIME, Table, micros, zone_of
+from plantsense.evaluation.classifier import UNKNOWN_LABEL, ClassifierEvaluation, Outcomes
+from plantsense.models.classifier.labels import MOST_CLASSES, codes_of, said_codes
+
+_UNSCORED = r"(^|; )(trained$|not running)"
+
+
+def evaluate_outputs(
+    fit: ClassifierEvaluation,
+    intake: Intake,
+    table: Table,
+    label: str | None,
+    outputs: pl.DataFrame,
+) -> ClassifierEvaluation:
+    """Compare the `outputs` for a table with its `label` column, if it has one."""
+    truth = pl.repeat(None, table.height, dtype=pl.String, eager=True)
+    if label is not None and label in table.columns:
+        truth = table[label].set(outputs["reason"].str.contains(_UNSCORED), None)
+    new = sorted(set(truth.drop_nulls().unique()) - {*fit.classes, UNKNOWN_LABEL})
+    classes = (*fit.classes, *new[:MOST_CLASSES])
+    times = micros(table[TIME]) if TIME in table.columns else np.arange(table.height)
+    outcomes = Outcomes(
+        times,
+        codes_of(truth, classes),
+        said_codes(outputs["label"], classes),
+        fit.plain.name(intake.binding.matrix(intake.binding.from_frame(table))[0]),
+        outputs["confidence"].to_numpy(),
+        outputs["margin"].to_numpy(),
+        np.diff(times, prepend=-(2**62)) > GAP_PERIODS * intake.period_micros,
+    )
+    about = {name: getattr(fit, name) for name in ("label", "method", "normal", "over_time")}
+    about |= {"tested_on": "the new rows", "plain": fit.plain, "zone": zone_of(table)}
+    return ClassifierEvaluation.of(outcomes, classes, fit.known, **about)
