@@ -1,15 +1,22 @@
 """The controller beside a PID tuned on each trial, what it makes of real logs, and its speed."""
 
 from collections.abc import Iterator
+from dataclasses import astuple
 from datetime import datetime, timedelta
+from itertools import count, product
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
 
 import plantsense as ps
 from benchmarks.harness import Race, Scores, seconds
+from plantsense.evaluation.loop_trial import Control, Pid
 from plantsense.plants.cooler import Cooler
+from plantsense.plants.loop import LoopPlant
 from plantsense.plants.ph_tank import PhTank
 
 TANKS = [
@@ -26,11 +33,14 @@ TANKS = [
     {"noise": 0.05},
 ]
 COOLERS = [{}, {"lag": 300}, {"delay": 90}]
+CHANGED = [(PhTank, 20, (7, 8, 6, 9)), (PhTank, 60, (7, 8, 6, 9)), (Cooler, 20, (55, 58, 50))]
 
 
 def accuracy(data: Path) -> Iterator[Scores]:
     header = ["Plant", "Error", "PID's error", "Ratio", "Travel / PID's"]
     yield Scores("Closed loop", header, list(_trials()))
+    header = ["Plant", "Gain", "Dead time", "Error left", "PID's error left"]
+    yield Scores("A plant that has changed", header, list(_changed_plants()))
     yield Scores("Public logs", ["Log", "Manipulated", "Outcome"], list(_logs(data)))
 
 
@@ -48,7 +58,11 @@ def speed(data: Path) -> Iterator[Race]:
         for time, readings in zip(times, rows, strict=True):
             running.step(time, readings, setpoint=7)
 
-    yield Race("controller step", seconds(stream, 3) / len(rows))
+    table = np.array([[row["pH"], row["base"]] for row in rows[:501]])
+    peer = make_pipeline(StandardScaler(), SVR()).fit(table[:-1], table[1:, 0])
+    one_row = seconds(lambda: [peer.predict(row[None]) for row in table], 3) / len(table)
+    name = "scikit-learn scaler and SVR, one row"
+    yield Race("controller step", seconds(stream, 3) / len(rows), name, one_row)
 
 
 def _controller(plant, **options) -> ps.Controller:
@@ -71,6 +85,36 @@ def _trials() -> Iterator[list[object]]:
             f"{trial.error_ratio:.2f}",
             f"{trial.travel_ratio:.1f}",
         ]
+
+
+def _changed_plants() -> Iterator[list[object]]:
+    """Both controllers keep the settings that they got on the plant as it was."""
+    for kind, delay, setpoints in CHANGED:
+        model = _controller(kind).fit(kind(delay=delay, seed=1).step_test())
+        gains = np.array(astuple(model.simulate(kind(delay=delay)).gains))
+        name = f"{kind.title.removeprefix('the simulated ')}, delay {delay}"
+        for gain, later in product((0.5, 2), (0.5, 1.5)):
+            ours, theirs = kind(delay=later * delay), kind(delay=later * delay)
+            pairs = (ours, _stepping(model)), (theirs, Pid(theirs, gains, np.inf))
+            errors = (f"{_error_left(*pair, gain, setpoints):.3f}" for pair in pairs)
+            yield [name, f"× {gain:g}", f"× {later:g}", *errors]
+
+
+def _stepping(model: ps.Controller) -> Control:
+    stream = model.start()
+    times = (datetime(2025, 1, 1) + timedelta(seconds=5 * row) for row in count())
+    return lambda setpoint, readings: stream.step(next(times), readings, setpoint=setpoint).output
+
+
+def _error_left(plant: LoopPlant, control: Control, gain: float, setpoints: tuple) -> float:
+    """The largest error in the last 40 of 600 rows at any set point."""
+    start = valve = plant.readings[plant.manipulated]
+    errors = []
+    for setpoint in np.repeat(setpoints, 600).tolist():
+        valve = control(setpoint, plant.readings | {plant.manipulated: valve})
+        plant.step(max(start + gain * (valve - start), 0))
+        errors.append(abs(plant.value - setpoint))
+    return float(np.reshape(errors, (-1, 600))[:, -40:].max())
 
 
 def _logs(data: Path) -> Iterator[list[object]]:

@@ -27,5 +27,6 @@ def dose(
     from plantsense.data.reading import read
     from plantsense.models.controller import BatchDoser
 
-    doser = BatchDoser(seconds, controlled, tolerance).fit(read(file, **{"time": "none"} | reading))
+    reading.setdefault("time", "none")
+    doser = BatchDoser(seconds, controlled, tolerance).fit(read(file, **reading))
     print(doser.advice(now, target))

@@ -14,6 +14,6 @@ def write(folder: Path) -> list[list[str]]:
     write_table(PhTank().titration(), folder / "ph-batch.csv")
     roles = "--controlled pH --manipulated base --limits 0 30 --setpoint 7"
     return [
-        f"fit controller ph-steps.csv {roles} -o ph.psm".split(),
-        ["simulate", "ph.psm", "--plant", "ph-tank"],
+        f"fit controller ph-steps.csv {roles} -o ph.psm --report ph.html".split(),
+        ["simulate", "ph.psm", "--plant", "ph-tank", "--report", "ph-trial.html"],
     ]

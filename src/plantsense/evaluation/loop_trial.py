@@ -126,7 +126,7 @@ def best_pid(
     for _ in range(_GENERATIONS):
         logs = np.r_[elite, random.multivariate_normal(elite[0], spread, _CANDIDATES)]
         settings = np.exp(logs).T * [[np.sign(guess.gain)], [1], [1]]
-        values, valves = _close_loop(plant, _Pid(plant, settings, rate_limit), rows)
+        values, valves = _close_loop(plant, Pid(plant, settings, rate_limit), rows)
         errors = np.abs(values - setpoints).mean(axis=0)
         order = errors.argsort()
         elite = logs[order[:_ELITE]]
@@ -154,7 +154,7 @@ def _close_loop(plant: LoopPlant, control: Control, rows: int) -> tuple[np.ndarr
     return np.array(values, float), np.array(valves, float)
 
 
-class _Pid:
+class Pid:
     """The derivative is of the filtered measurement, and the integral stops at any limit."""
 
     def __init__(self, plant: LoopPlant, settings: np.ndarray, rate: float) -> None:
