@@ -181,7 +181,7 @@ def test_convert(untidy, cli):
     assert done.out == "" and "Wrote 302 rows of 8 tags." in done.err
     assert read(output)["TI1"].min() > 0
     assert cli("convert", untidy).out == untidy.read_text("utf-8")
-    assert "name another output" in cli("convert", untidy, "-o", untidy).err
+    assert "would be lost" in cli("convert", untidy, "-o", untidy).err
 
 
 def test_a_stop_with_few_flows_among_many_temperatures(timed):

@@ -61,6 +61,19 @@ def test_oversized_workbooks_are_refused(tmp_path, monkeypatch):
         read(tmp_path / "big.xlsx")
 
 
+def test_empty_cells_far_away_do_not_count(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["x", 1, 2])
+        sheet.write_blank("XFD1048576", None, book.add_format({"bold": True}))
+    assert read(tmp_path / "a.xlsx")["x"].to_list() == [1, 2]
+
+
+def test_a_time_beyond_the_calendar_is_dropped():
+    times = pl.Series([1710338700 * 10**6, 2**63 - 1]).cast(pl.Datetime("us"))
+    assert as_table(pl.DataFrame({"time": times, "x": [1, 2]}))["x"].to_list() == [1]
+
+
 def test_size_limits(read_text, monkeypatch):
     with pytest.raises(PlantsenseError, match="tags, over"):
         read_text("a," * 50_000 + "\n" + "1," * 50_000)

@@ -15,8 +15,6 @@ from plantsense.errors import PlantsenseError
 def convert(files: list[Path], output: Path | None, every: str | None, **options: Any) -> list[str]:
     """Write the table, and return the account of what was done to it."""
     step = None if every is None else parse_duration(every)
-    if output and output.exists() and any(f.exists() and output.samefile(f) for f in files):
-        raise PlantsenseError(f"{output} is one of the files to read; name another output.")
     table, notes = read(*files, **options), []
     if step is not None:
         if REPORTED in table.columns:

@@ -55,6 +55,8 @@ def blaming(path: Path) -> Iterator[None]:
         raise type(fault)(f"Cannot read {path}: {cause[0].lower()}{cause[1:]}") from None
     except UnicodeError as fault:
         raise PlantsenseError(f"Cannot decode {path}; give its --encoding.") from fault
+    except pl.exceptions.PanicException as fault:
+        raise PlantsenseError(f"Cannot read {path}: it is damaged.") from fault
     except (OSError, csv.Error, zlib.error, pl.exceptions.PolarsError) as fault:
         cause = getattr(fault, "strerror", None) or str(fault).partition("\n")[0]
         raise PlantsenseError(f"Cannot read {path}: {cause.rstrip('.')}.") from fault

@@ -71,6 +71,10 @@ class Layout:
         )
         return vendor if vendor and vendor.good else None
 
+    @cached_property
+    def _stems(self) -> dict[str, str]:
+        return {column: plain(_PAIR_SUFFIX.sub("", name)) for column, name in self.names.items()}
+
     def unused(self) -> list[str]:
         """The names of the columns that no block needs."""
         used: set[str | None] = set()
@@ -192,7 +196,7 @@ class Layout:
         others = [other for other in columns if other != column]
         codes, stem = self.sheet.sample[column], plain(match[1] or "")
         if stem:
-            judged = [c for c in others if plain(_PAIR_SUFFIX.sub("", self.names[c])) == stem]
+            judged = [other for other in others if self._stems[other] == stem]
         elif len(others) == 1 or [*self.plain.values()].count(self.plain[column]) > 1:
             judged = [str(int(column) - 1)] if str(int(column) - 1) in others else others[:1]
         else:

@@ -84,8 +84,11 @@ class Parser:
 
     def guess_types(self) -> None:
         """Type the columns by the sample, which nearly always saves a second pass."""
-        self.read_blocks(self.sheet.sample)
-        self.retype()
+        texts = [cells for cells in self.sheet.sample[self.values] if cells.dtype == pl.String]
+        cells = pl.concat([pl.Series(dtype=pl.String), *texts])
+        if cells.cast(pl.Float64, strict=False).null_count() > cells.null_count():
+            self.read_blocks(self.sheet.sample)
+            self.retype()
 
     def retype(self) -> bool:
         """Type the columns by the cells seen, and say whether that changed any."""
@@ -154,7 +157,7 @@ class Parser:
             broken = keep & chunk[OVERFLOW].str.contains(r"\S").fill_null(False)
         if keep.all() and not broken.any():
             return keep
-        first = chunk[block.clock.column if block.clock else "0"].cast(pl.String)
+        first = chunk[block.clock.column if block.clock else "0"].to_physical().cast(pl.String)
         own = chunk.select(*block.values, first.alias("first"))
         filled = own.select(
             pl.any_horizontal(pl.all().cast(pl.String).str.contains(r"\S"))

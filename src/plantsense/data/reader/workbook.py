@@ -2,7 +2,9 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import fastexcel
@@ -92,15 +94,24 @@ def _check_unpacked_size(path: Path) -> None:
         for name in archive.namelist():
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
                 with archive.open(name) as sheet:
-                    _check_extent(sheet.read(4096))
+                    _check_extent(iter(partial(sheet.read, 4_000_000), b""))
 
 
-def _check_extent(xml: bytes) -> None:
-    """The parser sets memory aside for every cell up to the last, however few are filled."""
-    if match := re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', xml):
-        columns = sum((letter - 64) * 26**place for place, letter in enumerate(match[1][::-1]))
-        if columns * int(match[2]) > MAX_SHEET_CELLS:
-            raise PlantsenseError(
-                f"A sheet reaches to cell {(match[1] + match[2]).decode()}, over the "
-                f"{MAX_SHEET_CELLS:,} cells allowed; clear stray cells, or save it as CSV."
-            )
+def _check_extent(xml: Iterator[bytes]) -> None:
+    """The parser sets memory aside for every cell up to the last, however few are filled.
+
+    The extent that a sheet declares is no guide: it may be absent, or count empty cells.
+    """
+    letters, rows = {b"Z"}, 0
+    for piece in xml:
+        letters.update(re.findall(rb' r="([A-Z]{2,3})\d+"[^<>/]*>', piece))
+        end = piece.rfind(b"c>")
+        last = re.findall(rb' r="[A-Z]+(\d{1,9})"[^<>/]*>', piece[max(end - 40_000, 0) : end])
+        rows = max([rows, *map(int, last)])
+    column = max(letters, key=lambda name: (len(name), name))
+    columns = sum((letter - 64) * 26**place for place, letter in enumerate(column[::-1]))
+    if columns * rows > MAX_SHEET_CELLS:
+        raise PlantsenseError(
+            f"A sheet reaches to cell {column.decode()}{rows}, over the "
+            f"{MAX_SHEET_CELLS:,} cells allowed; clear stray cells, or save it as CSV."
+        )
