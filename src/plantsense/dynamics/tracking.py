@@ -6,6 +6,7 @@ from plantsense.dynamics.compiled import compiled
 
 TAILS = 8.0  # degrees of freedom of the errors
 MOST_EVIDENCE = 6.0  # per row, in nats, so that no single row decides
+WILD_ERROR, WILD_EVIDENCE = 10.0, 0.5
 SWITCH_ABOVE = 0.75
 MISFIT_RATE = 0.05
 MOST_MISFIT = 25.0
@@ -16,17 +17,25 @@ KEPT_PER_FITTED = 4  # rows of misfit that each fitting row of a growing fault p
 
 @compiled
 def log_likelihoods(errors: np.ndarray, log_scales: np.ndarray) -> np.ndarray:
-    """Of standardised errors (rows × classes × tags) under Student's t, less a constant."""
+    """Of standardised errors (rows × classes × tags) under Student's t, less a constant.
+
+    A row that is wild in every class, such as a spike and the rows predicted from it, says little.
+    """
     rows, classes, tags = errors.shape
     logs = np.empty((rows, classes))
     for row in range(rows):
+        top, wild = -np.inf, True
         for k in range(classes):
-            total, product = 0.0, 1.0
+            total, product, largest = 0.0, 1.0, 0.0
             for tag in range(tags):
-                product *= 1 + min(errors[row, k, tag] ** 2, 1e30) / TAILS
+                square = min(errors[row, k, tag] ** 2, 1e30)
+                product, largest = product * (1 + square / TAILS), max(largest, square)
                 if product > 1e250:  # One logarithm serves many tags.
                     total, product = total + np.log(product), 1.0
             logs[row, k] = -(TAILS + 1) / 2 * (total + np.log(product)) - log_scales[k]
+            top, wild = max(top, logs[row, k]), wild and largest > WILD_ERROR**2
+        for k in range(classes if wild else 0):
+            logs[row, k] = max(logs[row, k], top - WILD_EVIDENCE)
     return logs
 
 

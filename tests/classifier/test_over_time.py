@@ -1,0 +1,118 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import plantsense as ps
+from plantsense.plants.furnace import FAULTS, simulate_furnace
+
+
+@pytest.fixture(scope="module")
+def later(timed):
+    return timed(simulate_furnace(2500, 1), day=100)
+
+
+def changes(labels):
+    return (labels != labels.shift()).sum()
+
+
+def test_states_are_recognised_without_flicker(states, later):
+    said = states.predict(later)["label"]
+    assert (said == later["state"]).mean() > 0.97
+    assert changes(said) <= 1.4 * changes(later["state"])
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_no_known_state(states, upset, fault):
+    out = states.predict(upset(fault, 100))[-70:]
+    assert set(out["label"]) == {"unknown"}
+    assert set(out["status"]) == {"uncertain"}
+    assert out["reason"].str.contains("no known class explains").all()
+
+
+def test_normal_stays_normal(faults, later):
+    assert (faults.predict(later)["label"] == "normal").mean() > 0.98
+
+
+@pytest.mark.parametrize("fault", ["burner-fouling", "sensor-drift"])
+def test_a_slow_fault_keeps_its_name_in_every_operating_mode(faults, upset, fault):
+    runs = [faults.predict(upset(fault, day, during=300))["label"][-220:] for day in range(50, 56)]
+    assert (pl.concat(runs) == fault).mean() > 0.95
+
+
+def test_a_fault_that_was_never_shown_is_unknown(faults, upset):
+    result = faults.evaluate(upset("air-leak", 100))
+    assert result.classes[result.known :] == ("air-leak",)
+    assert result.right[-1] > 0.9 * result.rows[-1]
+
+
+def test_the_name_clears_with_the_fault(faults, timed):
+    clean, faulty = (simulate_furnace(500, 70, f) for f in (None, (50, "burner-fouling")))
+    rows = {tag: np.r_[faulty[tag][:300], clean[tag][300:]] for tag in clean}
+    said = faults.predict(timed(rows, 100))["label"]
+    assert set(said[200:300]) == {"burner-fouling"}
+    assert set(said[340:]) == {"normal"}
+
+
+@pytest.mark.parametrize(("tag", "spike"), [("TI202", 1500.0), ("FI204", 0.0), ("AI206", 1e9)])
+def test_one_wild_reading_changes_no_name(faults, later, tag, spike):
+    rows = later[:200].with_columns(later[tag][:200].clone().scatter(100, spike))
+    assert set(faults.predict(rows)["label"]) == {"normal"}
+
+
+def test_an_unread_tag_is_worked_around_and_too_many_are_refused(states, later):
+    rows = later[:600].with_columns(TI203=pl.lit(None, pl.Float64))
+    out = states.predict(rows)
+    assert (out["label"] == rows["state"]).mean() > 0.93
+    assert out["reason"].str.contains("TI203 has no good reading").all()
+    dead = rows.with_columns(pl.col(pl.Float64) * np.nan)
+    assert states.predict(dead).select("label", "status").unique().rows() == [(None, "bad")]
+
+
+def test_step_agrees_with_predict_through_gaps_and_a_restart(faults, upset):
+    rows = upset("air-leak", 100, 40, 80)
+    rows = rows.with_columns(rows["FI204"].clone().scatter([0, 1, 30, 31, 32, 90], None))
+    rows = pl.concat([rows[:60], rows[75:]])
+    stream, steps = faults.start(), []
+    for number, row in enumerate(rows.iter_rows(named=True)):
+        stream = faults.start(stream.snapshot()) if number % 16 == 0 else stream
+        steps.append(stream.step(row["time"], row)._asdict())
+    assert_frame_equal(pl.DataFrame(steps), faults.predict(rows), abs_tol=1e-8)
+
+
+def test_evidence_too_faint_for_one_row_adds_up(timed):
+    """A shift of one deviation, which lets a single row be named rightly 69% of the time."""
+    rng, shift = np.random.default_rng(0), np.tile(np.repeat([0, 1], 200), 9)
+    rows = {"a": rng.normal(shift), "b": rng.normal(size=len(shift)), "state": shift}
+    table = timed(rows)
+    assert ps.Classifier("state").fit(table[:2400]).evaluate(table[2400:]).score > 0.92
+
+
+def test_faults_that_look_alike_get_no_confident_name(timed):
+    rng, codes = np.random.default_rng(0), np.tile(np.repeat([0, 1, 0, 2], 60), 14)
+    table = timed({"a": rng.normal(5.0 * (codes > 0)), "state": np.array(["ok", "p", "q"])[codes]})
+    out = ps.Classifier("state", normal="ok").fit(table[:2880]).predict(table[2880:])
+    assert out.filter(pl.col("label") != "ok")["confidence"].mean() < 0.7
+    assert out.filter(pl.col("label") == "ok")["confidence"].median() > 0.9
+
+
+def test_the_verdict_counts_every_class_and_times_each_diagnosis(faults):
+    result = faults.evaluation_
+    assert result.over_time and result.standing == "good"
+    assert result.score == pytest.approx(np.mean(result.right / result.rows))
+    # The fouling takes 45 minutes to grow, and the drift 120.
+    assert 0 < result.delays[1][0] < 45 * 60 and 0 < result.delays[2][0] < 120 * 60
+
+
+def test_training_rows_are_never_scored(faults, upsets):
+    assert faults.evaluate(upsets).summary().startswith("Not scored")
+
+
+@pytest.mark.parametrize("method", ["prototypes", "pca-bp", "swarm-pnn"])
+def test_published_methods_follow_states(timed, method):
+    rng, codes = np.random.default_rng(0), np.tile(np.repeat([0, 1, 2], 50), 5)
+    table = timed({"a": rng.normal(3.0 * (codes == 1)), "b": rng.normal(3.0 * (codes == 2))})
+    table = table.with_columns(state=codes)
+    result = ps.Classifier("state", method=method).fit(table[:450]).evaluate(table[450:])
+    assert result.over_time and result.method == method
+    assert result.score > 0.9
