@@ -10,7 +10,8 @@ from pathlib import Path
 from benchmarks.harness import Race
 
 NAMES = (
-    "reading", "sensor", "monitor", "classifier", "controller", "methods", "reports", "live", "fleet"
+    "doors", "reading", "sensor", "monitor", "classifier", "controller",
+    "methods", "reports", "live", "fleet",
 )  # fmt: skip
 
 

@@ -1,4 +1,6 @@
+import io
 import shutil
+from contextlib import redirect_stdout
 from types import SimpleNamespace
 
 import pytest
@@ -45,3 +47,18 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=path, args=quiet)
         yield chromium
         chromium.close()
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The `folder` that `plantsense demo` filled, and what it printed as `out`."""
+    folder, printed = tmp_path_factory.mktemp("demo"), io.StringIO()
+    with redirect_stdout(printed), pytest.raises(SystemExit, match="0"):
+        main(["demo", str(folder)])
+    return SimpleNamespace(folder=folder, out=printed.getvalue())
+
+
+@pytest.fixture
+def in_demo(demo, tmp_path, monkeypatch):
+    """Work in a copy of the demo's folder."""
+    monkeypatch.chdir(shutil.copytree(demo.folder, tmp_path / "demo"))

@@ -6,19 +6,32 @@ from typing import TYPE_CHECKING, Any
 from plantsense.errors import PlantsenseError
 
 if TYPE_CHECKING:
+    from plantsense.data.inspection import inspect
     from plantsense.data.reading import read
     from plantsense.models.classifier import Classifier
-    from plantsense.models.controller import Controller
+    from plantsense.models.controller import BatchDoser, Controller
     from plantsense.models.loading import load
     from plantsense.models.monitor import Monitor
     from plantsense.models.sensor import SoftSensor
 
-__all__ = ["Classifier", "Controller", "Monitor", "PlantsenseError", "SoftSensor", "load", "read"]
+__all__ = [
+    "BatchDoser",
+    "Classifier",
+    "Controller",
+    "Monitor",
+    "PlantsenseError",
+    "SoftSensor",
+    "inspect",
+    "load",
+    "read",
+]
 __version__ = "0.1.0"
 
 # Imported on first use, so that `plantsense --help` does not wait for the numerical libraries.
 _HOMES = {
     "read": "data.reading",
+    "inspect": "data.inspection",
+    "BatchDoser": "models.controller",
     "load": "models.loading",
     "SoftSensor": "models.sensor",
     "Monitor": "models.monitor",

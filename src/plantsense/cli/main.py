@@ -2,25 +2,36 @@
 
 import logging
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from plantsense import __version__
+from plantsense.cli import (
+    convert,
+    demo,
+    dose,
+    fit_classifier,
+    fit_controller,
+    fit_monitor,
+    fit_sensor,
+    fleet,
+    inspect,
+    predict,
+    report,
+    run,
+    simulate,
+)
 from plantsense.cli.options import spread_lists
 from plantsense.errors import PlantsenseError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 fit = typer.Typer(no_args_is_help=True, help="Learn a model from exports and test it.")
 app.add_typer(fit, name="fit")
-for name in ("fit_sensor", "fit_monitor", "fit_classifier", "fit_controller"):
-    if find_spec(f"plantsense.cli.{name}"):
-        fit.add_typer(import_module(f"plantsense.cli.{name}").app)
-for name in ("demo", "inspect", "convert", "predict", "report", "simulate", "dose", "run", "fleet"):
-    if find_spec(f"plantsense.cli.{name}"):
-        app.add_typer(import_module(f"plantsense.cli.{name}").app)
+for job in (fit_sensor, fit_monitor, fit_classifier, fit_controller):
+    fit.add_typer(job.app)
+for command in (demo, inspect, convert, predict, report, simulate, dose, run, fleet):
+    app.add_typer(command.app)
 
 
 def _print_version(asked: bool) -> None:

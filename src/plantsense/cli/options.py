@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from plantsense.errors import PlantsenseError
+
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="Historian exports.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 ModelOutput = Annotated[Path, Option("-o", "--output", help="The model file to write.")]
@@ -84,6 +86,7 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gathered(**options: Any) -> None:
+        _check_outputs(options)
         for name, group in groups.items():
             options[name] = {key: v for key in group if (v := options.pop(key)) is not None}
         command(**options)
@@ -92,6 +95,17 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     vars(gathered)["__signature__"] = inspect.Signature(by_keyword)
     gathered.__annotations__ = {p.name: p.annotation for p in parameters}
     return gathered
+
+
+def _check_outputs(options: Settings) -> None:
+    """Before any work is done, and so that a slip of the keyboard cannot overwrite an input."""
+    given = [v for value in options.values() for v in (value if type(value) is list else [value])]
+    paths = [value.resolve() for value in given if isinstance(value, Path)]
+    for output in filter(None, map(options.get, ("output", "report"))):
+        if paths.count(output.resolve()) > 1:
+            raise PlantsenseError(f"{output} is named twice and would be lost; write to another.")
+        if not output.resolve().parent.is_dir():
+            raise PlantsenseError(f"Cannot write {output}: there is no such folder.")
 
 
 def spread_lists(words: list[str]) -> list[str]:

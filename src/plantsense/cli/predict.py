@@ -1,11 +1,16 @@
 """`plantsense predict`."""
 
+import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
 from plantsense.cli.options import Files, Lab, ModelFile, Settings, for_lab, with_shared_options
+
+if TYPE_CHECKING:
+    from polars import DataFrame
 
 app = Typer()
 
@@ -28,4 +33,16 @@ def predict(
 
     model = load(model_file)
     results = read(*lab, **for_lab(reading)) if lab else None
-    write_table(model.predict_batches(read_batches(*files, **reading), results), output)
+    remarks = model.remarks()
+
+    def outputs() -> "Iterator[DataFrame]":
+        for batch in model.predict_batches(read_batches(*files, **reading), results):
+            if remarks:
+                remarks.add(batch)
+            yield batch
+
+    write_table(outputs(), output)
+    if remarks:
+        print(remarks.text(), file=sys.stdout if output else sys.stderr)
+    if output:
+        print(f"Wrote {output}", file=sys.stderr)

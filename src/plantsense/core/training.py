@@ -17,6 +17,7 @@ from plantsense.core.driver import Driver
 from plantsense.core.frames import replay, require_times, slices
 from plantsense.core.guard import Guard
 from plantsense.core.intake import Intake
+from plantsense.data.durations import MICROSECOND
 from plantsense.data.expressions import Expression, parse_derived
 from plantsense.data.selection import Period, Selected, Selection, select
 from plantsense.data.table import About, Table, micros, zone_of
@@ -76,6 +77,11 @@ class Training:
     @property
     def tags(self) -> tuple[str, ...]:
         return self.binding.tags
+
+    @property
+    def period_micros(self) -> int:
+        """As the intake's, without the cost of learning every tag's limits."""
+        return self.selected.period // MICROSECOND if self.selected.period else 0
 
     @property
     def notes(self) -> list[str]:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ import polars as pl
 from plantsense.data.durations import MICROSECOND, format_duration
 from plantsense.data.grid import PATIENCE, is_regular, on_grid, period_of
 from plantsense.data.periods import Period, mask_of, periods_of, runs_of
+from plantsense.data.reading import as_table
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.shutdowns import shutdown_runs
 from plantsense.data.stretches import frozen_runs, ramp_runs
@@ -102,7 +104,9 @@ class Inspection(Shown):
         return ["".join(c if c.isprintable() else " " for c in line) for line in lines]
 
 
-def inspect(table: Table) -> Inspection:
+def inspect(data: Any) -> Inspection:
+    """How a file or frame was understood, and what is wrong with each tag."""
+    table = as_table(data)
     sentinels = find_sentinels(table)
     clean = blank_sentinels(table, sentinels)
     tags = [_facts(table, clean[tag], sentinels.get(tag, ())) for tag in tags_of(table)]

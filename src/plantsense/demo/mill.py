@@ -28,11 +28,12 @@ def write(folder: Path) -> list[list[str]]:
     for name, rows in (("mill-lab.csv", known), ("mill-lab-later.csv", ~known)):
         sheet.filter(rows).write_csv(folder / name, datetime_format="%Y-%m-%d %H:%M")
     fit = "fit sensor mill-plant.csv --lab mill-lab.csv --target fineness"
-    return [
-        ["inspect", "mill-plant.csv"],
-        f"{fit} -o mill.psm".split(),
-        "predict mill.psm mill-later.csv --lab mill-lab-later.csv -o mill-estimates.csv".split(),
+    commands = [
+        "inspect mill-plant.csv --report mill-data.html",
+        f"{fit} -o mill.psm --report mill.html",
+        "predict mill.psm mill-later.csv --lab mill-lab-later.csv -o mill-estimates.csv",
     ]
+    return [command.split() for command in commands]
 
 
 def _untidy(tags: dict[str, np.ndarray]) -> pl.DataFrame:

@@ -3,17 +3,12 @@
 import shlex
 from collections.abc import Callable
 from contextlib import chdir
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
+from plantsense.demo import furnace, mill, ph
 from plantsense.errors import PlantsenseError
 
-SCENES = [
-    import_module(f"plantsense.demo.{n}")
-    for n in ("mill", "furnace", "ph")
-    if find_spec(f"plantsense.demo.{n}")
-]
+SCENES = (mill, furnace, ph)
 _COMMANDS = "demo-commands.txt"
 
 

@@ -11,3 +11,8 @@ Loop = TypeVar("Loop", bound=Callable[..., object])
 def compiled(loop: Loop) -> Loop:
     """Compile on first use and cache on disk. Bounds are checked: model files give the shapes."""
     return cast(Loop, njit(cache=True, boundscheck=True, error_model="numpy", nogil=True)(loop))
+
+
+def vectorised(loop: Loop) -> Loop:
+    """For long sums: terms may be reordered, and the loop itself must check its shapes."""
+    return cast(Loop, njit(cache=True, fastmath=True, error_model="numpy", nogil=True)(loop))

@@ -23,8 +23,9 @@ from plantsense.core.stream import Stream, read_state
 from plantsense.data.grid import is_regular, on_grid
 from plantsense.data.reading import as_table
 from plantsense.data.sentinels import blank_sentinels
-from plantsense.data.table import Table
+from plantsense.data.table import TIME, Table, micros
 from plantsense.errors import PlantsenseError
+from plantsense.evaluation.standing import Standing
 from plantsense.files import PathLike
 from plantsense.models.choices import selection_from
 from plantsense.notebook import Shown
@@ -32,12 +33,25 @@ from plantsense.notebook import Shown
 if TYPE_CHECKING:
     from plantsense.evaluation.review import Review
 
+_FEW_ROWS = 20
+
 
 class Evaluation(Protocol):
     """How a model did on data it had not seen, as a stored dataclass."""
 
+    @property
+    def standing(self) -> Standing: ...
+
     def summary(self) -> str:
         """The verdict in the first line, then the evidence."""
+
+
+class Remarks(Protocol):
+    """What is worth saying about outputs, gathered a batch at a time."""
+
+    def add(self, outputs: pl.DataFrame) -> None: ...
+
+    def text(self) -> str: ...
 
 
 @stored("fitted")
@@ -110,8 +124,10 @@ class Model(Shown):
     def predict_batches(self, tables: Iterable[Table], lab: Any = None) -> Iterator[pl.DataFrame]:
         """`predict` for consecutive pieces of one table, which need not fit in memory."""
         driver, first_row = Driver(self.fitted_.intake, self.fitted_.engine, self.columns), 1
+        as_they_are = False
         for table in self._with_lab(driver, tables, lab):
-            table = self.rows_for_driver(table)
+            as_they_are = as_they_are or self._needs_no_grid(table)
+            table = table if as_they_are else self.rows_for_driver(table)
             answers = replay(driver, table, self._setpoints(table))
             yield as_frame(answers, self.columns, table, first_row)
             first_row += table.height
@@ -125,12 +141,18 @@ class Model(Shown):
     def rows_for_driver(self, table: Table) -> Table:
         """Irregular readings go onto the model's grid; even rows at any rate stay as they are."""
         intake = self.fitted_.intake
-        if intake.period is None or is_regular(table):
+        if self._needs_no_grid(table):
             return table
         return on_grid(blank_sentinels(table, intake.binding.sentinels), intake.period)
 
+    def remarks(self) -> Remarks | None:
+        return None
+
     def save(self, path: PathLike) -> None:
-        archive.write_bytes(path, archive.pack(self.job, (self.settings, self.fitted_)))
+        archive.write_bytes(path, self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        return archive.pack(self.job, (self.settings, self.fitted_))
 
     @classmethod
     def restore(cls, settings: dict[str, Any], fitted: Fitted) -> Self:
@@ -141,6 +163,16 @@ class Model(Shown):
     def __repr__(self) -> str:
         settings = (f"{name}={value!r}" for name, value in self.settings.items() if value)
         return f"{type(self).__name__}({', '.join(settings)})"
+
+    def _needs_no_grid(self, table: Table) -> bool:
+        period = self.fitted_.intake.period_micros
+        if not period or TIME not in table.columns:
+            return True
+        own = table.select(name for name in (TIME, *self.tags_) if name in table.columns)
+        steps = np.diff(micros(own[TIME]))
+        # A few rows with holes between them do not look even, but they may be on the grid.
+        on_the_grid = steps.all() and not np.any(steps % period) and len(steps) < _FEW_ROWS
+        return bool(on_the_grid) or is_regular(own)
 
     def _with_lab(self, driver: Driver, tables: Iterable[Table], lab: Any) -> Iterable[Table]:
         """The tables, each given out once the driver has the lab results that bear on it."""

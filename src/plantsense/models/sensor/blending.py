@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from plantsense.dynamics.compiled import compiled
+from plantsense.dynamics.compiled import compiled, vectorised
 from plantsense.models.sensor.kernel import CURVE_DRIFT, FAST, LINE_DRIFT, SLOW
 from plantsense.models.sensor.posterior import Member
 
@@ -23,12 +23,33 @@ def traits(member: Member, usual_variance: float, say: float) -> list[float]:
     return [*kernel.lifetimes, *kernel.drifts[[FAST, SLOW]], kernel.smooth, *shape, *usual]
 
 
+@vectorised
+def weigh(distances: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Two weighted sums of `Kernel.likeness`, and its largest, in one pass over the distances.
+
+    `distances` is members × rows × samples, and `weights` is members × 2 × samples.
+    """
+    members, rows, samples = distances.shape
+    if weights.shape != (members, 2, samples):
+        raise ValueError("weights do not match the samples")
+    sums = np.empty((members, rows, 3))
+    for m in range(members):
+        for row in range(rows):
+            steady = drifting = nearest = 0.0
+            for sample in range(samples):
+                likeness = 1 / (1 + distances[m, row, sample])
+                steady += likeness * weights[m, 0, sample]
+                drifting += likeness * weights[m, 1, sample]
+                nearest = likeness if likeness > nearest else nearest
+            sums[m, row, 0], sums[m, row, 1], sums[m, row, 2] = steady, drifting, nearest
+    return sums
+
+
 @compiled
 def blend(
     ages: np.ndarray,
     curves: np.ndarray,
     lines: np.ndarray,
-    nearest: np.ndarray,
     biases: np.ndarray,
     members: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -55,7 +76,7 @@ def blend(
 
             fast_left *= 1 + smooth * age / lives[FAST]
             drift = fast * (1 - fast_left**2) + slow * (1 - slow_left**2)
-            novelty = min((1 - nearest[m, row]) / novel, _MOST_NOVELTY)
+            novelty = min((1 - curves[m, row, 2]) / novel, _MOST_NOVELTY)
             variance = min((usual - due_to_drift) * (1 + novelty) / 2, usual + 1)
             variance += due_to_drift * drift / drift_in_one
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from plantsense.core.storage import stored
 from plantsense.methods.kernels import Points
-from plantsense.models.sensor.blending import blend, traits
+from plantsense.models.sensor.blending import blend, traits, weigh
 from plantsense.models.sensor.book import Book
 from plantsense.models.sensor.posterior import Member, Posterior
 
-_ROWS_AT_ONCE = 48
+_ROWS_AT_ONCE = 32
 
 
 @stored("sensor committee")
@@ -67,15 +67,12 @@ class Consensus:
             )
             self._anchor, (self._curve, self._line, self._biases) = anchor, map(np.array, parts)
         points = codes.reshape(len(codes), len(self._posteriors), -1).transpose(1, 0, 2)
-        curves, nearest = np.empty((*points.shape[:2], 2)), np.empty(points.shape[:2])
+        curves = np.empty((*points.shape[:2], 3))
         for first in range(0, len(codes), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
-            likeness = self._points.distances(points[:, rows])
-            likeness += 1
-            np.reciprocal(likeness, out=likeness)
-            curves[:, rows], nearest[:, rows] = likeness @ self._curve, likeness.max(axis=2)
+            curves[:, rows] = weigh(self._points.distances(points[:, rows]), self._curve)
         ages = np.abs(times - anchor) / self._interval
-        return blend(ages, curves, points @ self._line, nearest, self._biases, self._traits)
+        return blend(ages, curves, points @ self._line, self._biases, self._traits)
 
     def _gather(self, book: Book) -> None:
         claims, misses = np.array([posterior.track_record() for posterior in self._posteriors]).T

@@ -1,5 +1,7 @@
 """Fitting the default learner."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from plantsense.models.sensor.book import REJECTED, distrust_among, first_distrust, worth_keeping
@@ -13,7 +15,7 @@ from plantsense.models.sensor.views import Filtered, Weighted
 
 _RESULTS_TO_TUNE_ON = 1200
 _EVALUATIONS = 24
-_MOST_DIMENSIONS = 48
+_MOST_DIMENSIONS = 24
 
 
 class CommitteeFitter:
@@ -41,8 +43,8 @@ class CommitteeFitter:
             judge.tune(_trusted(samples, distrust), evaluations // 2)
             distrust = distrust_among(judge.surprises(samples, distrust < REJECTED))
         trusted = _trusted(samples, distrust)
-        for tuner in others:
-            tuner.tune(trusted, evaluations)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda tuner: tuner.tune(trusted, evaluations), others))
         fitted = [_member(tuner, trusted, typical) for tuner in self._tuners]
         width = max(projection.shape[1] for _, projection in fitted)
         projection = np.hstack([np.pad(p, [(0, 0), (0, width - p.shape[1])]) for _, p in fitted])

@@ -25,6 +25,7 @@ from plantsense.models.sensor.history import History
 log = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE = 2000
+_SAY_WORTH_TELLING = 0.25
 
 
 class Belief(Protocol):
@@ -49,6 +50,7 @@ class Outlook:
 
     def __init__(self, belief: Belief, book: Book) -> None:
         self.belief, self.width, self.bounds = belief, book.width(), book.bounds(margin=1.0)
+        self.last_result, self.its_say = book.fallback()
         newest = book.newest(1)[0]
         self.newest, self.disputed = int(book.sampled[newest]), book.rejected[newest]
 
@@ -93,6 +95,8 @@ class SensorEngine:
         delayed, doubts = self.features.run(state.features, block)
         codes, doubt = self.learner.encode(delayed), doubts @ self.sensitivity
         wanted, variance = outlook.belief.predict(block.times, codes)
+        if outlook.its_say:
+            wanted += outlook.its_say * (outlook.last_result - wanted)
         low, high = outlook.bounds
         estimate, spread = np.minimum(np.maximum(wanted, low), high), np.sqrt(variance + doubt)
         record = np.concatenate([np.array([estimate, spread, doubt]).T, codes], axis=1)
@@ -117,11 +121,11 @@ class SensorEngine:
                 self._correct(state, int(known[0]), value)
         elif not self._was_learned(sampled):
             record = state.history.find(sampled, self.period, reach(self.period))
-            if record is None:
-                log.debug("A lab result has no plant row to go with it, and is left out.")
-            else:
+            if record is not None:
                 (estimate, spread, doubt), code = record[:3], record[3:]
                 self._enter(state, sampled, value, code, doubt, (value - estimate) / spread)
+            elif state.history.has_forgotten(sampled):
+                log.warning("The lab result %g came too late to learn from.", value)
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -138,6 +142,9 @@ class SensorEngine:
         if outlook.disputed:
             reason = "the last lab result disagrees and is set aside"
             answers.flag(times > outlook.newest, UNCERTAIN, reason)
+        if outlook.its_say > _SAY_WORTH_TELLING:
+            reason = "the model has lately done worse than the last lab result"
+            answers.flag(np.ones(len(times), bool), UNCERTAIN, reason)
         if times[-1] > (stale := outlook.newest + self.stale_after):
             answers.flag(times > stale, UNCERTAIN, "no recent lab result")
 

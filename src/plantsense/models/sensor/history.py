@@ -19,9 +19,11 @@ class History:
     records: np.ndarray
     times: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     seen: int = 0
+    began: int = -NEVER
 
     def add(self, times: np.ndarray, records: np.ndarray) -> None:
         first, kept = -self.seen % self.stride, -(-self.seen // self.stride)
+        self.began = self.began if self.seen else int(times[0])
         self.seen += len(times)
         times, records = times[first :: self.stride], records[first :: self.stride]
         self._make_room(kept + len(times))
@@ -40,6 +42,9 @@ class History:
         nearest = distances.argmin()
         close = distances[nearest] <= reach + (self.stride - 1) * period
         return self.records[nearest] if close else None
+
+    def has_forgotten(self, sampled: int) -> bool:
+        return self.seen > ROWS * self.stride and self.began <= sampled < self.times.min()
 
     def _make_room(self, rows: int) -> None:
         if len(self.times) < min(rows, ROWS):

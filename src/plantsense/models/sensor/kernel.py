@@ -39,7 +39,7 @@ class Kernel:
     def fading(self, apart: np.ndarray) -> list[np.ndarray]:
         """What is left of each drifting part between samples so many intervals apart."""
         pairs = zip(self.drifts, self.lifetimes, strict=True)
-        return [strength * np.exp(apart * (-1 / life)) for strength, life in pairs]
+        return [strength * _decay(apart, life) for strength, life in pairs]
 
     def covariance(
         self,
@@ -56,6 +56,12 @@ class Kernel:
 
     def between(self, a: np.ndarray, b: np.ndarray, apart: np.ndarray) -> np.ndarray:
         return self.covariance(self.likeness(a, b), a @ b.T, apart, self.fading(apart))
+
+
+def _decay(apart: np.ndarray, life: float) -> np.ndarray:
+    # Stopped short of underflow, near which the processor slows down many times over.
+    exponents = np.maximum(apart * (-1 / life), -60.0)
+    return np.exp(exponents, out=exponents)
 
 
 def cholesky_with(covariance: np.ndarray, noise: np.ndarray) -> np.ndarray:

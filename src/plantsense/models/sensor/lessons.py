@@ -25,7 +25,7 @@ class Lessons:
     @classmethod
     def of(cls, training: Training, results: Arrivals) -> Self:
         """Those of the results that fall on a training row."""
-        final, period = results.final(), training.intake.period_micros
+        final, period = results.final(), training.period_micros
         final = final[rows_described(training.times, final.sampled, period) >= 0]
         return cls(training, final.sampled, final.reported, final.values)
 
@@ -38,7 +38,7 @@ class Lessons:
 
     @property
     def period(self) -> int:
-        return self.training.intake.period_micros
+        return self.training.period_micros
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -65,7 +65,7 @@ class Lessons:
 
 
 class Samples(NamedTuple):
-    """Results as a learner sees them. `times` count lab intervals; `doubt` is in the quality's units²."""
+    """Results as a learner sees them. `times` count lab intervals; `doubt` is a variance."""
 
     delayed: np.ndarray
     times: np.ndarray

@@ -35,7 +35,8 @@ class Posterior:
 
     def __init__(self, member: Member, columns: slice, interval: float, book: Book) -> None:
         self.member, self._columns, self._interval = member, columns, interval
-        self._read(book)
+        self._book = book
+        self.points, self._warped, self._noise = self._read(book)
         factor = cholesky_with(self._covariance(slice(None)), self._noise)
         # Packed column by column, so that a new result only appends.
         self._factor = factor.T[np.tri(len(book), dtype=bool)]
@@ -45,7 +46,9 @@ class Posterior:
 
     def extend(self, book: Book) -> None:
         known = len(self._steps)
-        self._read(book)
+        self._book = book
+        parts = zip((self.points, self._warped, self._noise), self._read(book[known:]), strict=True)
+        self.points, self._warped, self._noise = map(np.concatenate, parts)
         row = self._covariance(slice(known, None))[0]
         column = blas.dtpsv(known, self._factor, row[:-1], trans=1)
         step = np.sqrt(max(row[-1] * JITTER - column @ column, 0) + self._noise[-1])
@@ -73,28 +76,29 @@ class Posterior:
         """The posterior mean as of the sample time `anchor`, in parts that then only fade.
 
         Returns the weights of the likenesses and of the inputs, each as a steady and a drifting
-        column, and the biases: constant, fast, the fast one's slope, and slow.
+        part, and the biases: constant, fast, the fast one's slope, and slow.
         """
         kernel, book, weights = self.member.kernel, self._book, self._weights
         apart = np.abs(anchor - book.sampled) / self._interval
         fading = kernel.fading(apart)
-        curve = np.column_stack([kernel.curve * weights, fading[CURVE_DRIFT] * weights])
-        line = np.column_stack([kernel.line * weights, fading[LINE_DRIFT] * weights])
+        curve = np.array([kernel.curve * weights, fading[CURVE_DRIFT] * weights])
+        line = np.array([kernel.line * weights, fading[LINE_DRIFT] * weights])
         era = book.eras[book.sampled <= anchor].max(initial=0)
         constant = weights @ (1 + _SHIFT_VARIANCE * ((book.eras == era) & (era > 0)))
         slope = fading[FAST] * weights * (kernel.smooth / kernel.lifetimes[FAST])
         fast = fading[FAST] @ weights + slope @ apart
         biases = np.array([constant, fast, slope.sum(), fading[SLOW] @ weights])
-        return curve, self.points.T @ line, biases
+        return curve, (line @ self.points).T, biases
 
-    def _read(self, book: Book) -> None:
+    def _read(self, book: Book) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each result's point, its warped value, and the variance of its noise."""
         warp = self.member.warp
-        self._book, self.points = book, np.ascontiguousarray(book.codes[:, self._columns])
-        self._warped = warp.forward(book.values)
+        warped = warp.forward(book.values)
         odds = book.distrust / (1 + 1e-6 - book.distrust)
-        blamed = odds * (self._warped - warp.forward(book.expected)) ** 2
+        blamed = odds * (warped - warp.forward(book.expected)) ** 2
         doubt = book.doubt * warp.slope(book.expected) ** 2
-        self._noise = self.member.kernel.noise + blamed + doubt
+        points = np.ascontiguousarray(book.codes[:, self._columns])
+        return points, warped, self.member.kernel.noise + blamed + doubt
 
     def _covariance(self, rows: slice) -> np.ndarray:
         book = self._book

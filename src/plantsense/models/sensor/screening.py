@@ -14,8 +14,7 @@ _MOST_LAGS = 24
 def promising_tags(lessons: Lessons) -> np.ndarray:
     """Every tag that varies, or the most telling of them if they are too many for the results."""
     training = lessons.training
-    limits = training.intake.guard.limits
-    varying = np.flatnonzero(limits[:, 3] > limits[:, 2])
+    varying = np.flatnonzero([_varies(training.column(tag)) for tag in training.tags])
     most = int(np.clip(len(lessons) // _RESULTS_PER_TAG, 6, MAX_TAGS))
     if len(varying) <= most:
         return varying
@@ -31,9 +30,13 @@ def promising_tags(lessons: Lessons) -> np.ndarray:
     # Changes from one result to the next are free of the slow drift that fakes correlations.
     views = [(np.diff(candidates, axis=0), np.diff(target)), (candidates, target)]
     picks = [pick for x, y in views for pick in _forward_selection(x, y, most, at_least=2)]
+    chosen = owners[picks].tolist()
+    chosen += varying[
+        _acting_together(windows, _unexplained(candidates[:, picks], target))
+    ].tolist()
     # Tags that only echo the chosen ones still average out noise, and stand in when those fail.
-    picks += _significant(*views[0])
-    return np.sort(list(dict.fromkeys(owners[picks].tolist()))[:most])
+    chosen += owners[_significant(*views[0])].tolist()
+    return np.sort(list(dict.fromkeys(chosen))[:most])
 
 
 def best_lags(lessons: Lessons) -> Lags:
@@ -56,6 +59,10 @@ def best_lags(lessons: Lessons) -> Lags:
 
 def _spread_sample(lessons: Lessons) -> Lessons:
     return lessons[np.arange(0, len(lessons), 1 + len(lessons) // _RESULTS_SEARCHED)]
+
+
+def _varies(column: np.ndarray) -> bool:
+    return bool(np.fmax.reduce(column) > np.fmin.reduce(column))
 
 
 def _tamed(values: np.ndarray) -> np.ndarray:
@@ -105,6 +112,27 @@ def _forward_selection(
         room -= (new @ columns) ** 2
         picks.append(best)
     return picks
+
+
+def _unexplained(columns: np.ndarray, target: np.ndarray) -> np.ndarray:
+    terms = np.column_stack([np.ones(len(target)), columns])
+    return target - terms @ np.linalg.lstsq(terms, target)[0]
+
+
+def _acting_together(windows: np.ndarray, target: np.ndarray) -> list[int]:
+    """The pair of tags whose product explains the target best, if it does so beyond chance.
+
+    Neither need have an effect of its own. `windows` is results × tags × windows.
+    """
+    best, pair = 2 * np.log(windows.shape[1] ** 2 * windows.shape[2]), []
+    for window in windows.transpose(2, 0, 1):
+        tags = _unit_columns(window)
+        weighted = tags * target[:, None]
+        # Each sum over its own standard error, which heavy-tailed products make unequal.
+        squares = (weighted.T @ tags) ** 2 / ((weighted**2).T @ tags**2 + 1e-300)
+        if squares.max() > best:
+            best, pair = squares.max(), list(divmod(int(squares.argmax()), len(squares)))
+    return pair
 
 
 def _significant(candidates: np.ndarray, target: np.ndarray) -> list[int]:

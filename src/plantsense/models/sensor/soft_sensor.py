@@ -66,12 +66,8 @@ class SoftSensor(Model):
         table, sheet = as_table(data), None if lab is None else as_table(lab)
         training, results = self._training(table, sheet)
         lessons = usable_lessons(training, results, self.target)
-        log.info(
-            "Read %d rows, %d tags, %d lab results",
-            len(training.times),
-            len(training.tags),
-            len(lessons),
-        )
+        sizes = len(training.times), len(training.tags), len(lessons)
+        log.info("Read %d rows, %d tags and %d lab results", *sizes)
         if not self.selection.allow_leaks:
             refuse_given_away(lessons, self._column_in(table) or self.target)
         # These matrices are too small to gain from threads, and one thread rounds repeatably.

@@ -61,6 +61,11 @@ def usable_lessons(training: Training, results: Arrivals, target: str) -> Lesson
         raise PlantsenseError(f"{target!r} hardly ever changes, so there is nothing to learn.")
     if outside := len(np.unique(results.sampled)) - len(lessons):
         training.notes.append(f"Left out {counted(outside, 'lab result')} with no plant row.")
+    if np.all(results.reported == results.sampled):
+        training.notes.append(
+            "Took each result as known once sampled. If the lab takes time, give --lab-delay, "
+            "or the scores flatter the sensor."
+        )
     return lessons
 
 

@@ -1,0 +1,76 @@
+"""The command, on the demo's files."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from plantsense.cli.options import spread_lists
+from plantsense.demo import tour
+from plantsense.plants.mill import simulate_mill
+
+FIT = "fit sensor mill-plant.csv --lab mill-lab.csv"
+
+
+def test_the_demo_shows_its_commands_and_ends_on_its_reports(demo):
+    assert f"$ plantsense {FIT} --target fineness" in demo.out
+    assert "Set aside 1 lab result" in demo.out
+    assert demo.out.rstrip().endswith(".html")
+
+
+def test_the_demos_estimates_are_near_the_simulated_truth(demo):
+    estimates = pl.read_csv(demo.folder / "mill-estimates.csv")["estimate"].to_numpy()
+    truth = simulate_mill(18 * 1440)["fineness"][14 * 1440 :]
+    assert np.sqrt(np.mean((estimates - truth) ** 2)) < 0.2 * truth.std()
+
+
+def test_the_demo_leaves_other_files_alone(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(tour, "SCENES", ())
+    (tmp_path / "mill.psm").write_text("mine")
+    assert str(tmp_path.resolve() / "plantsense-demo") in cli("demo", tmp_path).out
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (f"{FIT} --target finenes -o mill.psm", "no tag 'finenes'; nearest: 'fineness'"),
+        (f"{FIT} --target fineness --tags TI103 -o mill.psm", "nearest: 'TI10"),
+        (f"{FIT} --target fineness --to 2025-03-01 -o mill.psm", "Too few results"),
+        (f"{FIT} --target fineness --lab-delay soon -o mill.psm", "soon"),
+        (f"{FIT} --target fineness --method psl -o mill.psm", "nearest: 'pls'"),
+        (f"{FIT} --target fineness -o mill-lab.csv", "named twice"),
+        (f"{FIT} --target fineness -o nowhere/mill.psm", "no such folder"),
+        ("fit sensor mill-later.csv --lab mill-lab.csv --target fineness -o mill.psm", "overlap"),
+        ("predict mill-lab.csv mill-later.csv -o mill-estimates.csv", "not a plantsense file"),
+        ("predict mill.psm furnace.csv -o mill-estimates.csv", "no tag 'SI101'"),
+        ("predict furnace.psm furnace.csv --lab mill-lab.csv", "takes no lab results"),
+        ("predict gone.psm furnace.csv", "Cannot read gone.psm"),
+    ],
+)
+def test_an_error_is_one_line_and_changes_no_file(cli, in_demo, command, message):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = cli(*command.split())
+    assert (result.code, result.out) == (1, "")
+    assert message in result.err.splitlines()[-1]
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_predict_keeps_its_table_apart_from_the_list_of_episodes(cli, in_demo):
+    result = cli("predict", "furnace.psm", "furnace-today.csv")
+    assert result.out.splitlines() == Path("furnace-alarms.csv").read_text("utf-8").splitlines()
+    assert "episode" in result.err
+
+
+def test_a_list_option_takes_words_up_to_the_next_option_or_file():
+    words = ["--tags", "A", "B", __file__, "--exclude", "C", "-o", "x"]
+    assert spread_lists(words) == ["--tags", "A", "--tags", "B", *words[3:]]
+
+
+def test_help_loads_no_numerical_library():
+    run = [sys.executable, "-X", "importtime", "-m", "plantsense", "--help"]
+    result = subprocess.run(run, capture_output=True, encoding="utf-8", check=True)
+    assert "predict" in result.stdout
+    assert "numpy" not in result.stderr and "polars" not in result.stderr

@@ -1,0 +1,105 @@
+"""One fitted model of every job and method, each with untidy later rows to run on."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+
+import plantsense as ps
+from plantsense.plants.furnace import simulate_furnace
+from plantsense.plants.mill import simulate_mill
+from plantsense.plants.ph_tank import PhTank
+
+LATER_ROWS = 160
+MODELS = [
+    *(f"sensor:{method}" for method in ("auto", "pls", "fuzzy-lssvr", "rbf")),
+    *(f"monitor:{method}" for method in ("auto", "pca")),
+    *(
+        f"{job}:{method}"
+        for job in ("classifier", "grader")
+        for method in ("auto", "prototypes", "pca-bp", "swarm-pnn")
+    ),
+    *(f"controller:{method}" for method in ("auto", "linear")),
+]
+
+
+@dataclass
+class Subject:
+    model: object
+    later: pl.DataFrame
+    lab: pl.DataFrame | None = None
+
+    def predict(self, rows=None, model=None):
+        return (model or self.model).predict(self.later if rows is None else rows, self.lab)
+
+
+def timed(columns):
+    minutes = np.arange(len(next(iter(columns.values()))))
+    return pl.DataFrame(
+        {"time": [datetime(2025, 1, 1) + timedelta(minutes=int(m)) for m in minutes]} | columns
+    )
+
+
+def spoiled(rows, tag):
+    """With bad readings, a frozen stretch, a few missing rows and a long gap."""
+    values = rows[tag].to_numpy().copy()
+    values[20:26], values[60:95] = np.nan, values[60]
+    kept = np.delete(np.arange(rows.height), np.r_[40:42, 110:130])
+    return rows.with_columns(pl.Series(tag, values))[kept]
+
+
+def sensor(method):
+    table = timed(simulate_mill(1500 + LATER_ROWS))
+    lab = table.select("time", "fineness")[::20]
+    wrong = pl.when(pl.int_range(pl.len()) == 77).then(90.0).otherwise("fineness")
+    lab = lab.with_columns(fineness=wrong)
+    plant = table.drop("fineness")
+    model = ps.SoftSensor("fineness", lab_delay="25min", method=method)
+    return Subject(model.fit(plant[:1500], lab[:75]), spoiled(plant[1500:], "PDI103"), lab)
+
+
+def monitor(method):
+    table = timed(simulate_furnace(1500 + LATER_ROWS, 0, (1570, "air-leak"))).drop("state")
+    return Subject(
+        ps.Monitor(method=method).fit(table[:1500]), spoiled(table[1500:], table.columns[1])
+    )
+
+
+def classifier(method):
+    table = timed(simulate_furnace(1500 + LATER_ROWS, 0))
+    model = ps.Classifier("state", method=method, independent=False).fit(table[:1500])
+    return Subject(model, spoiled(table[1500:].drop("state"), model.tags_[0]))
+
+
+def grader(method):
+    rng = np.random.default_rng(0)
+    grades = rng.integers(3, size=150 + LATER_ROWS)
+    table = pl.DataFrame({name: rng.normal(grades**power, 0.5) for power, name in enumerate("abc")})
+    labelled = table.with_columns(grade=np.array(["x", "y", "z"])[grades])
+    model = ps.Classifier("grade", method=method).fit(labelled[:150])
+    return Subject(model, spoiled(table[150:], "b"))
+
+
+def controller(method):
+    table = PhTank().step_test(steps=40)
+    model = ps.Controller("pH", "base", (0, 30), setpoint=7, method=method)
+    return Subject(model.fit(table[:-LATER_ROWS]), spoiled(table[-LATER_ROWS:], "pH"))
+
+
+@cache
+def build(name):
+    job, method = name.split(":")
+    return globals()[job](method)
+
+
+@pytest.fixture(scope="session", params=MODELS)
+def subject(request):
+    return build(request.param)
+
+
+@pytest.fixture(scope="session", params=[name for name in MODELS if name.endswith("auto")])
+def default_subject(request):
+    return build(request.param)

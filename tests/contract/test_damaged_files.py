@@ -1,0 +1,92 @@
+"""A model file with anything wrong in it opens and works, or is refused in one sentence."""
+
+import io
+import json
+import random
+import zipfile
+
+import numpy as np
+import pytest
+
+import plantsense as ps
+from plantsense.models.loading import loads
+
+ODD_VALUES = [None, -1, 0, 1e300, 10**12, 10**30, "x", [], {}, True, {"float": "nan"}, {"array": 0}]
+TRIES = 60
+
+
+def members_of(packed):
+    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def zipped(members):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def places(node):
+    keys = node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ()
+    for key in keys:
+        yield node, key
+        yield from places(node[key])
+
+
+def with_odd_value(members, rng):
+    index = json.loads(members["index.json"])
+    node, key = rng.choice(list(places(index)))
+    node[key] = rng.choice(ODD_VALUES)
+    return members | {"index.json": json.dumps(index)}
+
+
+def with_odd_array(members, rng):
+    name = rng.choice([name for name in members if name.endswith(".npy")])
+    array = np.atleast_1d(np.load(io.BytesIO(members[name])))
+    odd = [array[:-1], array[:0], array[None], array.astype(str), np.full(array.shape, np.nan)]
+    np.save(content := io.BytesIO(), rng.choice([*odd, np.full(array.shape, 10**9), array.T]))
+    return members | {name: content.getvalue()}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("spoil", [with_odd_value, with_odd_array])
+def test_wrong_contents_work_or_are_refused(default_subject, spoil):
+    members, rng, refused = members_of(default_subject.model.to_bytes()), random.Random(0), 0
+    for _ in range(TRIES):
+        try:
+            model = loads(zipped(spoil(members, rng)), "model.psm")
+            assert default_subject.predict(model=model).height == default_subject.later.height
+        except ps.PlantsenseError:
+            refused += 1
+    assert refused
+
+
+def test_a_changed_byte_or_a_cut_is_noticed(default_subject):
+    packed, rng = default_subject.model.to_bytes(), random.Random(0)
+    for _ in range(TRIES):
+        at = rng.randrange(len(packed))
+        with pytest.raises(ps.PlantsenseError, match="damaged"):
+            loads(packed[:at], "model.psm")
+        try:
+            model = loads(packed[:at] + bytes([packed[at] ^ 16]) + packed[at + 1 :], "model.psm")
+        except ps.PlantsenseError:
+            continue
+        assert model.to_bytes() == packed  # The byte was in a part of the zip that nothing reads.
+
+
+def test_a_pickle_is_never_opened(default_subject, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    np.save(content := io.BytesIO(), np.array([Trap()]), allow_pickle=True)
+    members = members_of(default_subject.model.to_bytes()) | {"0.npy": content.getvalue()}
+    with pytest.raises(ps.PlantsenseError, match="damaged"):
+        loads(zipped(members), "model.psm")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_newer_format_asks_for_an_upgrade():
+    with pytest.raises(ps.PlantsenseError, match=r"newer plantsense \(format 99\); upgrade"):
+        loads(zipped({"index.json": json.dumps({"format": 99})}), "model.psm")
