@@ -1,5 +1,6 @@
 """What the site file and the fleet file share: kinds of setting, and reading with clear errors."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from datetime import timedelta
@@ -21,6 +22,8 @@ from plantsense.data.durations import parse_duration
 from plantsense.errors import PlantsenseError, unknown_name
 
 MAX_BYTES = 4_000_000
+# Not str.isprintable, which also refuses the wide and no-break spaces of real tag and file names.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _PHRASES = {
     "missing": "this setting is required",
     "extra_forbidden": "there is no such setting here",
@@ -34,7 +37,7 @@ _PHRASES = {
 
 
 def _beside_settings_file(path: Any, info: ValidationInfo) -> Path:
-    if not isinstance(path, str) or not path.isprintable() or not 0 < len(path) < 250:
+    if not isinstance(path, str) or _CONTROL.search(path) or not 0 < len(path) < 250:
         raise ValueError("give the path of a file, in quotes")
     return (info.context or {}).get("folder", Path()) / path
 
@@ -46,7 +49,7 @@ def _known_zone(name: str) -> str:
 
 
 def _printable(text: str) -> str:
-    if not text.isprintable():
+    if _CONTROL.search(text):
         raise ValueError("it holds a control character")
     return text
 
