@@ -1,8 +1,10 @@
 """Workers on a Dask cluster. They get their tables over the network, and touch no shared file."""
 
+import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,12 +19,15 @@ except ImportError:
     raise PlantsenseError('--scheduler needs Dask: pip install "plantsense[dask]".') from None
 
 PATIENCE = 120  # seconds without any worker
+_RESENDS = 5
 
 
 class Cluster:
     lost: tuple[type[BaseException], ...] = (KilledWorker, CancelledError)
 
     def __init__(self, address: str) -> None:
+        # It logs a traceback for each fault that is also raised, and reported in one line.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         self._address = address
         self._sent: dict[Path, Any] = {}
         with self._talking():
@@ -54,6 +59,14 @@ class Cluster:
         """Once, or again if the table went down with the only worker that had it."""
         if path in self._sent and self._sent[path].status == "finished":
             return self._sent[path]
+        for _ in range(_RESENDS):
+            with suppress(OSError):  # The worker that was to get it has died.
+                return self._scatter(path)
+            time.sleep(1)
+        return self._scatter(path)
+
+    def _scatter(self, path: Path) -> Any:
+        self.width()
         return self._client.scatter([unshelve(path)], hash=False, timeout=PATIENCE)[0]
 
     def _check_versions(self) -> None:

@@ -1,48 +1,19 @@
 """From a fleet file to one recipe for each model, and the files that each recipe reads."""
 
 import glob
-import hashlib
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from plantsense import __version__
 from plantsense.core.provenance import sha256
 from plantsense.data.options import ReadOptions
 from plantsense.data.sources import blaming
 from plantsense.errors import PlantsenseError
+from plantsense.fleet.recipes import Recipe, Source
 from plantsense.fleet.settings import HINTS, FileOptions, FleetSettings
 from plantsense.settings import load_settings
 
 _SITE_WIDE = ("timezone", "day_first", "decimal")  # These hold for lab sheets and events too.
-
-
-@dataclass(frozen=True)
-class Source:
-    """Files that are read together into one table. Equal sources are read once."""
-
-    paths: tuple[Path, ...]
-    options: ReadOptions
-    holds_events: bool = False
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to make one model. `sources` are its exports, then any lab sheets or events."""
-
-    name: str
-    job: str
-    arguments: dict[str, Any]
-    sources: tuple[Source, ...]
-    files: list[tuple[str, str]]  # name and SHA-256
-
-    @property
-    def key(self) -> str:
-        """Changes with whatever could change the model, but not if the folder is moved."""
-        reading = [(len(source.paths), vars(source.options)) for source in self.sources]
-        facts = [__version__, self.job, self.arguments, reading, self.files]
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass

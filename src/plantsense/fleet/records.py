@@ -1,5 +1,6 @@
 """What is known of each model after a run."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
@@ -51,3 +52,7 @@ class Result:
     record: Record
     in_force: bytes
     candidate: bytes | None = None  # a refit that did not take over
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

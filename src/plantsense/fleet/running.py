@@ -13,7 +13,8 @@ from joblib import cpu_count
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.fleet.cores import Cores
 from plantsense.fleet.dispatch import Pool, dispatch
-from plantsense.fleet.plan import Plan, Recipe
+from plantsense.fleet.plan import Plan
+from plantsense.fleet.recipes import Recipe
 from plantsense.fleet.records import Outcome, Record, Result
 from plantsense.fleet.shelf import Shelf
 from plantsense.fleet.store import Store
@@ -76,7 +77,8 @@ class Run:
         tables = [shelf.file_of(source) for source in recipe.sources]
         current = self._compared_with[recipe.name] = self.store.current(recipe.name)
         record = self.store.record(recipe.name)
-        task = Task.of(recipe, current, record and record.learned, recipe.name in self.forced)
+        learned = record.learned if record else None
+        task = Task.of(recipe, current, learned, recipe.name in self.forced)
         return task.do, tables
 
     def _gather(self, results: Iterator[tuple[str, Any]], count: int) -> None:

@@ -58,8 +58,8 @@ class CommonOptions(FileOptions):
     method: Text | None = None
     tags: Several[Text] | None = None
     exclude: Several[Text] | None = None
-    start: Moment | None = Field(None, alias="from")
-    end: Moment | None = Field(None, alias="to")
+    start: Annotated[Moment | None, Field(alias="from")] = None
+    end: Annotated[Moment | None, Field(alias="to")] = None
     skip: Several[Moment] | None = None
     when: Text | None = None
     derive: Several[Text] | None = None
@@ -129,7 +129,7 @@ _REQUIRED = {"sensor": ["target"], "controller": ["controlled", "manipulated", "
 
 
 class FleetSettings(Section):
-    output: File = Field("models", validate_default=True)  # type: ignore[assignment]
+    output: File = Field("models", validate_default=True)
     defaults: Defaults = Defaults()
     models: Annotated[
         dict[Annotated[Name, AfterValidator(_file_name)], ModelOptions], Field(min_length=1)
@@ -137,7 +137,7 @@ class FleetSettings(Section):
 
     def options_of(self, name: str) -> dict[str, Any]:
         """A model's own options, over the defaults of its job, over those of all jobs."""
-        own, merged = self.models[name], {}
+        own, merged = self.models[name], dict[str, Any]()
         for layer in filter(None, [self.defaults, getattr(self.defaults, own.job), own]):
             merged |= layer.given()
         return {k: v for k in type(own).model_fields if (v := merged.get(k)) is not None}

@@ -13,7 +13,7 @@ from plantsense.data.options import ReadOptions
 from plantsense.data.reading import read_events, read_files
 from plantsense.data.table import listed
 from plantsense.fleet.parcels import Parcel
-from plantsense.fleet.plan import Source
+from plantsense.fleet.recipes import Source
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,5 @@
 """The output folder. A model's record is written last, so a record means that it is finished."""
 
-import hashlib
 import json
 import shutil
 import sqlite3
@@ -14,16 +13,12 @@ from pydantic import TypeAdapter
 
 from plantsense.core.archive import read_bytes, write_bytes
 from plantsense.errors import PlantsenseError
-from plantsense.fleet.records import Record, Result
+from plantsense.fleet.records import Record, Result, digest
 from plantsense.models.loading import loads
 from plantsense.reports import page_of, write_page
 from plantsense.reports.page import Page
 
 _RECORD = TypeAdapter(Record)
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 @dataclass(frozen=True)

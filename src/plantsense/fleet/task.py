@@ -1,8 +1,6 @@
 """All that a worker does for one model. It is given everything, and hands everything back."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from threadpoolctl import threadpool_limits
@@ -10,9 +8,8 @@ from threadpoolctl import threadpool_limits
 from plantsense.errors import PlantsenseError
 from plantsense.fleet.material import Material
 from plantsense.fleet.parcels import Parcel
-from plantsense.fleet.plan import Recipe
-from plantsense.fleet.records import Learned, Outcome, Record, Result
-from plantsense.fleet.store import digest
+from plantsense.fleet.recipes import Recipe
+from plantsense.fleet.records import Learned, Outcome, Record, Result, digest
 from plantsense.fleet.succession import Decision, Succession
 from plantsense.models.base import Model
 from plantsense.models.loading import loads, model_class
@@ -64,11 +61,11 @@ class Task:
         else:
             decision = Succession(current, refit, material, self.learned).decide()
         if current is None or self.current is None or decision.outcome == Outcome.REPLACED:
-            return self._result(decision, refit, _packed(refit), material.learned_by(refit))
+            return self._result(decision, refit, refit.to_bytes(), material.learned_by(refit))
         if decision.outcome == Outcome.UP_TO_DATE:
             return self._result(decision, current, self.current, material.learned_by(refit))
         kept = self._result(decision, current, self.current, self.learned)
-        return replace(kept, candidate=_packed(refit))
+        return replace(kept, candidate=refit.to_bytes())
 
     def _current_model(self) -> Model | None:
         try:
@@ -95,9 +92,3 @@ class Task:
             learned=learned,
         )
         return Result(record, packed)
-
-
-def _packed(model: Model) -> bytes:
-    with TemporaryDirectory() as folder:
-        model.save(path := Path(folder, "model.psm"))
-        return path.read_bytes()
