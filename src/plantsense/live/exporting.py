@@ -72,7 +72,9 @@ class _Tables:
     def _lab(self) -> pl.DataFrame:
         results = self._history.lab_results(self._plan.name)
         columns = {
-            name: pl.Series([r.value if r.analysis == name else None for r in results], dtype=float)
+            name: pl.Series(
+                [r.value if r.analysis == name else None for r in results], dtype=pl.Float64
+            )
             for name in self._plan.analyses
         }
         sampled, reported = [r.sampled for r in results], [r.reported for r in results]

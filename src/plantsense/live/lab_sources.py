@@ -39,22 +39,30 @@ class LabTag:
         held: Any = [readings[tag].value for tag in self._tags]
         # A value and its sample time are seldom written in the same instant.
         steady, self._seen = held == self._seen, held
-        if not steady or held == self._taken:
+        if held == self._taken:
+            return self._station.notice("lab tag")
+        if not steady:
             return
-        # What a lone tag holds at first sight is of unknown age.
-        if self._taken is not None or len(held) > 1:
-            sampled = (readings[self._tags[0]].stamp - self._station.plan.lab_delay) / SECOND
-            self._take({"value": held[0], "sampled": held[1] if len(held) > 1 else sampled}, now)
+        sampled = (readings[self._tags[0]].stamp - self._station.plan.lab_delay) / SECOND
+        entry = {"value": held[0], "sampled": held[1] if len(held) > 1 else sampled}
+        if self._taken is None and len(held) == 1:  # A lone tag's first value is of unknown age.
+            self._remember(held)
+        elif result := self._parse(entry, now):
+            accept(self._journal, self._station, [result], "tag", now)
+            self._remember(held)
+
+    def _remember(self, held: list) -> None:
         self._taken = held
         self._journal.set_mark(self._mark, held)
 
-    def _take(self, entry: dict[str, Any], now: int) -> None:
+    def _parse(self, entry: dict[str, Any], now: int) -> Result | None:
         try:
             result = parse_result(entry, self._station, now)
         except PlantsenseError as fault:
-            return self._station.notice("lab tag", f"{self._tags[0]} is passed over: {fault}")
+            self._station.notice("lab tag", f"{self._tags[0]} is passed over: {fault}")
+            return None
         self._station.notice("lab tag")
-        accept(self._journal, self._station, [result], "tag", now)
+        return result
 
 
 class LabSheet:
@@ -81,7 +89,8 @@ class LabSheet:
         return True
 
     def poll(self, _readings: dict[str, Reading], now: int) -> None:
-        oldest, due = now - span(self._station.plan.site.settings.journal.keep), []
+        oldest = now - span(self._station.plan.site.settings.journal.keep)
+        due: list[tuple[int, Result]] = []
         while self._waiting and self._waiting[0][0] <= now and len(due) < _MOST_AT_ONCE:
             if (entry := self._waiting.popleft())[1].sampled >= oldest:
                 due.append(entry)

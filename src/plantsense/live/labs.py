@@ -4,7 +4,10 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from plantsense.data.lab import find_tag
+from plantsense.data.sentinels import is_surely_sentinel
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.live.history import History
 from plantsense.live.journal import Journal
@@ -43,6 +46,8 @@ def parse_result(entry: Any, station: Station, now: int) -> Result:
     value, analysis = entry["value"], entry.get("analysis", plan.analyses[0])
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < _LARGEST:
         raise PlantsenseError("The value of a lab result must be a finite number.")
+    if is_surely_sentinel(np.array([float(value)]))[0]:
+        raise PlantsenseError(f"{value:g} stands for no result.")
     if not isinstance(analysis, str) or len(analysis) > 200:
         raise unknown_name("analysis", str(analysis)[:40], plan.analyses)
     sampled = parse_time(entry["sampled"], plan.site.settings.timezone)

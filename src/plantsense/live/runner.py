@@ -1,7 +1,7 @@
 """One cycle of a site: read, journal, step, write."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from time import perf_counter
 from typing import Any
@@ -26,8 +26,8 @@ _PRUNE_EVERY = 10  # cycles
 class Runner:
     """Making one resumes every model from the journal."""
 
-    def __init__(self, site: Site, journal: Journal) -> None:
-        self.site, self.journal = site, journal
+    def __init__(self, site: Site, journal: Journal, clock: Callable[[], int] = times.now) -> None:
+        self.site, self.journal, self.clock = site, journal, clock
         self.links = {name: make_link(site, name) for name in site.settings.links}
         self.time = journal.last_cycle()
         self.values: Values = {}
@@ -51,7 +51,7 @@ class Runner:
 
     def now(self) -> int:
         if not self.site.is_replay:
-            return times.now()
+            return self.clock()
         return max(self.time, self.replay.first_time)
 
     @property

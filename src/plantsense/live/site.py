@@ -50,8 +50,8 @@ class Site:
         for name, link in links.items():
             if isinstance(link, ReplaySettings) or tag in link.tags:
                 return name
-        for name, link in self._network_links().items():
-            if link.other_tags:
+        for name, network in self._network_links().items():
+            if network.other_tags:
                 return name
         raise PlantsenseError(
             f"No link has the tag {tag!r}; list it under a link's tags, or set other_tags."

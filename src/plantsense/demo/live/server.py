@@ -1,6 +1,6 @@
 """A real OPC UA server on loopback, which stands in for a control system."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,8 +20,11 @@ class PlantServer:
     def url(self) -> str:
         return f"opc.tcp://127.0.0.1:{self.port}"
 
-    async def prepare(self) -> None:
+    async def prepare(self, before: Iterable[str] = ()) -> None:
+        """`before` are other namespaces, which take the lower indices."""
         await self.server.init()
+        for namespace in before:
+            await self.server.register_namespace(namespace)
         self.server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
         self._index = await self.server.register_namespace(NAMESPACE)
 

@@ -31,7 +31,8 @@ async def show(folder: Path, port: int, stop: asyncio.Event) -> None:
         site = _fresh_site(folder / "live-demo.toml", server.url, port)
         log.info("\nA simulated plant is at %s, and %s runs against it.", server.url, site.path)
         with Journal.open(site.journal_path) as journal:
-            runner, works = Runner(site, journal), Works((times.now() - _PAST) // TICK * TICK)
+            works = Works((times.now() - _PAST) // TICK * TICK)
+            runner = Runner(site, journal, clock=lambda: works.time)
             outputs = {address.removeprefix("s="): 0.0 for _, address, _ in site.destinations()}
             await server.add(outputs | _run_the_past(works, runner))
             log.info("The last eight hours are simulated; now it runs in real time. Ctrl-C stops.")
@@ -61,6 +62,7 @@ def _run_the_past(works: Works, runner: Runner) -> dict[str, float]:
         if runner.cycles % (10 * TICKS_A_MINUTE) == 0:
             runner.journal.commit()
     runner.journal.commit()
+    runner.clock, runner.cycles = times.now, 0
     return values | {"base": valve}
 
 

@@ -192,9 +192,9 @@ class MqttLink(Link):
                 return self.lab_messages.append(message)
             self.acknowledge(message)
             if topic in self.destinations:
-                self._echoes[topic] = message.payload
+                self._echoes[topic] = bytes(message.payload)
             if self._settings.json_topics and topic not in self.destinations:
-                self._store(parse_many(message.payload, self._zone), message)
+                self._store(parse_many(bytes(message.payload), self._zone), message)
             elif topic in self._wanted:
                 self._store_one(topic, message)
         except (ValueError, RecursionError) as fault:
@@ -207,7 +207,7 @@ class MqttLink(Link):
 
     def _store_one(self, topic: str, message: paho.MQTTMessage) -> None:
         try:
-            self._store({topic: parse_one(message.payload, self._zone)}, message)
+            self._store({topic: parse_one(bytes(message.payload), self._zone)}, message)
         except ValueError:
             self._store({topic: Item(None, None)}, message)
             raise

@@ -92,8 +92,8 @@ class OpcUaLink(Link):
             return dict.fromkeys(values, LINK_DOWN)
         outcomes: dict[str, str] = {}
         try:
-            async with asyncio.timeout(self.deadline):
-                await self._write(session, values, outcomes)
+            # Not asyncio.timeout: on Python 3.11 it lets asyncua's own kind of cancellation out.
+            await asyncio.wait_for(self._write(session, values, outcomes), self.deadline)
         except Exception as fault:
             await self._abort_if_silent(session)
             return dict.fromkeys(values, f"unconfirmed: {_cause(fault)}") | outcomes

@@ -20,7 +20,7 @@ from plantsense.live.links.opcua_nodes import parse_address
 from plantsense.live.settings import OpcUaSettings
 
 PATIENCE = 5.0  # seconds without an answer after which a connection counts as lost
-_IDS = ua.ObjectIds
+_IDS: Any = ua.ObjectIds
 _CERTIFICATE_DAYS = 20 * 365  # A new one would have to be trusted by hand again.
 
 
@@ -86,10 +86,14 @@ class Session:
                 self._kinds[address] = await data_type_to_variant_type(self._client.get_node(kind))
         return self._kinds
 
+    @property
+    def transport(self) -> Any:
+        return getattr(self._client.uaclient.protocol, "transport", None)
+
     def abort(self) -> None:
         """Drop the connection with whatever has not been delivered yet."""
-        if transport := getattr(self._client.uaclient.protocol, "transport", None):
-            transport.abort()
+        if self.transport:
+            self.transport.abort()
 
     def _node(self, address: str) -> ua.NodeId:
         if address not in self._nodes:
@@ -97,7 +101,7 @@ class Session:
             # The null node makes the server itself say that there is no such node.
             self._nodes[address] = ua.NodeId()
             if uri in self.namespaces:
-                index = self.namespaces.index(uri)
+                index = ua.Int16(self.namespaces.index(uri))
                 self._nodes[address] = ua.NodeId(node.Identifier, index, node.NodeIdType)
         return self._nodes[address]
 
@@ -147,7 +151,7 @@ async def connected(settings: OpcUaSettings, credentials: Credentials) -> AsyncI
     try:
         await credentials.apply(client)
         await client.connect()
-        discard_on_close(client.uaclient.protocol.transport.get_extra_info("socket"))
+        discard_on_close(session.transport.get_extra_info("socket"))
         await session.learn_limits()
         await session.probe()
         yield session

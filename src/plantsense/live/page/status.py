@@ -68,7 +68,7 @@ def _model(runner: Runner, station: Station) -> dict[str, Any]:
         "job": plan.job,
         "fingerprint": plan.fingerprint,
         "subject": subject,
-        "unit": model.fitted_.intake.units.get(subject, ""),
+        "unit": getattr(model.fitted_.evaluation, "unit", ""),
         "output": station.output,
         "alarm": station.alarm if plan.has_alarm else None,
         "shelved_until": shelved if shelved > runner.now() else None,

@@ -11,7 +11,7 @@ const JOBS = {
       output.estimate === null ? subject : `${subject}, 90% within ${number(output.lower)} to ${number(output.upper)}`,
     ],
     charts: (trend, outputs, width) => [lineChart(trend, [
-      { ...outputs, name: "90% interval", kind: "band", key: "lower", to: "upper" },
+      { ...outputs, name: "90%", kind: "band", key: "lower", to: "upper" },
       { ...outputs, name: "Estimate", kind: "main", key: "estimate" },
       { rows: trend.lab, name: "Lab", kind: "dots", key: "value" },
     ], { width, height: HEIGHT })],
@@ -26,9 +26,9 @@ const JOBS = {
   },
   classifier: {
     headline: ({ output }) =>
-      [output.label ?? "–", "", output.label === null ? "" : `confidence ${Math.floor(100 * output.confidence)}%`],
+      [output.label ?? "–", "", !output.confidence ? "" : `confidence ${Math.floor(100 * output.confidence)}%`],
     charts: (trend, outputs, width) =>
-      [laneChart(trend, { ...outputs, name: "Label", kind: "main", key: "label" }, { width, height: HEIGHT })],
+      [laneChart(trend, { ...outputs, name: "Label", kind: "lanes", key: "label" }, { width, height: HEIGHT })],
   },
   controller: {
     headline: ({ output, unit, subject, loop }) => [
@@ -63,9 +63,9 @@ function badges(model, now) {
   ];
 }
 
-function remarks({ output, accuracy, unit, notices, loop }) {
+function remarks({ output, accuracy, notices, loop }) {
   const remark = (text, tone) => text && el("p", { class: `remark ${tone}` }, text);
-  const errors = accuracy && `error ${number(accuracy.error, 2)} ${unit} on the last ${accuracy.results} lab results, ${number(accuracy.expected, 2)} when fitted`;
+  const errors = accuracy && `RMSE ${number(accuracy.error, 2)} on the last ${accuracy.results} lab results, ${number(accuracy.expected, 2)} when fitted`;
   return [
     remark(output.reason, output.status),
     loop && remark(loop.note, "plain"),

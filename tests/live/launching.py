@@ -1,0 +1,40 @@
+"""The command in a process of its own. A fork server imports this once, so each start is cheap."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+
+import numpy as np
+
+from plantsense.cli.main import main
+from plantsense.demo.live import serve
+from plantsense.dynamics.pacing import NEVER, pace
+
+
+def warm_up():
+    for name in ("live.service", "live.links.opcua", "live.page.app", "models.sensor"):
+        import_module(f"plantsense.{name}")
+    for name in ("pydantic.v1", "uvicorn.protocols.http.auto"):
+        import_module(name)
+    # The first compiled call of a process sets numba up.
+    pace(np.zeros(1, np.int64), np.zeros((1, 1)), 1, 1, np.full(2, NEVER), np.zeros((2, 1)))
+
+
+def command(*words):
+    main(list(words))
+
+
+def demo(folder):
+    logging.basicConfig(level="INFO", format="%(message)s")
+    serve(folder, 0)
+
+
+def logged(log, work, *arguments):
+    with log.open("w") as file:
+        os.dup2(file.fileno(), sys.stdout.fileno())
+        os.dup2(file.fileno(), sys.stderr.fileno())
+    work(*arguments)
+
+
+warm_up()

@@ -1,0 +1,162 @@
+"""`plantsense run` and the live demo as processes of their own, on the real clock."""
+
+import asyncio
+import os
+import random
+import re
+import signal
+import sys
+import time
+from itertools import count
+
+import httpx
+import numpy as np
+import polars as pl
+import pytest
+
+import plantsense as ps
+from plantsense.data.writing import write_table
+from plantsense.live.database import for_reading
+from plantsense.live.history import NEVER, History
+from plantsense.live.times import as_utc
+from tests.live import launching, models
+from tests.live.rig import PATIENCE, make_site, opcua, query, wait_for
+
+needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM")
+
+
+@pytest.fixture(scope="module")
+def http():
+    with httpx.Client(timeout=PATIENCE, trust_env=False) as client:
+        yield client
+
+
+@pytest.fixture
+def quick_site(server, call, tmp_path):
+    """A sensor that takes 20 rows a second, on a mill that moves as fast."""
+
+    async def move():
+        for row in count():
+            await server.set(models.readings(row))
+            await asyncio.sleep(0.05)
+
+    async def start():
+        await server.add({"estimate": 0.0, "status": ""})
+        return asyncio.create_task(move())
+
+    moving = call(start())
+    sensor = models.sensor(0.05), {"write": {"estimate": "s=estimate", "status": "s=status"}}
+    settings = {"cycle": "50ms", "page": {"port": 0}, "read_only": False}
+    yield make_site(tmp_path, {"mill": sensor}, opcua(server.url), **settings)
+    moving.get_loop().call_soon_threadsafe(moving.cancel)
+
+
+def page_of(process):
+    def address():
+        log = process.log.read_text("utf-8")
+        assert process.is_alive(), log
+        return re.search(r"page is at (\S+)\n", log)
+
+    return wait_for(address)[1]
+
+
+def test_fifty_kills_lose_nothing(quick_site, launch, http):
+    chance, accepted = random.Random(0), {}
+    for kill in range(50):
+        process = launch("run", quick_site.path)
+        if kill % 5:  # The others die while they start, the first before it has a journal.
+            page = page_of(process)
+            wait_for(lambda page=page: http.get(f"{page}api/status").json()["cycles"])
+            for _ in range(chance.randint(1, 3)):
+                time.sleep(chance.uniform(0, 0.08))
+                sampled, value = round(time.time() - 0.05, 3), round(chance.uniform(10, 14), 2)
+                entry = {"sampled": sampled, "value": value}
+                http.post(f"{page}api/models/mill/lab", json=entry).raise_for_status()
+                accepted[round(sampled * 1e6)] = value
+        time.sleep(chance.uniform(0, 0.05 if kill % 5 else 0.3))
+        process.kill()
+        process.join()
+        assert not re.search("Traceback|Error|afresh", process.log.read_text("utf-8"))
+
+    assert query(quick_site, "PRAGMA integrity_check") == [("ok",)]
+    assert dict(query(quick_site, "SELECT sampled, value FROM lab")) == accepted
+    assert len(query(quick_site, "SELECT * FROM events WHERE kind = 'installed'")) == 1
+    with for_reading(quick_site.journal_path) as db:
+        assert_as_if_never_killed(History(db), models.sensor(0.05))
+
+
+def assert_as_if_never_killed(history, sensor):
+    stream, live, unbroken = sensor.start(), [], []
+    for result in history.lab_results("mill"):
+        stream.add_lab(as_utc(result.sampled), result.value, as_utc(result.reported))
+    for when, values in history.cycles(sensor.tags_, NEVER, 1):
+        unbroken.append(stream.step(as_utc(when), values).estimate)
+        live.append(history.output_at("mill", when)["estimate"])
+    assert len(live) > 20 and live == pytest.approx(unbroken, rel=1e-6)
+
+
+@needs_signals
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_second_runner_is_refused_and_a_signal_stops_the_first(
+    quick_site, server, launch, finish, http, stop
+):
+    first = launch("run", quick_site.path)
+    page = page_of(first)
+    wait_for(lambda: http.get(f"{page}health").is_success and server.get("estimate"))
+    refusal = f"Error: Another runner is using the journal {quick_site.journal_path}.\n"
+    assert finish("run", quick_site.path) == (1, refusal)
+    code, said = finish("run", quick_site.path, "--check")
+    assert code == 0 and "writes estimate, status" in said and "is ready to run" in said
+    os.kill(first.pid, stop)
+    first.join(PATIENCE)
+    assert first.exitcode == 0 and server.get("status") == "bad"
+    assert re.search(r"Stopped after \d+ cycles?\.\n$", first.log.read_text("utf-8"))
+
+
+def test_check_fails_when_the_server_is_away(server, call, finish, tmp_path):
+    site = make_site(tmp_path, {"mill": models.sensor()}, opcua(server.url))
+    call(server.stop())
+    code, said = finish("run", site.path, "--check")
+    call(server.start())
+    assert code == 1 and "PROBLEM link plant: cannot connect" in said
+
+
+def test_a_replay_gives_what_predict_gives(finish, tmp_path):
+    later = {tag: values[models.ROWS :][:400].copy() for tag, values in models.MILL.items()}
+    later["TI104"][100:130] = np.nan
+    start = pl.Series(["2026-02-01"]).str.to_datetime()[0]
+    plant = models.table(later, start=start).with_row_index().filter(pl.col("index") // 40 != 6)
+    lab = models.table({"fineness": models.FINENESS[models.ROWS :][:400]}, start=start)[20::45]
+    lab = lab.with_columns(reported=pl.col("time") + pl.duration(minutes=25))
+    write_table(plant.drop("index"), tmp_path / "plant.csv")
+    write_table(lab, tmp_path / "lab.csv")
+    link = {"kind": "replay", "files": ["plant.csv"], "speed": float("inf")}
+    sensor = models.sensor(), {"lab": {"file": "lab.csv"}}
+    site = make_site(tmp_path, {"mill": sensor}, link, timezone="Asia/Shanghai")
+
+    assert finish("run", site.path)[0] == finish("run", site.path, "--export", tmp_path)[0] == 0
+    live = pl.read_csv(tmp_path / "mill-outputs.csv", try_parse_dates=True)
+    expected = models.sensor().predict(ps.read(tmp_path / "plant.csv"), lab)
+    assert live["time"].equals(expected["time"]) and live["status"].equals(expected["status"])
+    np.testing.assert_allclose(live["estimate"], expected["estimate"], rtol=1e-6)
+    assert "already holds this replay" in finish("run", site.path)[1]
+
+
+@needs_signals
+def test_the_live_demo_closes_its_loop_and_stops_cleanly(launch, http, tmp_path):
+    fitted = models.sensor(), models.monitor(), models.classifier(), models.controller()
+    for name, model in zip(("mill", "furnace", "states", "ph"), fitted, strict=True):
+        model.save(tmp_path / f"{name}.psm")
+    demo = launch(tmp_path, work=launching.demo)
+    page = page_of(demo)
+
+    def is_at_work():
+        site = http.get(f"{page}api/status").json()
+        return not site["problems"] and site["models"][3]["loop"]["state"] == "engaged" and site
+
+    site = wait_for(is_at_work)
+    assert site["links"][0]["bad"] == 0 and site["alarms"]
+    assert len(http.get(f"{page}api/models/mill/trend").json()["lab"]) > 10
+    demo.terminate()
+    demo.join(PATIENCE)
+    assert demo.exitcode == 0 and "Traceback" not in demo.log.read_text("utf-8")

@@ -1,0 +1,106 @@
+import asyncio
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from plantsense.errors import PlantsenseError
+from plantsense.live import labs
+from plantsense.live.service import in_background
+from plantsense.live.times import as_utc, parse_time
+from tests.live import models
+from tests.live.rig import MINUTE, make_site, query, unlinked, until
+
+BERLIN = "Europe/Berlin"
+
+
+def lab_site(folder, **lab):
+    return make_site(folder, {"mill": (models.sensor(), {"lab": lab})}, timezone=BERLIN)
+
+
+def results(site):
+    return query(site, "SELECT sampled, value FROM lab ORDER BY id")
+
+
+async def test_a_held_tag_is_one_result_even_across_a_restart(tmp_path):
+    site = lab_site(tmp_path, tag="LAB", delay="30min")
+    async with unlinked(site) as rig:
+        first = rig.time
+        for held in [11.0] * 3 + [12.0] * 3 + ["Bad Input"] * 2 + [12.0] * 2 + [-9999.0] * 2:
+            rig.step(models.readings(0) | {"LAB": held})
+    async with unlinked(site) as rig:
+        for held in [12.0] * 3:
+            rig.step(models.readings(0) | {"LAB": held})
+    # The first value was there before the runner, so nobody knows its age.
+    assert results(site) == [(first + (5 - 30) * MINUTE, 12.0)]
+
+
+async def test_a_value_and_its_sample_time_may_change_a_cycle_apart(tmp_path):
+    site = lab_site(tmp_path, tag="LAB", sampled_tag="WHEN")
+    async with unlinked(site) as rig:
+        one, two = rig.time - 90 * MINUTE, rig.time - 10 * MINUTE
+        for value, when in [(11.0, one)] * 2 + [(12.0, one)] + [(12.0, two)] * 3:
+            rig.step({"LAB": value, "WHEN": as_utc(when).isoformat()})
+    assert results(site) == [(one, 11.0), (two, 12.0)]
+
+
+async def test_a_watched_sheet_gives_each_result_once_and_takes_corrections(tmp_path):
+    site, sheet = lab_site(tmp_path, file="lab.csv"), tmp_path / "lab.csv"
+    start = parse_time("2026-07-20 12:00", BERLIN)
+    one, two = start - 120 * MINUTE, start - 60 * MINUTE
+
+    async def save(rows):
+        sheet.write_text("Sampled;Fineness (%)\r\n" + rows, "utf-8-sig")
+        await until(lambda: watcher._waiting)
+        rig.step({})
+
+    async with unlinked(site, start) as rig:
+        (watcher,) = rig.runner.sheets
+        assert not await watcher.load() and "lab.csv" in rig["mill"].notices["lab file"]
+        async with in_background(asyncio.Event(), watcher.run):
+            await save("20.07.2026 10:00;11,5\r\n")
+            labs.accept(rig.journal, rig["mill"], [("fineness", one, 11.9)], labs.FORM, rig.time)
+            await save("20.07.2026 10:00;11,5\r\n20.07.2026 11:00;1,25\r\n")
+            await save("20.07.2026 10:00;11,50\r\n20.07.2026 11:00;12,5\r\n")
+        assert not rig["mill"].notices["lab file"]
+    assert results(site) == [(one, 11.5), (one, 11.9), (two, 1.25), (two, 12.5)]
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ({"value": "12"}, "finite number"),
+        ({"value": True}, "finite number"),
+        ({"value": float("nan")}, "finite number"),
+        ({"value": 10**400}, "finite number"),
+        ({"value": -9999}, "no result"),
+        ({"sampled": "2026-07-20 12:30"}, "in the future"),
+        ({"sampled": "2025-07-20 11:00"}, "further back"),
+        ({"sampled": "07/08/2026"}, "not a time"),
+        ({"sampled": 12}, "epoch"),
+        ({"analysis": "moisture"}, "moisture"),
+    ],
+)
+async def test_a_wrong_result_is_refused_with_its_cause(tmp_path, entry, cause):
+    async with unlinked(lab_site(tmp_path), parse_time("2026-07-20 12:00", BERLIN)) as rig:
+        with pytest.raises(PlantsenseError, match=cause):
+            usual = {"sampled": "2026-07-20 11:00", "value": 12}
+            labs.parse_result(usual | entry, rig["mill"], rig.time)
+
+
+def test_times_are_local_unless_they_say_otherwise():
+    noon = datetime(2026, 7, 20, 12, tzinfo=ZoneInfo(BERLIN)).timestamp()
+    for given in "2026-07-20T12:00", "2026-07-20T10:00Z", noon, noon * 1000:
+        assert parse_time(given, BERLIN) == noon * 1e6
+
+
+@pytest.mark.parametrize(("scatter", "decayed"), [(0, False), (3, True)])
+async def test_decay_is_noticed_but_one_wrong_result_is_not_decay(tmp_path, scatter, decayed):
+    async with unlinked(lab_site(tmp_path)) as rig:
+        for row in range(480):
+            rig.step(models.readings(row))
+            if row % 40 == 39:
+                value = models.fineness(row) + scatter * (-1) ** (row // 40) + 50 * (row == 199)
+                labs.accept(rig.journal, rig["mill"], [("fineness", rig.time, value)], "tag", 0)
+        accuracy = labs.accuracy(rig.journal, rig["mill"])
+    assert (accuracy.results, accuracy.has_decayed) == (12, decayed)

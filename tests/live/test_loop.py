@@ -1,0 +1,246 @@
+"""The pH tank in closed loop, through a real OPC UA server."""
+
+from contextlib import asynccontextmanager
+
+import numpy as np
+import pytest
+from asyncua import ua
+
+from plantsense.live import times
+from plantsense.live.swapping import swap
+from plantsense.plants.ph_tank import PhTank
+from tests.live import models
+from tests.live.rig import linked, make_site, opcua, query, unlinked, until
+from tests.live.servers import Cable
+
+WRITE = {"output": "s=base"} | {w: f"s={w}" for w in ("heartbeat", "engaged", "status", "advice")}
+LOOP = {"permissive": "permit", "setpoint": "aim", "rate_limit": 6, "write": WRITE}
+LARGEST_MOVE = 0.5  # that rate, over five seconds
+
+
+class Loop:
+    def __init__(self, server):
+        self.server, self.tank, self.valves = server, PhTank(seed=3), []
+
+    @asynccontextmanager
+    async def running(self, site):
+        async with linked(site) as self.rig:
+            yield self
+
+    @asynccontextmanager
+    async def over_a_cable(self, folder):
+        async with Cable(self.server.port).laid() as cable:
+            site = tank_site(folder, f"opc.tcp://127.0.0.1:{cable.port}")
+            async with self.running(site):
+                yield cable
+
+    async def run(self, cycles, **tags):
+        for _ in range(cycles):
+            measured = float(self.tank.step(self.server.get("base"))["pH"])
+            await self.server.set({"pH": measured} | tags)
+            await self.rig.cycle()
+            self.valves.append(self.server.get("base"))
+
+    async def engage(self):
+        await self.run(3, permit=False)
+        await self.run(1, permit=True)
+        assert self.server.get("engaged") is True
+
+    async def assert_let_go(self, cause, **tags):
+        """Neither the valve nor the heartbeat is written again, though the permissive is on."""
+        held = self.server.get("base"), self.server.get("heartbeat")
+        await self.run(5, aim=8.0, **tags)
+        assert (self.server.get("base"), self.server.get("heartbeat")) == held
+        assert self.server.get("engaged") is False
+        causes = query(self.rig.site, "SELECT detail FROM events WHERE kind = 'disengaged'")
+        assert cause in causes[-1][0]
+
+
+@pytest.fixture
+def loop(server, call):
+    nodes = {"pH": 7.0, "base": 15.6, "aim": 7.0, "permit": False, "engaged": False}
+    call(server.add(nodes | {"heartbeat": ua.Variant(0, ua.VariantType.Byte), "status": ""}))
+    call(server.add({"advice": 0.0}))
+    return Loop(server)
+
+
+def tank_site(folder, url, read_only=False, **settings):
+    tank = models.controller(), LOOP | {"mode": "closed"} | settings
+    return make_site(folder, {"tank": tank}, opcua(url), cycle="5s", read_only=read_only)
+
+
+@pytest.fixture
+def site(server, tmp_path):
+    return tank_site(tmp_path, server.url)
+
+
+async def test_the_loop_engages_without_a_bump_and_holds_its_set_point(loop, site):
+    async with loop.running(site):
+        await loop.run(10, aim=8.5)
+        assert loop.server.get("advice") > 15.6 and loop.server.get("heartbeat") == 0
+        await loop.run(1, permit=True)
+        assert loop.valves == pytest.approx([15.6] * 11)
+        await loop.run(150)
+        assert loop.tank.value == pytest.approx(8.5, abs=0.1)
+        await loop.run(150, aim=6.2)
+        assert loop.tank.value == pytest.approx(6.2, abs=0.05)
+    assert np.abs(np.diff(loop.valves)).max() == pytest.approx(LARGEST_MOVE)
+    moves = query(site, "SELECT value, fingerprint, outcome FROM writes WHERE address = 's=base'")
+    hashed = models.controller().fitted_.fingerprint
+    assert moves == [(valve, hashed, "ok") for valve in loop.valves[10:]]
+
+
+async def test_the_sites_limits_bind(loop, tmp_path):
+    async with loop.running(tank_site(tmp_path, loop.server.url, limits=[15, 16])):
+        await loop.engage()
+        await loop.run(30, aim=9.5)
+        await loop.run(30, aim=5.0)
+        assert (min(loop.valves), max(loop.valves)) == (15, 16)
+        await loop.run(2, permit=False, base=17.0)
+        await loop.run(2, permit=True)
+        assert loop.valves[-1] == 17 and "outside the limits" in loop.rig["tank"].engagement.note
+
+
+@pytest.mark.parametrize("settings", [{"mode": "shadow"}, {"read_only": True}])
+async def test_it_moves_nothing_unless_the_loop_is_closed_and_the_site_writes(
+    loop, tmp_path, settings
+):
+    async with loop.running(tank_site(tmp_path, loop.server.url, **settings)):
+        await loop.run(3, permit=False, aim=9.0)
+        await loop.run(9, permit=True)
+        assert loop.rig["tank"].output["output"] > 15.6
+    assert set(loop.valves) == {15.6} and loop.server.get("heartbeat") == 0
+
+
+async def test_dropping_the_permissive_lets_go_in_the_same_cycle(loop, site):
+    async with loop.running(site):
+        await loop.engage()
+        await loop.run(5, aim=8.0)
+        await loop.assert_let_go("the permissive is off", permit=False)
+        await loop.run(4, base=14.0)
+        await loop.run(1, permit=True)
+        assert loop.server.get("engaged") and loop.valves[-1] == pytest.approx(14, abs=1e-6)
+
+
+@pytest.mark.parametrize("tags", [{"pH": float("nan")}, {"pH": 9999.0}, {"aim": float("nan")}])
+async def test_a_bad_reading_lets_go_for_good(loop, site, tags):
+    async with loop.running(site):
+        await loop.engage()
+        await loop.run(5, aim=8.0)
+        await loop.run(1, **tags)
+        assert loop.valves[-1] == loop.valves[-2]
+        await loop.assert_let_go("has no good reading")
+
+
+async def test_a_frozen_measurement_lets_go(loop, site):
+    async with loop.running(site):
+        await loop.engage()
+        await loop.run(40, pH=7.03, aim=7.5)
+        await loop.assert_let_go("pH is frozen")
+
+
+async def test_a_cut_link_lets_go_and_no_write_arrives_late(loop, tmp_path):
+    async with loop.over_a_cable(tmp_path) as cable:
+        await loop.engage()
+        await loop.run(5, aim=8.0)
+        link, before = loop.rig.link, (loop.server.get("base"), loop.server.get("heartbeat"))
+        read, patience = link.read, link.deadline
+
+        async def read_and_cut(time):
+            readings, link.deadline = await read(time), 0.2
+            cable.cut()
+            return readings
+
+        link.read = read_and_cut
+        await loop.run(1)
+        assert not loop.rig["tank"].engagement.engaged
+        await until(lambda: not link.is_up)
+        link.read, link.deadline = read, patience
+        cable.mend()
+        await until(lambda: link.is_up)
+        await loop.assert_let_go("unconfirmed")
+        assert (loop.server.get("base"), loop.server.get("heartbeat")) == before
+        await loop.engage()
+
+
+async def test_a_link_lost_between_two_cycles_lets_go(loop, tmp_path):
+    async with loop.over_a_cable(tmp_path) as cable:
+        await loop.engage()
+        cable.mend()
+        await until(lambda: loop.rig.link.connections == 2)
+        await loop.assert_let_go("the permissive cannot be read")
+
+
+async def test_a_restart_does_not_engage_it(loop, site):
+    async with loop.running(site):
+        await loop.engage()
+        await loop.run(5, aim=8.0)
+    held = loop.server.get("base"), loop.server.get("heartbeat")
+    async with loop.running(site):
+        await loop.run(10)
+        assert (loop.server.get("base"), loop.server.get("heartbeat")) == held
+        await loop.engage()
+
+
+async def test_the_state_after_a_kill_includes_the_take_over(loop, site):
+    async with loop.running(site):
+        await loop.run(20, aim=8.0)
+        await loop.run(3, permit=True)
+        state = loop.rig["tank"].worker.stream.snapshot()
+    async with unlinked(site) as rig:
+        assert rig["tank"].worker.stream.snapshot() == state
+
+
+async def test_a_value_that_does_not_read_back_lets_go(loop, site):
+    valve = loop.server.node_id("base")
+    async with loop.running(site):
+        await loop.engage()
+        loop.server.server.set_attribute_value_setter(valve, lambda *_: None)
+        loop.rig.link.deadline = 2
+        await loop.run(1, aim=8.0)
+        loop.rig.link.deadline = 20
+        await loop.assert_let_go("cannot write s=base")
+
+
+async def test_missed_cycles_let_go(loop, site):
+    async with loop.running(site):
+        await loop.engage()
+        loop.rig.time += 60 * times.SECOND
+        await loop.assert_let_go("cycles were missed")
+
+
+async def test_a_move_computed_too_long_ago_is_not_sent(loop, site):
+    async with loop.running(site):
+        await loop.engage()
+        rig, long_ago = loop.rig, times.now() - 60 * times.SECOND
+        rig["tank"].move = 16.0
+        await rig.runner.writer.publish(rig.time + 1, [rig["tank"]], long_ago)
+        assert loop.server.get("base") != 16
+        await loop.assert_let_go("too late")
+
+
+async def test_a_full_disk_lets_go_and_tells_the_plant(loop, site):
+    async with loop.running(site):
+        await loop.engage()
+        loop.rig.fill_the_disk()
+        while not loop.rig.journal.fault:
+            await loop.run(1, aim=8.0)
+        assert (loop.server.get("status"), loop.server.get("engaged")) == ("bad", False)
+        await loop.run(3)
+        loop.rig.fill_the_disk(False)
+        await loop.assert_let_go("the journal")
+    moves = query(site, "SELECT value FROM writes WHERE address = 's=base' AND outcome = 'ok'")
+    assert set(loop.valves[3:]) == {value for (value,) in moves}
+
+
+async def test_a_new_model_takes_over_within_the_rate_limit(loop, site):
+    narrower = models.controller((0, 19), tested=(12, 19))
+    async with loop.running(site):
+        await loop.engage()
+        await loop.run(120, aim=10.1)
+        assert loop.valves[-1] > 20
+        narrower.save(site.settings.models["tank"].file)
+        await swap(loop.rig.runner, loop.rig["tank"])
+        await loop.run(15, aim=9.0)
+        assert loop.server.get("engaged") and loop.valves[-1] <= 19
+    assert np.abs(np.diff(loop.valves)).max() <= LARGEST_MOVE + 1e-9

@@ -1,0 +1,218 @@
+import asyncio
+import json
+import math
+import random
+import subprocess
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from plantsense.live.checking import check
+from plantsense.live.links.mqtt_messages import parse_many, parse_one
+from tests.live import models
+from tests.live.rig import (
+    assert_outputs_equal_predict,
+    free_port,
+    linked,
+    make_site,
+    query,
+    until,
+)
+from tests.live.servers import make_certificate
+
+WRITE = {what: f"out/{what}" for what in ("estimate", "status", "heartbeat")}
+MALFORMED = [
+    b"", b"\xff\xfe\x00", b"{", b"[1, 2]", b"null", b"[" * 100_000, b"9" * 5000, b" " * 1_100_000,
+    b'{"values": 7}', b'{"values": [7]}', b'{"values": [{"v": 1}]}', b'{"sampled": [], "value": 1}',
+    b'{"sampled": 1e400, "value": 1}', b'{"sampled": "\\ud800", "value": 1}',
+    b'{"sampled": "0001-01-01", "value": 1}', b'{"sampled": "9999-12-31T23:59-23:00", "value": 1}',
+]  # fmt: skip
+
+
+def mill_site(folder, url, **link):
+    sensor = models.sensor(), {"write": WRITE, "lab": {"topic": "lab"}}
+    link = {"kind": "mqtt", "url": url, "other_tags": "in/{tag}", "silence": "10min"} | link
+    return make_site(folder, {"mill": sensor}, link, read_only=False)
+
+
+def mill(row):
+    return {tag: models.readings(row)[tag] for tag in models.sensor().tags_}
+
+
+def gateway_message(row, bad=()):
+    values = [
+        {"id": f"Mill.{tag}", "v": value, "q": tag not in bad, "t": 1710330839500 + row}
+        for tag, value in mill(row).items()
+    ]
+    return json.dumps({"timestamp": 1710330840000, "values": values})
+
+
+async def send_row(broker, rig, row):
+    """Again until it shows, since the link may not have subscribed yet."""
+
+    def has_arrived():
+        for tag, value in mill(row).items():
+            broker.publish(f"in/{tag}", repr(value))
+        return rig.runner.values == mill(row)
+
+    await rig.cycle_until(has_arrived)
+
+
+async def subscribed(rig):
+    """The broker sends a write back only after it has taken the subscriptions."""
+    assert await rig.link.write({"out/status": "bad"}) == {"out/status": "ok"}
+
+
+def lab_message(rig, value, minutes_ago=1):
+    return json.dumps({"sampled": rig.time / 1e6 - 60 * minutes_ago, "value": value})
+
+
+async def test_a_topic_per_tag_survives_a_restart_of_the_broker(broker, tmp_path):
+    await broker.start()
+    site = mill_site(tmp_path, broker.url)
+    async with linked(site) as rig:
+        for row in range(5):
+            await send_row(broker, rig, row)
+        await until(lambda: float(broker.heard["out/estimate"]) == rig["mill"].output["estimate"])
+        broker.stop()
+        await until(lambda: not rig.link.is_up)
+        await rig.cycle()
+        assert rig["mill"].output["status"] == "bad"
+        broker.heard.clear()
+        await broker.start()
+        await until(lambda: rig.link.is_up)
+        await subscribed(rig)
+        assert "out/estimate" not in broker.heard  # Nothing was queued meanwhile.
+        await send_row(broker, rig, 6)
+        broker.publish("lab", lab_message(rig, 12.5))
+        await rig.cycle_until(lambda: query(site, "SELECT value FROM lab") == [(12.5,)])
+        await until(lambda: float(broker.heard["out/estimate"]) == rig["mill"].output["estimate"])
+    assert_outputs_equal_predict(site)
+
+
+async def test_gateway_messages_carry_quality_and_malformed_ones_do_no_harm(broker, tmp_path):
+    await broker.start()
+    site = mill_site(tmp_path, broker.url, json_topics=["gateway/#"], other_tags="Mill.{tag}")
+    async with linked(site) as rig:
+        await subscribed(rig)
+        for payload in MALFORMED:
+            broker.publish("gateway/1", payload)
+            broker.publish("lab", payload)
+        broker.publish("gateway/1", gateway_message(1, bad=["SI101"]))
+        await rig.cycle_until(lambda: rig.runner.values == mill(1) | {"SI101": None})
+        await rig.cycle_until(lambda: not rig.link.lab_messages)
+        assert rig.link.bad_tags == {"SI101": "bad quality or value"}
+        assert rig.link.malformed == 2 * len(MALFORMED) - 5 and rig.link.connections == 1
+        broker.publish("gateway/1", gateway_message(2))
+        await rig.cycle_until(lambda: rig.runner.values == mill(2))
+    assert query(site, "SELECT * FROM lab") == []
+
+
+async def test_a_malformed_value_does_not_leave_the_old_one_standing(broker, tmp_path):
+    await broker.start()
+    async with linked(mill_site(tmp_path, broker.url)) as rig:
+        await send_row(broker, rig, 0)
+        broker.publish("in/SI101", b"{oops")
+        await rig.cycle_until(lambda: rig.runner.values["SI101"] is None)
+        assert "SI101" in rig["mill"].output["reason"]
+
+
+async def test_retained_values_of_a_silent_plant_are_stale(broker, tmp_path):
+    await broker.start()
+    for tag, value in mill(0).items():
+        broker.publish(f"in/{tag}", repr(value), retain=True)
+    async with linked(mill_site(tmp_path, broker.url)) as rig:
+        await subscribed(rig)
+        await rig.cycle()
+        assert set(rig.link.bad_tags.values()) == {"nothing is being published"}
+        await until(lambda: broker.heard.get("out/heartbeat"))
+        assert broker.heard["out/status"] == b"bad" and "out/estimate" not in broker.heard
+        broker.publish("in/SI101", repr(mill(0)["SI101"]))
+        await rig.cycle_until(lambda: rig.runner.values == mill(0))
+
+
+async def test_values_go_stale_when_the_plant_falls_silent(broker, tmp_path):
+    await broker.start()
+    async with linked(mill_site(tmp_path, broker.url, silence="500ms")) as rig:
+        await send_row(broker, rig, 0)
+        await rig.cycle_until(lambda: rig.link.bad_tags)
+        assert rig["mill"].output["status"] == "bad" and rig.link.is_up
+
+
+async def test_lab_results_wait_at_the_broker_until_they_are_on_disk(broker, tmp_path):
+    await broker.start()
+    site = mill_site(tmp_path, broker.url)
+    async with linked(site) as rig:
+        await subscribed(rig)
+        broker.publish("lab", lab_message(rig, 11.0, minutes_ago=2))
+        await until(lambda: rig.link.lab_messages)
+    broker.publish("lab", lab_message(rig, 12.0))
+    async with linked(site) as rig:
+        await rig.cycle_until(lambda: query(site, "SELECT value FROM lab") == [(11.0,), (12.0,)])
+
+
+async def test_tls_with_a_user(broker, tmp_path, monkeypatch):
+    certificate, key = make_certificate(tmp_path, "broker")
+    make_certificate(tmp_path, "stranger")
+    users, port = tmp_path / "users", free_port()
+    subprocess.run(["mosquitto_passwd", "-c", "-b", users, "soft", "s3cret"], check=True)
+    secured = f"certfile {certificate}\nkeyfile {key}\npassword_file {users}\n"
+    await broker.start(f"listener {port} 127.0.0.1\n{secured}")
+
+    def site(trusted, password):
+        monkeypatch.setenv("BROKER_PASSWORD", password)
+        user = {"username": "soft", "password_env": "BROKER_PASSWORD"}
+        return mill_site(tmp_path, f"mqtts://127.0.0.1:{port}", ca_certificate=trusted, **user)
+
+    for *wrong, cause in (
+        ("stranger.pem", "s3cret", "certificate"),
+        ("broker.pem", "s3c", "refused"),
+    ):
+        _, (problem,) = await asyncio.to_thread(check, site(*wrong))
+        assert cause in problem and "s3c" not in problem
+    for tag, value in mill(0).items():
+        broker.publish(f"in/{tag}", repr(value), retain=True)
+    assert (await asyncio.to_thread(check, site("broker.pem", "s3cret")))[1] == []
+    assert not broker.heard
+    async with linked(site("broker.pem", "s3cret")) as rig:
+        await send_row(broker, rig, 1)
+
+
+@pytest.mark.parametrize(
+    ("payload", "value"),
+    [
+        (b"41.5", 41.5), (b" +4.15E1\r\n", 41.5), (b'"41.5"', 41.5), (b"true", 1.0),
+        (b"Running", "Running"), (b"NaN", None), (b"1e999", None), (b"", None),
+        (b'{"value": 41.5, "quality": "GOOD"}', 41.5), (b'{"v": 41.5, "q": 192}', 41.5),
+        (b'{"value": 41.5, "quality": "Bad"}', None), (b'{"v": 41.5, "q": 0}', None),
+    ],
+)  # fmt: skip
+def test_single_values(payload, value):
+    assert parse_one(payload, "UTC").value == value
+
+
+def test_the_newest_of_a_tags_entries_counts():
+    entries = [{"id": "A", "v": row, "t": 1710330839500 + row} for row in range(9)]
+    random.Random(0).shuffle(entries)
+    items = parse_many(json.dumps({"values": entries}).encode(), "UTC")
+    assert items == {"A": (8.0, 1710330839508000)}
+
+
+KEYS = st.sampled_from(["values", "id", "v", "q", "t", "value", "timestamp", "A"])
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=8,
+)
+
+
+@given(JSON.map(lambda message: json.dumps(message).encode()) | st.binary(max_size=20))
+def test_any_payload_gives_usable_items_or_is_malformed(payload):
+    for parse in parse_many, lambda *given: {"A": parse_one(*given)}:
+        items = {}
+        with suppress(ValueError):
+            items = parse(payload, "UTC")
+        for value, _ in items.values():
+            assert isinstance(value, str | None) or math.isfinite(value)

@@ -1,0 +1,102 @@
+import asyncio
+
+import pytest
+
+from plantsense.live import labs, swapping
+from plantsense.live.page import status
+from plantsense.live.service import in_background
+from plantsense.live.swapping import swap, watch_models
+from tests.live import models
+from tests.live.rig import MINUTE, PATIENCE, assert_same_state, make_site, query, state_of, unlinked
+
+
+async def step_until(rig, condition):
+    """Returns the mill's outputs meanwhile."""
+    outputs = []
+    async with asyncio.timeout(PATIENCE):
+        while not condition():
+            rig.step(models.readings(rig.runner.cycles))
+            outputs.append(rig["mill"].output)
+            await asyncio.sleep(0.02)
+    return outputs
+
+
+async def warm(rig):
+    for row in range(120):
+        rig.step(models.readings(row))
+
+
+async def test_a_new_file_is_swapped_in_warm_and_without_a_gap(tmp_path):
+    site, new = make_site(tmp_path, {"mill": models.sensor()}), models.sensor(method="pls")
+    async with unlinked(site) as rig:
+        await warm(rig)
+        result = labs.Result("fineness", rig.time - 30 * MINUTE, models.fineness(89))
+        labs.accept(rig.journal, rig["mill"], [result], labs.FORM, rig.time)
+        async with in_background(asyncio.Event(), lambda: watch_models(rig.runner)):
+            new.save(tmp_path / "mill.psm")
+            hashed = new.fitted_.fingerprint
+            outputs = await step_until(rig, lambda: rig["mill"].plan.fingerprint == hashed)
+        rig.step(models.readings(rig.runner.cycles))
+        assert all(output["estimate"] for output in outputs)
+        answer, state = rig["mill"].output, state_of(rig["mill"])
+
+    # It is as if the new model had been running all along.
+    stream, first = new.start(), rig.time - (rig.runner.cycles - 1) * MINUTE
+    moment = rig["mill"].worker._moment
+    stream.add_lab(moment(result.sampled), result.value, moment(first + 119 * MINUTE + 1))
+    for row in range(rig.runner.cycles):
+        expected = stream.step(moment(first + row * MINUTE), models.readings(row))
+    assert answer["estimate"] == pytest.approx(expected.estimate)
+    async with unlinked(site) as rig:
+        assert_same_state(rig["mill"], state)
+
+
+@pytest.mark.parametrize("damage", ["cut short", "empty", "gone", "another job"])
+async def test_a_broken_file_leaves_the_old_model_running_even_after_a_restart(tmp_path, damage):
+    site, file = make_site(tmp_path, {"mill": models.sensor()}), tmp_path / "mill.psm"
+    whole, hashed = file.read_bytes(), models.sensor().fitted_.fingerprint
+    async with unlinked(site) as rig:
+        file.write_bytes(whole[:1000] if damage == "cut short" else b"")
+        if damage == "gone":
+            file.unlink()
+        if damage == "another job":
+            models.monitor().save(file)
+        await swap(rig.runner, rig["mill"])
+        rig.step(models.readings(0))
+        assert rig["mill"].output["estimate"] and rig["mill"].plan.fingerprint == hashed
+        assert rig["mill"].notices["file"].endswith("The earlier model goes on.")
+    if damage != "another job":
+        async with unlinked(site) as rig:
+            assert rig["mill"].plan.fingerprint == hashed and rig["mill"].notices["file"]
+            file.write_bytes(whole)
+            await swap(rig.runner, rig["mill"])
+            assert not rig["mill"].notices["file"]
+
+
+async def test_a_new_model_waits_for_the_tags_that_only_it_needs(tmp_path, monkeypatch):
+    site = make_site(tmp_path, {"mill": models.sensor(method="pls", tags=("SI101", "TI102"))})
+    async with unlinked(site) as rig:
+        await warm(rig)
+        models.sensor().save(tmp_path / "mill.psm")
+        with monkeypatch.context() as patch:
+            patch.setattr(swapping, "TAG_PATIENCE", -1e9)
+            await swap(rig.runner, rig["mill"])
+        assert "gives no good reading" in rig["mill"].notices["file"]
+        swapped = asyncio.create_task(swap(rig.runner, rig["mill"]))
+        await step_until(rig, swapped.done)
+        assert rig["mill"].plan.fingerprint == models.sensor().fitted_.fingerprint
+        assert rig["mill"].worker.output["estimate"]
+    assert len(query(site, "SELECT * FROM events WHERE kind = 'installed'")) == 2
+
+
+async def test_one_failing_model_does_not_stop_the_others(tmp_path):
+    site = make_site(tmp_path, {"mill": models.sensor(), "other": models.sensor()})
+    async with unlinked(site) as rig:
+        rig["mill"].worker.stream.state.features = None
+        rig.step(models.readings(0))
+        rig["mill"].worker.stream.state.features = None
+        rig.step(models.readings(1))
+        assert rig["mill"].output["status"] == "bad" and rig["mill"].output["estimate"] is None
+        assert "mill: the model fails" in status.problems(rig.runner)
+        assert rig["other"].output["estimate"]
+        await step_until(rig, lambda: rig["mill"].output["estimate"])
