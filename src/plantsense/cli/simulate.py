@@ -5,13 +5,14 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from plantsense.cli.options import ModelFile, Report
+from plantsense.cli.options import ModelFile, Report, with_shared_options
 from plantsense.errors import PlantsenseError, unknown_name
 
 app = Typer()
 
 
 @app.command()
+@with_shared_options
 def simulate(
     model_file: ModelFile,
     plant: Annotated[

@@ -71,6 +71,6 @@ class Accuracy:
 
 
 def _is_clearly_above(now: Tally, then: Tally, aim: float | None) -> bool:
-    if aim is not None:
-        return now.mean - aim > CLEARLY * now.standard_error
-    return bool(now.mean - then.mean > CLEARLY * np.hypot(now.standard_error, then.standard_error))
+    """The two margins must not overlap: a lucky test at the fit has a small margin as well."""
+    highest = then.mean + CLEARLY * then.standard_error if aim is None else aim
+    return now.mean - CLEARLY * now.standard_error > highest

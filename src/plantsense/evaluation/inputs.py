@@ -46,7 +46,8 @@ class InputChange:
         return cls(
             tag,
             intake.units.get(tag, ""),
-            *intake.guard.limits[0, 2:4].tolist(),
+            float(intake.guard.limits[0, 2]),
+            float(intake.guard.limits[0, 3]),
             float(intake.guard.usual[0]),
             float(np.median(latest)) if len(latest) else np.nan,
             {name: float(np.mean(quality[first:] == code)) for name, code in FAULTS.items()},

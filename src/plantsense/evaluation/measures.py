@@ -81,9 +81,12 @@ def _sensor(result: SensorEvaluation) -> Track:
 def _monitor(result: MonitorEvaluation) -> Track:
     cause = "If the plant was running normally, refit; if not, a refit would learn the fault."
     measure = Measure("time in alarm", None, 2, aim=result.false_alarms, other_cause=cause)
-    remarks = ["Normal rows cannot show whether the monitor would still catch a fault."]
+    quiet = "Few alarms do not show that the monitor would still catch a fault."
     return Track(
-        measure, result.alarms.tally, minor_tags=frozenset(result.wandering), remarks=remarks
+        measure,
+        result.alarms.tally,
+        minor_tags=frozenset(result.wandering),
+        remarks=[] if result.floods else [quiet],
     )
 
 
@@ -105,7 +108,9 @@ def _controller(result: ControllerEvaluation) -> Track:
         "A load that is not measured does that too; if the loop has become slow or swings, run a "
         "new step test and refit."
     )
-    measure = Measure("free-run error", result.unit, 2, other_cause=cause)
+    # An error that is small beside the moves of the test is no matter for a feedback loop.
+    slack = 0.05 * float(np.nanstd(result.curve.rows_measurement))
+    measure = Measure("free-run error", result.unit, 2, slack, other_cause=cause)
     return Track(measure, result.free_run.tally)
 
 

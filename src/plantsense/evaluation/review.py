@@ -36,6 +36,7 @@ class Review(Shown):
     model: Any
     rows: int
     span: tuple[int, int] | None
+    zone: str | None
     calendar: Calendar
     inputs: list[InputChange]  # the gravest first
     evaluation: Any
@@ -104,7 +105,7 @@ class Review(Shown):
         if score.state == "too few":
             return "unknown", f"only {counted(score.count, measure.item)} could be scored."
         figures = (
-            f"{measure.name} is {measure.text(score.figure)} in {score.label}, against "
+            f"{measure.name} is {measure.text(score.figure)} for {score.label}, against "
             f"{measure.text(score.expected)} {self.expected_name}"
         )
         if score.state == "worse":
@@ -135,6 +136,9 @@ class Review(Shown):
             cautions.insert(
                 0, f"over all the new data the {self.track.plain_name} does better ({figures})"
             )
+        at_fit, now = self.model.fitted_.evaluation.standing, self.evaluation.standing
+        if at_fit == "bad" or (at_fit == "doubtful" and now != "good"):
+            cautions.append("its own test at the fit did not prove it")
         return cautions + self.track.cautions
 
     def _period_table(self) -> str:

@@ -53,6 +53,7 @@ def review(model: Model, data: Any, lab: Any = None, events: Any = None) -> Revi
         model,
         int(unseen.sum()),
         span,
+        zone_of(rows),
         calendar,
         sorted(inputs, key=lambda each: each.rank),
         evaluation,

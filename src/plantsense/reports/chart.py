@@ -48,6 +48,7 @@ class Chart:
     zone: str | None = None
     columns: int = 1  # how many such charts stand side by side
     points: int = 4000
+    most_spans: int = 500
     x_axis: Options = field(default_factory=dict)
     panels: list["Panel"] = field(default_factory=list)
 
@@ -88,7 +89,7 @@ class Chart:
             "showlegend": has_legend,
             "legend": {"orientation": "h", "x": 0, "y": 1, "xref": "container"}
             | {"yref": "container", "yanchor": "top", "traceorder": "normal"},
-            "font": {"family": "system-ui, sans-serif", "size": 12, "color": GREY},
+            "font": {"family": "Segoe UI, Roboto, Arial, sans-serif", "size": 12, "color": GREY},
             "hoverlabel": {"namelength": -1},
             "barmode": "overlay",
             "paper_bgcolor": "rgba(0,0,0,0)",
@@ -175,16 +176,14 @@ class Panel:
         """Shade stretches of x; of very many, the longest. An outline keeps a short one visible."""
         if not spans:
             return
-        longest = sorted(spans, key=lambda span: span[0] - span[1])[
-            : max(self.chart.points // 20, 5)
-        ]
+        longest = sorted(spans, key=lambda span: span[0] - span[1])[: self.chart.most_spans]
         ends = self.chart.place(np.ravel(longest)).astype(str).reshape(-1, 2)
         # Plotly's paths join a date to its time with an underscore.
         path = "".join(f"M{start},0H{end}V1H{start}Z" for start, end in ends).replace("T", "_")
         self.shapes.append(
             {"type": "path", "path": path, "name": literal(name), "layer": "below"}
             | {"xref": "x", "yref": f"y{self.suffix} domain", "fillcolor": faded(colour, 0.18)}
-            | {"line": {"color": faded(colour, 0.45), "width": 1}}
+            | {"line": {"color": faded(colour, 0.6), "width": 1}}
         )
 
     def name_levels(self, names: Sequence[str]) -> None:
@@ -209,7 +208,7 @@ def named_ticks(names: Sequence[str]) -> Options:
 
 
 def _axis() -> Options:
-    lines = {"gridcolor": faded(GREY, 0.18), "zeroline": False}
+    lines = {"gridcolor": faded(GREY, 0.18), "zeroline": False, "ticklabelstandoff": 5}
     return lines | {"automargin": True, "exponentformat": "none"}
 
 

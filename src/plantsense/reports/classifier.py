@@ -9,7 +9,7 @@ from plantsense.evaluation.classifier_text import class_table
 from plantsense.evaluation.text import percent
 from plantsense.reports.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, faded
 from plantsense.reports.page import Bar, Block, Cell, Listing, Page, Section, Shade, Tile
-from plantsense.reports.wording import capital, first_line
+from plantsense.reports.wording import capital, time_unit
 
 if TYPE_CHECKING:
     from plantsense.models.base import Fitted
@@ -19,10 +19,11 @@ _TENTHS = np.linspace(0.05, 0.95, 10)
 
 def classifier_page(result: ClassifierEvaluation, fitted: "Fitted") -> Page:
     tested = f"Tested on {result.tested_on}, by a classifier that had learned from the rest."
+    verdict, *remarks = result.summary().split("\n\n")[0].splitlines()
     return Page(
         "Classifier",
         result.label,
-        first_line(result.summary()),
+        verdict,
         result.standing,
         tiles=_tiles(result),
         sections=[
@@ -30,6 +31,7 @@ def classifier_page(result: ClassifierEvaluation, fitted: "Fitted") -> Page:
             Section("How sure it is", "", [_margins(result), _calibration(result)]),
             Section("Time to diagnosis", "", _delays(result)),
         ],
+        remarks=remarks,
     )
 
 
@@ -60,8 +62,8 @@ def _timeline(result: ClassifierEvaluation) -> Chart:
     panel.name_levels([result.names[code] for code in shown])
     breaks = np.flatnonzero(trace.fresh[1:]) + 1
     for name, codes, colour, width in (
-        ("True class", trace.truth, faded(ORANGE, 0.55), 9),
-        ("Answer", trace.said, BLUE, 1.5),
+        ("True class", trace.truth, faded(ORANGE, 0.45), 9),
+        ("Answer", trace.said, BLUE, 2),
     ):
         levels = np.where(codes < 0, np.nan, np.searchsorted(shown, codes))
         panel.steps(name, trace.times, levels, breaks, colour, width)
@@ -100,7 +102,7 @@ def _rivals(result: ClassifierEvaluation) -> Listing:
 def _margins(result: ClassifierEvaluation) -> Chart:
     caption = "How far the answer led the next class. Mistakes should lie to the left."
     chart = Chart("Margins", caption, "Margin", columns=2, x_axis={"range": [0, 1]})
-    panel = chart.panel("Share of the right, and of the wrong answers", 220)
+    panel = chart.panel("Share of answers", 220)
     panel.y_axis["tickformat"] = ".0%"
     kinds = zip(("Right", "Wrong"), result.margins, (GREEN, RED), (-0.02, 0.02), strict=True)
     for name, counts, colour, aside in kinds:
@@ -128,7 +130,7 @@ def _delays(result: ClassifierEvaluation) -> list[Block]:
     if not codes:
         return []
     seconds = np.concatenate([result.delays[k] for k in codes])
-    unit, scale = ("Hours", 3600) if seconds.max(initial=0) > 4 * 3600 else ("Minutes", 60)
+    unit, scale = time_unit(seconds.max(initial=0))
     caption = "One dot for each spell, from its first tested row until it was named."
     chart = Chart("Time until a class is named", caption, unit, x_axis={"rangemode": "tozero"})
     panel = chart.panel("Class, and spells named", 28 * len(codes))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from plantsense.core.intake import Intake
 from plantsense.evaluation.controller import ControllerEvaluation, response_cells
 from plantsense.evaluation.text import number
-from plantsense.reports.chart import BLUE, GREY, ORANGE, Chart
-from plantsense.reports.loop import trial_section, trial_tiles
+from plantsense.reports.chart import BLUE, GREY, ORANGE, Chart, faded
+from plantsense.reports.loop import trial_remarks, trial_section, trial_tiles
 from plantsense.reports.page import Block, Listing, Page, Section, Tile
 from plantsense.reports.wording import labelled
 
@@ -26,7 +26,7 @@ def controller_page(result: ControllerEvaluation, fitted: "Fitted") -> Page:
     learned: list[Block] = [_curve(result, intake), responses]
     return Page(
         "Controller",
-        f"{result.controlled} by {result.manipulated}",
+        f"{result.controlled}, controlled by {result.manipulated}",
         result.verdict,
         result.standing,
         tiles=[
@@ -39,7 +39,7 @@ def controller_page(result: ControllerEvaluation, fitted: "Fitted") -> Page:
             Section("On rows that it had not seen", "", [free_run(result, intake)]),
             trial_section(result.trial),
         ],
-        remarks=result.remarks,
+        remarks=[*result.remarks, *trial_remarks(result.trial)],
     )
 
 
@@ -53,7 +53,7 @@ def free_run(result: ControllerEvaluation, intake: Intake) -> Chart:
         caption += f", against {number(run.straight_error)} for one gain, lag and dead time"
     chart = Chart("Free run", f"{caption}.", zone=intake.zone)
     panel = chart.panel(labelled(result.controlled, result.unit), 240)
-    panel.line("Measured", run.times, run.measured, ORANGE)
+    panel.line("Measured", run.times, run.measured, faded(ORANGE, 0.6), width=4)
     panel.line("Model", run.times, run.predicted, BLUE)
     chart.panel(_valve(result, intake), 90).line("", run.times, run.valve, GREY, shape="vh")
     return chart
@@ -67,7 +67,9 @@ def _curve(result: ControllerEvaluation, intake: Intake) -> Chart:
     )
     chart = Chart("The learned curve", caption, _valve(result, intake))
     panel = chart.panel(labelled(result.controlled, result.unit), 300)
-    panel.dots("Rows of the test", curve.rows_valve, curve.rows_measurement, ORANGE, opacity=0.35)
+    panel.dots(
+        "Rows of the test", curve.rows_valve, curve.rows_measurement, ORANGE, size=6, opacity=0.3
+    )
     panel.line("Learned curve", curve.valve, curve.measurement, BLUE, width=2.5)
     return chart
 

@@ -20,8 +20,10 @@ _MARKS = {
     "ramp": ("Filled in by the historian", PURPLE),
     "gap": ("Nothing recorded", GREY),
 }
+_FAULTS = {"gap": "missing", "ramp": "filled-in"}
 # With plotly's 4.7 MB, these keep a report under 8 MB.
-_POINTS_IN_ALL = 100_000
+_POINTS_IN_ALL = 80_000
+_SPANS_IN_ALL = 1200  # of each kind
 _MOST_TRENDS = 240
 _MOST_LISTED = 1000
 _TAGS_A_CHART = 6
@@ -30,7 +32,7 @@ _MOST_STATES = 8
 
 def data_page(found: Inspection) -> Page:
     names = [path.name for path in found.sources]
-    troubled = [tag for tag in found.tags if _is_troubled(tag)]
+    troubled = [tag for tag in found.tags if _faults(tag)]
     span = span_text(found.span.start, found.span.end, found.zone) if found.span else ""
     return Page(
         "Data",
@@ -42,8 +44,9 @@ def data_page(found: Inspection) -> Page:
     )
 
 
-def _is_troubled(tag: TagFacts) -> bool:
-    return bool(tag.unusable or tag.bad or tag.periods)
+def _faults(tag: TagFacts) -> set[str]:
+    faults = {_FAULTS.get(period.reason, period.reason) for period in tag.periods}
+    return faults | {name for name, has in (("bad", tag.bad), ("unusable", tag.unusable)) if has}
 
 
 def _verdict(found: Inspection, troubled: list[TagFacts]) -> tuple[str, Standing]:
@@ -52,9 +55,8 @@ def _verdict(found: Inspection, troubled: list[TagFacts]) -> tuple[str, Standing
     tags, names = counted(len(found.tags), "tag"), listed([tag.name for tag in troubled], 5)
     verdict = f"No bad, frozen or missing readings were found in {tags}."
     if troubled:
-        verdict = (
-            f"Bad, frozen, missing or unusable readings in {len(troubled):,} of {tags}: {names}."
-        )
+        faults = " or ".join(sorted({fault for tag in troubled for fault in _faults(tag)}))
+        verdict = f"There are {faults} readings in {len(troubled):,} of {tags}: {names}."
     kinds = {"gap": found.gaps, "likely shutdown": found.shutdowns}
     if breaks := [counted(len(periods), noun) for noun, periods in kinds.items() if periods]:
         verdict += f" The record has {' and '.join(breaks)}."
@@ -84,7 +86,7 @@ def _chosen(tags: list[TagFacts], most: int) -> tuple[list[TagFacts], str]:
     """All the tags in their own order, or of too many, those with faults first."""
     if len(tags) <= most:
         return tags, ""
-    chosen = sorted(tags, key=lambda tag: not _is_troubled(tag))[:most]
+    chosen = sorted(tags, key=lambda tag: not _faults(tag))[:most]
     return chosen, f"{most:,} of the {len(tags):,} tags are shown, those with faults first."
 
 
@@ -96,7 +98,7 @@ def _tags(found: Inspection) -> Section:
 
 def _tag_row(tag: TagFacts, zone: str | None) -> list[Cell]:
     figures = ["" if x is None else number(x, digits=5) for x in (tag.low, tag.median, tag.high)]
-    state = Badge("check", "doubtful") if _is_troubled(tag) else Badge("clean", "good")
+    state = Badge("check", "doubtful") if _faults(tag) else Badge("clean", "good")
     return [
         Name(tag.name, tag.description),
         tag.unit,
@@ -112,14 +114,17 @@ def _trends(found: Inspection) -> Section:
         tag for tag in found.tags if tag.low is not None or 0 < len(tag.states) <= _MOST_STATES
     ]
     tags, text = _chosen(drawn, _MOST_TRENDS)
-    points = min(4000, _POINTS_IN_ALL // max(len(tags), 1))
+    points, spans = (budget // max(len(tags), 1) for budget in (_POINTS_IN_ALL, _SPANS_IN_ALL))
+    if any(len(tag.periods) + len(found.gaps) > spans for tag in tags):
+        text += f" On each trend, at most the {spans} longest periods of a kind are marked."
     groups = (tags[first : first + _TAGS_A_CHART] for first in range(0, len(tags), _TAGS_A_CHART))
-    return Section("Trends", text, [_chart(found, group, points) for group in groups])
+    return Section("Trends", text, [_chart(found, group, points, spans) for group in groups])
 
 
-def _chart(found: Inspection, tags: list[TagFacts], points: int) -> Chart:
+def _chart(found: Inspection, tags: list[TagFacts], points: int, spans: int) -> Chart:
     title = ", ".join(tag.name for tag in tags)
-    chart = Chart(title, x_title="" if found.span else "Row", zone=found.zone, points=points)
+    x_title = "" if found.span else "Row"
+    chart = Chart(title, "", x_title, found.zone, points=min(points, 4000), most_spans=spans)
     times = micros(found.table[TIME]) if found.span else np.arange(1, found.rows + 1)
     for tag in tags:
         label = " · ".join(filter(None, [labelled(tag.name, tag.unit), tag.description]))

@@ -6,15 +6,13 @@ from plantsense.evaluation.loop_trial import LoopTrial, seconds_text
 from plantsense.evaluation.text import number
 from plantsense.reports.chart import BLUE, GREY, ORANGE, Chart
 from plantsense.reports.page import Bar, Block, Facts, Listing, Page, Section, Tile
-from plantsense.reports.wording import first_line
-
-_ONLY_THE_MODEL = "This is only the model: the plant will differ, so begin in shadow."
+from plantsense.reports.wording import first_line, time_unit
 
 
 def trial_page(trial: LoopTrial) -> Page:
     return Page(
         "Closed-loop trial",
-        f"{trial.controlled} by {trial.manipulated}",
+        f"{trial.controlled}, controlled by {trial.manipulated}",
         first_line(trial.summary()),
         trial.standing,
         tiles=[
@@ -23,8 +21,13 @@ def trial_page(trial: LoopTrial) -> Page:
             *trial_tiles(trial),
         ],
         sections=[trial_section(trial)],
-        remarks=[_ONLY_THE_MODEL] if trial.only_the_model else [],
+        remarks=trial_remarks(trial),
     )
+
+
+def trial_remarks(trial: LoopTrial) -> list[str]:
+    warning = "The loop was tried only on the model: the plant will differ, so begin in shadow."
+    return [warning] if trial.only_the_model else []
 
 
 def trial_tiles(trial: LoopTrial) -> list[Tile]:
@@ -48,8 +51,7 @@ def trial_section(trial: LoopTrial) -> Section:
 
 
 def _traces(trial: LoopTrial) -> Chart:
-    length = trial.seconds * len(trial.setpoint)
-    unit, seconds = ("Hours", 3600) if length > 4 * 3600 else ("Minutes", 60)
+    unit, seconds = time_unit(trial.seconds * len(trial.setpoint))
     times = np.arange(1, len(trial.setpoint) + 1) * trial.seconds / seconds
     chart = Chart("Set-point and load changes", x_title=unit)
     measured, valve = chart.panel(trial.controlled, 280), chart.panel(trial.manipulated, 150)

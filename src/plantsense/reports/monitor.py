@@ -35,7 +35,9 @@ def monitor_page(result: MonitorEvaluation, fitted: "Fitted") -> Page:
         result.standing,
         tiles=_tiles(result),
         sections=[
-            Section("On rows that it had not seen", tested, [score(result), _rivals(result)]),
+            Section(
+                "On rows that it had not seen", tested, [score(result, intake), _rivals(result)]
+            ),
             episodes(result, intake),
             _sensitivity(result, intake),
             _suspicious(result),
@@ -43,11 +45,11 @@ def monitor_page(result: MonitorEvaluation, fitted: "Fitted") -> Page:
     )
 
 
-def score(result: MonitorEvaluation) -> Chart:
-    alarms, chart = result.alarms, Chart("Score and limit", zone=result.zone)
+def score(result: MonitorEvaluation, intake: Intake) -> Chart:
+    alarms, chart = result.alarms, Chart("Score and limit", zone=intake.zone)
     panel = chart.panel("Score", 240)
-    panel.y_axis |= {"type": "log", "dtick": "D2" if (alarms.scores < 30).all() else 1}
-    panel.y_axis["minorloglabels"] = "complete"
+    towering = (alarms.scores > 10).any()
+    panel.y_axis |= {"type": "log", "dtick": 1} if towering else {"rangemode": "tozero"}
     panel.line("Score", alarms.times, alarms.scores.clip(min=_LOWEST_SCORE), BLUE, width=1)
     panel.level("Limit", 1, RED)
     panel.spans("Alarm", [(each.start, each.end) for each in alarms.episodes], RED)
@@ -58,20 +60,22 @@ def episodes(result: MonitorEvaluation, intake: Intake) -> Section:
     alarms = result.alarms
     text = "The longest are drawn with their suspects, beside what the other tags led it to expect."
     blocks: list[Block] = (
-        [_listing(alarms.episodes, alarms.count, result.zone)] if alarms.count else []
+        [_listing(alarms.episodes, alarms.count, intake.zone)] if alarms.count else []
     )
     groups = [list(group) for _, group in groupby(result.trends, lambda trend: trend.episode)]
-    blocks += [_closeup(group, intake, result.zone, min(len(groups), 2)) for group in groups]
+    blocks += [_closeup(group, intake, min(len(groups), 2)) for group in groups]
     return Section("Alarm episodes", text, blocks)
 
 
 def _tiles(result: MonitorEvaluation) -> list[Tile]:
     alarms, asked = result.alarms, percent(result.false_alarms)
-    weekly = f"about {number(alarms.episodes_per_week, digits=2)} a week, " if alarms.count else ""
+    weekly = (
+        f", so about {number(alarms.episodes_per_week, digits=2)} a week" if alarms.count else ""
+    )
     step = number(result.sensitivity.typical, digits=2)
     return [
         Tile("Time in alarm", percent(alarms.share), f"on unseen rows; {asked} asked for"),
-        Tile("Episodes", f"{alarms.count:,}", f"{weekly}in {lasting(alarms.watched)}"),
+        Tile("Episodes", f"{alarms.count:,}", f"in {lasting(alarms.watched)}{weekly}"),
         Tile("Smallest step caught", step, "standard deviations, typical tag"),
         Tile("Tags", f"{len(result.sensitivity.tags):,}", f"method: {result.method}"),
     ]
@@ -104,9 +108,10 @@ def _listing(found: list[Episode], count: int, zone: str | None) -> Listing:
     return Listing(("Began", "Lasted", "Peak score", "Suspects, worst first"), rows, "", caption)
 
 
-def _closeup(trends: list[Trend], intake: Intake, zone: str | None, columns: int) -> Chart:
-    episode = trends[0].episode
-    chart = Chart(f"Episode of {format_time(episode.start, zone)}", zone=zone, columns=columns)
+def _closeup(trends: list[Trend], intake: Intake, columns: int) -> Chart:
+    episode, zone = trends[0].episode, intake.zone
+    title = f"Episode of {format_time(episode.start, zone)}"
+    chart = Chart(title, zone=zone, columns=columns, points=1000)
     for trend in trends:
         names = labelled(trend.tag, trend.unit), intake.descriptions.get(trend.tag)
         panel = chart.panel(" · ".join(filter(None, names)), 100 if len(trends) > 1 else 160)
@@ -120,7 +125,7 @@ def _sensitivity(result: MonitorEvaluation, intake: Intake) -> Section:
     found = result.sensitivity
     order = np.argsort(np.where(found.spreads > 0, found.in_spreads, np.inf), kind="stable")
     widest = min(
-        np.max(found.in_spreads, where=np.isfinite(found.in_spreads), initial=1), BLIND_STEP
+        np.max(found.in_spreads, where=np.isfinite(found.in_spreads), initial=1e-9), BLIND_STEP
     )
     rows = [_sensitivity_row(result, intake, tag, widest) for tag in order]
     text = "The smallest lasting step on one tag that would raise an alarm. Shorter is sharper."

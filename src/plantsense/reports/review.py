@@ -1,6 +1,7 @@
 """The page that answers "is it still good?"."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ _STATES: dict[State, tuple[str, Standing | None]] = {
     "too few": (GREY, None),
 }
 _ON_NEW_ROWS = "On the new rows"
+_FAINTEST = 0.01
 _MOST_TRENDS, _MOST_INPUTS, _MOST_PERIODS = 6, 30, 24
 
 # What each job shows of the new rows, from its evaluation of them.
@@ -34,7 +36,7 @@ _EVIDENCE: dict[str, Callable[[Any, Intake], list[Section]]] = {
         sensor.rejected(new, intake),
     ],
     "monitor": lambda new, intake: [
-        Section(_ON_NEW_ROWS, "", [monitor.score(new)]),
+        Section(_ON_NEW_ROWS, "", [monitor.score(new, intake)]),
         monitor.episodes(new, intake),
     ],
     "classifier": lambda new, intake: [Section(_ON_NEW_ROWS, "", classifier.answers(new))],
@@ -46,7 +48,8 @@ _EVIDENCE: dict[str, Callable[[Any, Intake], list[Section]]] = {
 
 def review_page(review: Review) -> Page:
     model, fitted = review.model, review.model.fitted_
-    at_fit, intake = JOB_PAGES[model.job](fitted.evaluation, fitted), fitted.intake
+    at_fit = JOB_PAGES[model.job](fitted.evaluation, fitted)
+    intake = replace(fitted.intake, zone=review.zone)
     new = counted(review.rows, "new row")
     new += f", {span_text(*review.span, intake.zone)}" if review.span else ""
     evidence = [] if review.evaluation is None else _EVIDENCE[model.job](review.evaluation, intake)
@@ -69,17 +72,18 @@ def review_page(review: Review) -> Page:
 
 
 def _tiles(review: Review) -> list[Tile]:
-    note = f"of {len(review.inputs):,}: out of range, frozen or missing"
-    inputs = Tile("Inputs with trouble", str(sum(bool(each.fault) for each in review.inputs)), note)
+    note = "out of range, frozen or missing"
+    troubled = sum(bool(each.fault) for each in review.inputs)
+    inputs = Tile("Inputs with trouble", f"{troubled:,} of {len(review.inputs):,}", note)
     if review.accuracy is None:
         return [inputs]
     measure, score, overall = review.measure, review.accuracy.deciding, review.accuracy.overall
     return [
-        Tile(f"{capital(measure.name)} now", measure.text(score.figure), f"in {score.label}"),
+        Tile(f"{capital(measure.name)} now", measure.text(score.figure), f"for {score.label}"),
         Tile(
             capital(review.expected_name),
             measure.text(score.expected),
-            f"worse from {measure.text(score.limit)}",
+            f"up to {measure.text(score.limit)} is tolerated",
         ),
         Tile("Scored on", f"{overall.count:,}", f"new {measure.item}s in all"),
         inputs,
@@ -136,11 +140,11 @@ def _inputs(review: Review, intake: Intake) -> Section:
     caption = f"The {len(shown)} that changed most." if len(shown) < len(review.inputs) else ""
     rows = [_input_row(each, intake) for each in shown]
     blocks: list[Block] = [Listing(header, rows, caption=caption)] if rows else []
-    troubled = [each for each in shown if np.nanmax(each.by_period) >= 0.01]
+    troubled = [each for each in shown if np.nanmax(each.by_period) >= _FAINTEST]
     if troubled and len(review.calendar.labels) > 1:
         blocks.append(_input_calendar(review, troubled))
     if changed := [each for each in shown if each.state != "as before"]:
-        blocks.append(_input_trends(changed[:_MOST_TRENDS], intake))
+        blocks.append(_input_trends(review, changed[:_MOST_TRENDS]))
     text = (
         "The latest rows, against what the model learned from. Beyond its usual range a model is "
         "guessing; a shift inside the range does no harm by itself."
@@ -161,20 +165,21 @@ def _input_row(each: InputChange, intake: Intake) -> list[Cell]:
 
 def _input_calendar(review: Review, inputs: list[InputChange]) -> Listing:
     labels = [_short(label) for label in review.calendar.labels[-_MOST_PERIODS:]]
-    rows = [
+    rows: list[list[Cell]] = [
         [
             each.tag,
-            *(Shade(percent(s) if s else "", s, "bad") for s in each.by_period[-_MOST_PERIODS:]),
+            *(
+                Shade(percent(s) if s >= _FAINTEST else "", s, "bad")
+                for s in each.by_period[-_MOST_PERIODS:]
+            ),
         ]
         for each in inputs
     ]
     return Listing(["", *labels], rows, "Readings out of range, frozen or missing")
 
 
-def _input_trends(inputs: list[InputChange], intake: Intake) -> Chart:
-    chart = Chart("Inputs that have changed", x_title="", zone=intake.zone)
-    if intake.period is None and inputs[0].times[0] == 0:
-        chart.x_title = "Row"
+def _input_trends(review: Review, inputs: list[InputChange]) -> Chart:
+    chart = Chart("Inputs that have changed", "", "" if review.span else "Row", review.zone)
     for each in inputs:
         panel, ends = chart.panel(labelled(each.tag, each.unit), 110), each.times[[0, -1]]
         panel.band("Usual range", ends, np.full(2, each.low), np.full(2, each.high), GREY)

@@ -13,7 +13,7 @@ from plantsense.evaluation.thinning import thin
 from plantsense.evaluation.trend import running_mean
 from plantsense.reports.chart import BLUE, GREY, ORANGE, RED, Chart, Panel
 from plantsense.reports.page import Bar, Block, Listing, Name, Page, Printed, Section, Tile
-from plantsense.reports.wording import labelled, lasting, signed
+from plantsense.reports.wording import labelled, lasting, signed, time_unit
 
 if TYPE_CHECKING:
     from plantsense.models.base import Fitted
@@ -56,7 +56,8 @@ def estimates(result: SensorEvaluation, intake: Intake) -> Chart:
     chart = Chart("Estimates on unseen rows", zone=intake.zone)
     panel, kept = chart.panel(labelled(result.target, result.unit), 300), _kept(result)
     panel.band("90% interval", result.times, result.lower, result.upper, BLUE)
-    panel.line("Estimate", result.times, result.estimate, BLUE)
+    crowded = len(result.values) > 300
+    panel.line("Estimate", result.times, result.estimate, BLUE, width=0.5 if crowded else 1.5)
     panel.dots("Lab result", result.sampled[kept], result.values[kept], ORANGE)
     _mark_rejected(panel, result, result.sampled[0], np.r_[result.values[kept], result.estimate])
     return chart
@@ -81,8 +82,8 @@ def rejected(result: SensorEvaluation, intake: Intake) -> Section:
         (format_time(time, intake.zone), number(value, result.unit, 4)) for time, value in pairs
     ]
     text = (
-        f"The sensor took {counted(len(rows), 'result')} for probably wrong and did not learn "
-        "from them. They are not in the parity and residual charts, but the scores count them."
+        f"The sensor set aside {counted(len(rows), 'result')} as probably wrong. "
+        "Parity and residuals leave out any that fell in the test; the scores count them."
     )
     caption = f"The latest {_MOST_REJECTED}." if len(rows) > _MOST_REJECTED else ""
     listing = Listing(("Sampled", "Lab result"), rows[-_MOST_REJECTED:], caption=caption)
@@ -194,11 +195,13 @@ def _tag_row(each: Influence, result: SensorEvaluation, intake: Intake) -> list[
 
 def _response(each: Influence, result: SensorEvaluation, intake: Intake, columns: int) -> Chart:
     step = f"1 {intake.units.get(each.tag) or 'unit'}"
-    unit, micros = ("Hours", 3.6e9) if each.after[-1] > 4 * 3.6e9 else ("Minutes", 6e7)
+    settled = max(np.searchsorted(each.after, 5 * (each.dead_time + each.lag)) + 1, 6)
+    after, response = each.after[:settled] / 1e6, each.response[:settled]
+    unit, seconds = time_unit(after[-1])
     chart = Chart(f"{each.tag} up by {step}", "", f"{unit} after the step", columns=columns)
     panel = chart.panel(labelled("Mean change", result.unit), 110)
     panel.y_axis["rangemode"] = "tozero"
-    panel.line("", each.after / micros, each.response, BLUE, width=2)
+    panel.line("", after / seconds, response, BLUE, width=2)
     return chart
 
 

@@ -1,6 +1,6 @@
 "use strict";
 
-const figures = new Map();
+const widths = new Map();
 
 function unpack(key, value) {
   if (!value?.bytes) return value;
@@ -13,8 +13,9 @@ function unpack(key, value) {
 
 function draw(chart) {
   const width = chart.clientWidth;
-  if (figures.get(chart) === width) return;
-  if (figures.has(chart)) {
+  // Plotly fails on a chart with no width, as in a hidden frame.
+  if (width < 10 || widths.get(chart) === width) return;
+  if (widths.has(chart)) {
     Plotly.relayout(chart, { width });
   } else {
     const { data, layout } = JSON.parse(chart.nextElementSibling.textContent, unpack);
@@ -22,7 +23,7 @@ function draw(chart) {
     const config = { displaylogo: false, showTips: false, modeBarButtons };
     Plotly.newPlot(chart, data, { ...layout, width }, config);
   }
-  figures.set(chart, width);
+  widths.set(chart, width);
 }
 
 // A chart is drawn as it comes near the screen, so that hundreds of tags open at once.
@@ -33,7 +34,7 @@ const approaching = new IntersectionObserver(
 );
 charts.forEach((chart) => approaching.observe(chart));
 
-const refit = () => [...figures.keys()].forEach(draw);
+const refit = () => [...widths.keys()].forEach(draw);
 addEventListener("resize", refit);
 
 // Print styles apply too late to measure by, so the page takes the paper's width first.
