@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,11 +18,6 @@ FORMAT = 1
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_INDEX_BYTES = 1 << 26
 _INDEX = "index.json"
-# What a wrong value can raise on its way through zipfile, json, NumPy or an engine.
-_DAMAGE = (
-    ArithmeticError, AttributeError, EOFError, LookupError, MemoryError, OSError, RuntimeError,
-    SyntaxError, TypeError, ValueError, zipfile.BadZipFile, zlib.error,
-)  # fmt: skip
 
 
 def pack(kind: str, content: object) -> bytes:
@@ -84,7 +78,7 @@ def refusing_damage(name: str) -> Iterator[None]:
         yield
     except PlantsenseError:
         raise
-    except _DAMAGE as fault:
+    except Exception as fault:  # zipfile, json, NumPy, numba and the engines each have their own
         raise PlantsenseError(
             f"{name} is damaged or is not a plantsense file; restore it from a copy or fit again."
         ) from fault
