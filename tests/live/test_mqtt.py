@@ -65,6 +65,11 @@ async def subscribed(rig):
     assert await rig.link.write({"out/status": "bad"}) == {"out/status": "ok"}
 
 
+async def estimate_heard(broker, rig):
+    estimate = repr(rig["mill"].output["estimate"]).encode()
+    await until(lambda: broker.heard.get("out/estimate") == estimate)
+
+
 def lab_message(rig, value, minutes_ago=1):
     return json.dumps({"sampled": rig.time / 1e6 - 60 * minutes_ago, "value": value})
 
@@ -75,7 +80,7 @@ async def test_a_topic_per_tag_survives_a_restart_of_the_broker(broker, tmp_path
     async with linked(site) as rig:
         for row in range(5):
             await send_row(broker, rig, row)
-        await until(lambda: float(broker.heard["out/estimate"]) == rig["mill"].output["estimate"])
+        await estimate_heard(broker, rig)
         broker.stop()
         await until(lambda: not rig.link.is_up)
         await rig.cycle()
@@ -88,7 +93,7 @@ async def test_a_topic_per_tag_survives_a_restart_of_the_broker(broker, tmp_path
         await send_row(broker, rig, 6)
         broker.publish("lab", lab_message(rig, 12.5))
         await rig.cycle_until(lambda: query(site, "SELECT value FROM lab") == [(12.5,)])
-        await until(lambda: float(broker.heard["out/estimate"]) == rig["mill"].output["estimate"])
+        await estimate_heard(broker, rig)
     assert_outputs_equal_predict(site)
 
 

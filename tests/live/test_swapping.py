@@ -100,3 +100,6 @@ async def test_one_failing_model_does_not_stop_the_others(tmp_path):
         assert "mill: the model fails" in status.problems(rig.runner)
         assert rig["other"].output["estimate"]
         await step_until(rig, lambda: rig["mill"].output["estimate"])
+        rig["mill"].worker.stream.state.features = object()
+        await rig.runner.stop()
+    assert query(site, "SELECT time FROM checkpoints") == [(rig.time,)] * 2

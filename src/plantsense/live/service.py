@@ -1,6 +1,7 @@
 """Running a site until it is told to stop."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
@@ -48,6 +49,7 @@ async def operate(runner: Runner, stop: asyncio.Event) -> None:
     ):
         writing = "read-only" if runner.site.settings.read_only else "writing to the plant"
         log.info("Running %s, %s.", listed(list(runner.stations)), writing)
+        gc.freeze()  # Searching the loaded models for garbage would hold up a cycle now and then.
         try:
             await (_replay if runner.site.is_replay else _keep_time)(runner, stop)
         finally:

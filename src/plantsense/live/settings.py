@@ -106,7 +106,7 @@ class MqttSettings(NetworkLink):
     json_topics: list[Text] = Field(default_factory=list)
     ca_certificate: File | None = None
     client_id: Text | None = None
-    silence: Duration = timedelta(minutes=1)
+    silence: Duration = timedelta(minutes=3)
 
     @property
     def uses_tls(self) -> bool:

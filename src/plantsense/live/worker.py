@@ -99,7 +99,13 @@ class Worker:
 
     def checkpoint(self) -> Checkpoint:
         self.saved_at, self.unsaved_steps = self.time, 0
-        return Checkpoint(self.time, self._lab_id, self.stream.snapshot())
+        try:
+            state = self.stream.snapshot()
+        except Exception as fault:  # A state that cannot be saved is not one to go on with.
+            self._note_failure(fault)
+            self.stream = self.plan.model.start()
+            state = self.stream.snapshot()
+        return Checkpoint(self.time, self._lab_id, state)
 
     def refusal(self, reason: str) -> Output:
         return dict.fromkeys(self.plan.model.columns) | {"status": "bad", "reason": reason}

@@ -124,8 +124,10 @@ async function refresh() {
 async function drawTrends() {
   for (const card of cards.values()) {
     const { top, bottom, width } = card.node.getBoundingClientRect();
-    const wanted = width && bottom > -200 && top < innerHeight + 200 && !card.charts.matches(":hover");
-    if (wanted && !document.hidden && performance.now() - card.drawnAt > TREND_EVERY) {
+    const inView = width && bottom > -200 && top < innerHeight + 200 && !document.hidden;
+    // A trend holds still for longer while somebody reads values off it.
+    const every = TREND_EVERY * (card.charts.matches(":hover") ? 6 : 1);
+    if (inView && performance.now() - card.drawnAt > every) {
       // The status says so when the runner cannot be reached.
       await card.draw(document.querySelector("#spans :checked").value).catch(console.warn);
     }
