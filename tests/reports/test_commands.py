@@ -1,5 +1,7 @@
 import hashlib
+import re
 
+import polars as pl
 import pytest
 
 
@@ -32,6 +34,18 @@ def test_report_takes_a_lab_sheet(cli, folder, sensor):
     assert (
         cli("report", "mill.psm", "plant.parquet", "--lab", "lab.parquet").out[:10] == "Still good"
     )
+
+
+def test_report_takes_events_on_the_plants_clock(cli, folder, classifier, furnace):
+    classifier.save("states.psm")
+    spells = furnace.new.group_by(spell=pl.col("state").rle_id(), maintain_order=True)
+    ends = {"start": pl.first("time"), "end": pl.last("time"), "label": pl.first("state")}
+    spells.agg(**ends).drop("spell").write_csv("events.csv")
+    furnace.new.drop("state").write_csv("new.csv")
+    words = "report states.psm new.csv --events events.csv --timezone Asia/Kolkata -o a.html"
+    printed = cli(*words.split()).out
+    assert printed.startswith("Still good")
+    assert re.findall(r"(\d\d) Mar 2025 +1,440", printed) == ["10", "11", "12"]
 
 
 def test_inspect_fit_and_simulate_write_reports(cli, folder, controller):

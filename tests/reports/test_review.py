@@ -45,6 +45,11 @@ def test_a_broken_input_is_blamed_rather_than_the_model(sensor, names):
     assert "is frozen in 100% of the latest rows. Repair" in review.verdict
 
 
+def test_a_change_of_unit_is_not_cured_by_a_refit(sensor, names):
+    rescaled = sensor.new.with_columns(pl.col(names.script) * 1000, pl.col(names.link) * 1000)
+    assert sensor.model.review(rescaled, sensor.lab).advice == "check"
+
+
 def test_without_a_lab_a_change_of_unit_still_shows(sensor, names):
     review = sensor.model.review(sensor.new.with_columns(pl.col(names.script) * 1000))
     assert review.advice == "unknown"
@@ -75,6 +80,14 @@ def test_rows_that_are_not_running_are_no_moved_inputs(furnace):
     model = ps.Monitor(exclude="state", when="FI204 > 100").fit(furnace.old)
     stopped = furnace.new.with_columns(pl.col("FI204") * (pl.int_range(pl.len()) < 3500))
     assert model.review(stopped).moved == []
+
+
+def test_a_shutdown_is_no_moved_input(monitor, furnace):
+    stopped = pl.int_range(pl.len()).is_between(3300, 3900)
+    off = furnace.new.with_columns(pl.col(pl.Float64) * pl.when(stopped).then(0.01).otherwise(1))
+    review = monitor.review(off)
+    assert review.moved == []
+    assert "look like a shutdown" in review.summary()
 
 
 def test_a_classifier_is_scored_on_new_labels(classifier, furnace, names):
@@ -128,6 +141,14 @@ def test_a_candidate_wins_only_by_being_clearly_better(sensor, names):
     assert compare(poor, good, sensor.new, sensor.lab, left_out=[(late, 2 * late)]).count == (
         same.count - 5
     )
+
+
+def test_a_classifier_does_not_win_by_losing_a_class(classifier, furnace, names):
+    fewer = ps.Classifier("state").fit(furnace.old[:2880].filter(pl.col("state") != names.image))
+    assert compare(fewer, classifier, furnace.new).better
+    easy = furnace.new.filter(pl.col("state") != names.image)
+    assert "no longer knows" in compare(classifier, fewer, easy).summary()
+    assert not compare(fewer, classifier, easy.filter(state="normal")).is_judged
 
 
 def test_a_monitor_does_not_win_by_being_duller(monitor, furnace):

@@ -14,6 +14,7 @@ from plantsense.evaluation.thinning import thin
 FAULTS = {"out of range": OUT_OF_RANGE, "frozen": FROZEN, "missing": MISSING}
 _NOTABLE_SHARE = 0.1
 _NOTABLE_SHIFT = 0.25  # of the usual range
+_WILD_SHIFT = 5.0  # as after a change of unit
 _LARGEST_READING = 1e30
 
 
@@ -65,17 +66,18 @@ class InputChange:
     @property
     def is_broken(self) -> bool:
         """It is the instrument or its link that needs attention, not the model."""
-        return self.fault in ("frozen", "missing")
+        wild = abs(self.median - self.usual) > _WILD_SHIFT * (self.high - self.low) > 0
+        return wild or self.fault in ("frozen", "missing")
 
     @property
     def state(self) -> str:
         shifted = abs(self.median - self.usual) > _NOTABLE_SHIFT * (self.high - self.low)
-        return self.fault or ("shifted" if shifted else "as before")
+        return self.fault or ("shifted" if shifted else "in range")
 
     @property
     def rank(self) -> tuple[bool, bool, float]:
         """The gravest sorts first."""
-        return not self.fault, self.state == "as before", -sum(self.shares.values())
+        return not self.fault, self.state == "in range", -sum(self.shares.values())
 
     def describe(self) -> str:
         return (

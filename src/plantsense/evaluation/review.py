@@ -138,7 +138,7 @@ class Review(Shown):
             )
         at_fit, now = self.model.fitted_.evaluation.standing, self.evaluation.standing
         if at_fit == "bad" or (at_fit == "doubtful" and now != "good"):
-            cautions.append("its own test at the fit did not prove it")
+            cautions.append("it did not pass its own test at the fit")
         return cautions + self.track.cautions
 
     def _period_table(self) -> str:
@@ -164,9 +164,9 @@ class Review(Shown):
         return text_table(header, rows) if rows else ""
 
     def _input_table(self) -> str:
-        changed = [each for each in self.inputs if each.state != "as before"]
+        changed = [each for each in self.inputs if each.state != "in range"]
         if not changed:
-            return "No input has moved." if self.inputs else ""
+            return "Every input is in its usual range." if self.inputs else ""
         header = ["input", "median at the fit", "now", *changed[0].shares, ""]
         rows = [
             [

@@ -64,7 +64,10 @@ class Tally:
 
     @property
     def mean(self) -> float:
-        return float(self.weights @ self.losses) if self.count else np.nan
+        if not self.count:
+            return np.nan
+        rows, losses = (np.bincount(self.groups, each) for each in (self.rows, self.losses))
+        return float(np.mean(losses[rows > 0] / rows[rows > 0]))
 
     @property
     def standard_error(self) -> float:

@@ -19,6 +19,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, GREY = (
     "#8a94a1",
 )
 _GAP_STEPS = 10
+_MOST_CUTS = 100
 # Plotly reads tags and entities in any text, %{...} in hover text, and $...$ in a notebook.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "%": "&#37;", "$": "&#36;"})
 Options = dict[str, Any]
@@ -62,6 +63,12 @@ class Chart:
             return np.asarray(x, float)
         local = stamps(np.asarray(x, np.int64), self.zone).dt.replace_time_zone(None)
         return local.to_numpy().astype("datetime64[ms]")
+
+    def close_gaps(self, starts: np.ndarray, ends: np.ndarray) -> None:
+        """Cut stretches of time out of the x axis; of very many, the longest."""
+        longest = np.argsort(starts - ends)[:_MOST_CUTS]
+        bounds = np.column_stack([self.place(edge[longest]).astype(str) for edge in (starts, ends)])
+        self.x_axis |= {"rangebreaks": [{"bounds": pair} for pair in bounds.tolist()]}
 
     def figure(self) -> Options:
         traces = [dict(trace) for panel in self.panels for trace in panel.traces]

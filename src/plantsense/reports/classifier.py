@@ -61,6 +61,10 @@ def _timeline(result: ClassifierEvaluation) -> Chart:
     panel = chart.panel(result.label, max(160, 20 * len(shown)))
     panel.name_levels([result.names[code] for code in shown])
     breaks = np.flatnonzero(trace.fresh[1:]) + 1
+    starts, ends = trace.times[breaks - 1], trace.times[breaks]
+    if (ends - starts).sum() > np.ptp(trace.times) / 2:
+        chart.close_gaps(starts, ends)
+        chart.caption += " The time between the stretches is cut out."
     for name, codes, colour, width in (
         ("True class", trace.truth, faded(ORANGE, 0.45), 9),
         ("Answer", trace.said, BLUE, 2),
@@ -132,7 +136,9 @@ def _delays(result: ClassifierEvaluation) -> list[Block]:
     seconds = np.concatenate([result.delays[k] for k in codes])
     unit, scale = time_unit(seconds.max(initial=0))
     caption = "One dot for each spell, from its first tested row until it was named."
-    chart = Chart("Time until a class is named", caption, unit, x_axis={"rangemode": "tozero"})
+    longest = seconds.max(initial=1) / scale
+    x_axis = {"range": [-0.03 * longest, 1.05 * longest]}
+    chart = Chart("Time until a class is named", caption, unit, x_axis=x_axis)
     panel = chart.panel("Class, and spells named", 28 * len(codes))
     named = [len(result.delays[k]) for k in codes]
     names = zip(codes, named, strict=True)

@@ -55,7 +55,8 @@ def _verdict(found: Inspection, troubled: list[TagFacts]) -> tuple[str, Standing
     tags, names = counted(len(found.tags), "tag"), listed([tag.name for tag in troubled], 5)
     verdict = f"No bad, frozen or missing readings were found in {tags}."
     if troubled:
-        faults = " or ".join(sorted({fault for tag in troubled for fault in _faults(tag)}))
+        *others, last = sorted({fault for tag in troubled for fault in _faults(tag)})
+        faults = " or ".join(filter(None, [", ".join(others), last]))
         verdict = f"There are {faults} readings in {len(troubled):,} of {tags}: {names}."
     kinds = {"gap": found.gaps, "likely shutdown": found.shutdowns}
     if breaks := [counted(len(periods), noun) for noun, periods in kinds.items() if periods]:
@@ -97,8 +98,9 @@ def _tags(found: Inspection) -> Section:
 
 
 def _tag_row(tag: TagFacts, zone: str | None) -> list[Cell]:
-    figures = ["" if x is None else number(x, digits=5) for x in (tag.low, tag.median, tag.high)]
-    state = Badge("check", "doubtful") if _faults(tag) else Badge("clean", "good")
+    ends = tag.low, tag.median, tag.high
+    figures = ["" if end is None else number(end or 0.0, digits=5) for end in ends]
+    state = Badge("check", "doubtful") if _faults(tag) else Badge("no faults", "good")
     return [
         Name(tag.name, tag.description),
         tag.unit,

@@ -143,7 +143,7 @@ def _inputs(review: Review, intake: Intake) -> Section:
     troubled = [each for each in shown if np.nanmax(each.by_period) >= _FAINTEST]
     if troubled and len(review.calendar.labels) > 1:
         blocks.append(_input_calendar(review, troubled))
-    if changed := [each for each in shown if each.state != "as before"]:
+    if changed := [each for each in shown if each.state != "in range"]:
         blocks.append(_input_trends(review, changed[:_MOST_TRENDS]))
     text = (
         "The latest rows, against what the model learned from. Beyond its usual range a model is "
@@ -158,7 +158,7 @@ def _input_row(each: InputChange, intake: Intake) -> list[Cell]:
         *(number(median, each.unit, 4) for median in (each.usual, each.median)),
         *map(percent, each.shares.values()),
         Badge(
-            each.state, "bad" if each.fault else "good" if each.state == "as before" else "doubtful"
+            each.state, "bad" if each.fault else "good" if each.state == "in range" else "doubtful"
         ),
     ]
 

@@ -26,8 +26,8 @@ _MOST_REJECTED = 50
 def sensor_page(result: SensorEvaluation, fitted: "Fitted") -> Page:
     intake = fitted.intake
     tested = (
-        "The sensor learned from the earlier lab results. The later rows were then replayed as "
-        "they happened, so each estimate was made before its lab result was known."
+        "It learned from the earlier lab results. The later rows were replayed as they happened: "
+        "each estimate came before its lab result."
     )
     evidence: list[Block] = [
         estimates(result, intake),
