@@ -42,10 +42,26 @@ def test_blanks_are_normal_only_where_normal_is_never_written(cells, normal, exp
     assert "".join(with_blanks_read(labels, normal, []).fill_null("-")) == expected
 
 
-@pytest.mark.parametrize("typed", ["Normal", "nomral", "norml"])
+@pytest.mark.parametrize("typed", ["nomral", "norml"])
 def test_a_misspelt_normal_does_not_become_a_class_of_blanks(typed):
     with pytest.raises(ps.PlantsenseError, match=typed):
         with_blanks_read(pl.Series(["normal", None, "leak"]), typed, [])
+
+
+def test_spellings_of_one_name_are_one_class(samples):
+    table = samples(150)
+    typed = table["grade"].replace({"x": "Air leak", "y": "Good", "z": "a"}).to_list()
+    typed[:6] = ["air  leak", "AIR LEAK", "GOOD", "A", "A", "A"]
+    model = ps.Classifier("grade", normal="good", method="pca-bp")
+    model.fit(table.with_columns(grade=pl.Series(typed)))
+    assert model.classes_ == ("good", "A", "Air leak", "a")
+
+
+@pytest.mark.parametrize("normal", [False, "false", 0, "00", 0.0])
+def test_normal_may_be_written_as_the_file_had_it(samples, normal):
+    table = samples(60).with_columns(pl.col("grade") == "x")
+    model = ps.Classifier("grade", normal=normal, method="pca-bp").fit(table)
+    assert model.evaluation_.normal == "0"
 
 
 def test_a_state_logged_only_when_it_changes_holds_on():

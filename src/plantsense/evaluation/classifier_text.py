@@ -82,7 +82,7 @@ def _remarks(result: ClassifierEvaluation) -> list[str]:
     if len(missed):
         remarks.append(f"Mostly missed: {listed([result.classes[k] for k in missed])}.")
     if new := result.classes[result.known :]:
-        remarks.append(f"Never shown, so that unknown is right: {listed(new)}.")
+        remarks.append(f"Never shown, so that unknown is right: {listed([*new])}.")
     return remarks
 
 

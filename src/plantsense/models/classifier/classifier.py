@@ -88,9 +88,12 @@ class Classifier(Model):
         fit, table, label = self.evaluation_, as_table(data), self.label
         if events is not None:
             column = labels.labels_of_events(table, read_events(events), fit.normal, [])
-            table, label = _with(table, column), column.name
+            table, label = (
+                _with(table, labels.spelt_like(column, *fit.classes)),
+                column.name,
+            )
         elif label in table.columns:
-            column = labels.label_texts(table, fit.label)
+            column = labels.spelt_like(labels.label_texts(table, fit.label), *fit.classes)
             table = _with(table, labels.with_blanks_read(column, fit.normal, []))
         table = self.rows_for_driver(table)
         (outputs,) = self.predict_batches([table], lab)
@@ -104,12 +107,14 @@ class Classifier(Model):
         self, table: Table, events: Any, notes: list[str]
     ) -> tuple[Table, str, str | None]:
         """The table with its labels as text, the name of their column, and the normal class."""
-        normal = None if self.normal is None else labels.as_text(self.normal)
+        normal = None if self.normal in (None, "") else labels.as_text(self.normal)
         if (self.label is None) == (events is None):
             raise PlantsenseError("Give either a label column (--label) or events (--events).")
         if self.label is not None:
-            column = labels.with_blanks_read(labels.label_texts(table, self.label), normal, notes)
-            return _with(table, column), self.label, normal
+            column = labels.label_texts(table, self.label)
+            normal = normal and labels.as_in_column(normal, column)
+            column = labels.spelt_like(column, normal)
+            return _with(table, labels.with_blanks_read(column, normal, notes)), self.label, normal
         events = read_events(events)
         outside = labels.labels_of_events(table, events, None, []).null_count()
         if normal is None and outside > table.height / 2:

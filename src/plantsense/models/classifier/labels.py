@@ -1,11 +1,13 @@
 """From a label column or a list of events to one class name per row."""
 
 import re
+from contextlib import suppress
 from difflib import SequenceMatcher
 
 import numpy as np
 import polars as pl
 
+from plantsense.data.reader.cells import Spellings
 from plantsense.data.table import TIME, Table, counted, listed, micros, tags_of, zone_of
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.evaluation.classifier import UNKNOWN_LABEL
@@ -18,6 +20,22 @@ _FEWEST_CHANGES = 6
 def as_text(label: object) -> str:
     """Numbers are named as people write them: 5, not 5.0."""
     return str(label).removesuffix(".0") if isinstance(label, float) else str(label).strip()
+
+
+def as_in_column(name: str, labels: pl.Series) -> str:
+    """A column of numbers or of truth values was read as numbers, so False is 0 and 01 is 1."""
+    if name in labels or labels.cast(pl.Float64, strict=False).null_count() > labels.null_count():
+        return name
+    with suppress(ValueError):
+        return as_text(float({"false": "0", "true": "1"}.get(name.casefold(), name)))
+    return name
+
+
+def spelt_like(labels: pl.Series, *names: str | None) -> pl.Series:
+    """Other spellings of these names, or of each other, become one."""
+    spellings = Spellings()
+    spellings.unified(pl.Series(names, dtype=pl.String))
+    return spellings.unified(labels)
 
 
 def label_texts(table: Table, label: str) -> pl.Series:
@@ -51,6 +69,7 @@ def labels_of_events(
     table: Table, events: pl.DataFrame, normal: str | None, notes: list[str]
 ) -> pl.Series:
     """Each row's event, from its start to its end. Rows outside all events are `normal`."""
+    events = events.with_columns(spelt_like(events["label"], normal))
     if TIME not in table.columns:
         raise PlantsenseError("A list of events needs data with times, and the table has none.")
     if (zone_of(table) is None) != (getattr(events["start"].dtype, "time_zone", None) is None):
@@ -68,9 +87,9 @@ def labels_of_events(
     for first, stop, name in zip(firsts, stops, events["label"], strict=True):
         code, rows = names.index(name), codes[first:stop]
         rows[:] = np.where((rows == outside) | (rows == code), code, contested)
-    if idle := np.count_nonzero(firsts >= stops):
+    if idle := int(np.sum(firsts >= stops)):
         notes.append(f"Left out {counted(idle, 'event')} with no rows in the data.")
-    if clashes := np.count_nonzero(codes == contested):
+    if clashes := int(np.sum(codes == contested)):
         notes.append(f"Left out {counted(clashes, 'row')} in which different events overlap.")
     between = None if normal in names else normal
     return pl.Series("event", [*names, between, None], pl.String).gather(codes)
@@ -131,12 +150,12 @@ def persistence(labels: pl.Series) -> float:
 
 
 def _is_misspelt(word: str, name: str) -> bool:
-    """A slip of case or of a letter or two; abnormal is not normal misspelt."""
+    """A slip of a letter or two; abnormal is not normal misspelt."""
     word, name = word.casefold(), name.casefold()
     return abs(len(word) - len(name)) < 2 and SequenceMatcher(None, word, name).ratio() > 0.8
 
 
-def _natural(name: str) -> list[tuple[int, str]]:
+def _natural(name: str) -> list[tuple[float, str]]:
     """fault-2 comes before fault-10."""
     parts = re.findall(r"[0-9]+|[^0-9]+", name)
-    return [(len(part) if part.isdigit() else 0, part) for part in parts]
+    return [(len(part) if part.isdigit() else np.inf, part) for part in parts]

@@ -84,7 +84,7 @@ class Panel:
         if scores:
             weights = _likeliest(np.vstack(scores), np.concatenate(codes), weights)
         kept = np.flatnonzero(weights >= _LEAST_WEIGHT * weights.max())
-        return cls.learn(examples, [learners[member] for member in kept], weights[kept])
+        return cls.learn(examples, [learners[member] for member in kept.tolist()], weights[kept])
 
     def opinions(self, columns: np.ndarray) -> np.ndarray:
         """Rows × classes × members."""

@@ -129,6 +129,7 @@ def _newton_step(
     grower = DecisionTreeRegressor(
         max_leaf_nodes=_LEAVES, max_features=tried, min_samples_leaf=5, random_state=rng
     )
-    tree = grower.fit(values, errors / np.sqrt(curvature.mean(axis=0) + 1e-3)).tree_
+    scaled = errors / np.sqrt(curvature.mean(axis=0) + 1e-3)
+    tree = grower.fit(values, scaled, check_input=False).tree_
     members = np.eye(tree.node_count)[tree.apply(values)].T
     return tree, _RATE * (members @ errors) / (members @ curvature + 1)
