@@ -2,11 +2,28 @@
 
 import numpy as np
 
-from plantsense.dynamics.compiled import compiled
+from plantsense.dynamics.compiled import compiled, vectorised
 
+UNBOUNDED = 1e30  # Vectorised loops may not be given infinities.
 _BLAME_GAIN = 0.25
 _CONTENDER = 0.6  # of the highest chart of the row
 _UNEXPLAINED = 3.0  # standard deviations
+
+
+@vectorised
+def standardise(
+    values: np.ndarray, centres: np.ndarray, slopes: np.ndarray, farthest: float
+) -> np.ndarray:
+    """`(values - centres) * slopes`, no farther from zero than `farthest`."""
+    rows, tags = values.shape
+    if len(centres) != tags or len(slopes) != tags:
+        raise ValueError("The scaling does not fit the tags.")
+    scaled = np.empty((rows, tags))
+    for row in range(rows):
+        for tag in range(tags):
+            distance = (values[row, tag] - centres[tag]) * slopes[tag]
+            scaled[row, tag] = min(max(distance, -farthest), farthest)
+    return scaled
 
 
 @compiled
@@ -30,32 +47,47 @@ def follow(
     return means
 
 
-@compiled
+@vectorised
 def chart(
     signals: np.ndarray,
     sources: np.ndarray,
     gains: np.ndarray,
     slopes: np.ndarray,
     offsets: np.ndarray,
+    signs: np.ndarray,
+    slots: np.ndarray,
     ceiling: float,
     state: np.ndarray,
 ) -> np.ndarray:
-    """Moving means of `signals[sources] * slopes - offsets`, as charts × rows × tags.
+    """Moving means of `signals[sources] * slopes - offsets`, as slots × rows × tags.
 
+    A slot holds the highest of the charts that name it. A chart whose sign is -1 is two-sided.
     A chart remembers no more than `ceiling` and takes in no more than three times that, so that
     one spike does not trip a slow chart and an alarm ends soon after its cause.
     """
-    charts, rows, tags = len(sources), signals.shape[1], signals.shape[2]
-    points = np.empty((charts, rows, tags))
+    (kinds, rows, tags), charts = signals.shape, len(sources)
+    if not (
+        slopes.shape == offsets.shape == state.shape == (charts, tags)
+        and len(gains) == len(signs) == len(slots) == charts
+        and 0 <= sources.min() <= sources.max() < kinds
+        and slots.min() >= 0
+    ):
+        raise ValueError("The charts do not fit the signals.")
+    points = np.full((slots.max() + 1, rows, tags), -UNBOUNDED)
     for number in range(charts):
-        gain, memory, slope, offset = gains[number], state[number], slopes[number], offsets[number]
-        reach = 3 * ceiling if gain < 1 else np.inf
+        # Copies, which the compiler knows to overlap nothing, let it take several tags at once.
+        memory, slope, offset = state[number].copy(), slopes[number].copy(), offsets[number].copy()
+        signal, point = signals[sources[number]], points[slots[number]]
+        gain, sign = gains[number], signs[number]
+        reach = 3 * ceiling if gain < 1 else UNBOUNDED
         for row in range(rows):
-            signal, point = signals[sources[number], row], points[number, row]
             for tag in range(tags):
-                taken = min(max(signal[tag] * slope[tag] - offset[tag], -reach), reach)
-                point[tag] = mean = memory[tag] + gain * (taken - memory[tag])
+                taken = min(max(signal[row, tag] * slope[tag] - offset[tag], -reach), reach)
+                mean = memory[tag] + gain * (taken - memory[tag])
+                point[row, tag] = max(point[row, tag], mean, sign * mean)
                 memory[tag] = min(max(mean, -ceiling), ceiling)
+        for tag in range(tags):
+            state[number, tag] = memory[tag]
     return points
 
 
@@ -80,26 +112,31 @@ def blame(
     alarms: np.ndarray,
     heights: np.ndarray,
     alone: np.ndarray,
-    errors: np.ndarray,
+    misfits: np.ndarray,
+    levels: np.ndarray,
     smear: np.ndarray,
+    most: int,
     state: np.ndarray,
-    suspects: np.ndarray,
-) -> None:
-    """Fill the alarmed rows of `suspects` with tags, worst first.
+) -> np.ndarray:
+    """For each alarmed row the `most` likely suspects, worst first and padded with -1.
 
     `heights` is each tag's highest chart and `alone` its highest that involves no other tag.
-    Tags rank by the recent size of their `errors`, kept in `state`. An error in one tag shows in
-    another by the factor `smear`, so a tag with no more error than that is passed over.
+    Tags rank by the recent size of the larger of misfit and level, kept in `state`. An error in
+    one tag shows in another by the factor `smear`, so a tag with no more is passed over.
     """
     tags = len(state)
-    left = np.empty(tags)
+    left, suspects = np.empty(tags), np.full((len(alarms), most), -1)
     for row in range(len(alarms)):
+        for tag in range(tags):
+            error = max(abs(misfits[row, tag]), abs(levels[row, tag]))
+            state[tag] += _BLAME_GAIN * (error - state[tag])
+        if not alarms[row]:
+            continue
         highest = 0.0
         for tag in range(tags):
-            state[tag] += _BLAME_GAIN * (errors[row, tag] - state[tag])
             left[tag] = state[tag]
             highest = max(highest, heights[row, tag])
-        for place in range(suspects.shape[1] if alarms[row] else 0):
+        for place in range(most):
             worst = -1
             for tag in range(tags):
                 if place == 0:
@@ -115,3 +152,4 @@ def blame(
             for tag in range(tags):
                 left[tag] -= smear[worst, tag] * state[worst]
             left[worst] = -np.inf
+    return suspects

@@ -60,20 +60,21 @@ class SlowView:
 
     @classmethod
     def of(cls, history: History) -> Self:
-        tags = len(history.block.tags)
+        tags = history.width
         sums, counts = np.zeros((STRETCHES, tags)), np.zeros((STRETCHES, 1))
         products, rough = np.zeros((tags, tags)), None
         for _ in range(1 if history.survey.good.min() > 0.99 else 4):
             sums[:], counts[:], products[:] = 0, 0, 0
-            for piece, rows, doubtful in history.scaled():
+            for piece in history.sample:
+                rows, doubtful = history.scaled(piece)
                 # A reading held through an outage would pass for drift.
                 if rough is not None and doubtful.any():
                     impute(rows, doubtful, rough)
                 sums[piece.stretch] += rows.sum(axis=0)
                 counts[piece.stretch] += len(rows)
                 products += rows.T @ rows
-            rough = np.linalg.inv(products / len(history) + _RIDGE * np.eye(tags))
-        return cls(sums / counts.clip(1), products / len(history))
+            rough = np.linalg.inv(products / counts.sum() + _RIDGE * np.eye(tags))
+        return cls(sums / counts.clip(1), products / counts.sum())
 
     @property
     def memory(self) -> np.ndarray:

@@ -9,8 +9,8 @@ from plantsense.core.block import Block, Engine
 from plantsense.errors import PlantsenseError
 from plantsense.evaluation.episodes import Episode, rank_suspects
 from plantsense.models.monitor.alarms import AlarmRule, HeldOut
+from plantsense.models.monitor.chart_fitting import fit_charts
 from plantsense.models.monitor.history import History, Scaling
-from plantsense.models.monitor.limits import fit_charts
 from plantsense.models.monitor.pca import fit_pca
 
 FEWEST_ROWS = 50

@@ -10,11 +10,13 @@ import numpy as np
 
 from plantsense.core.block import Block
 from plantsense.core.storage import stored
+from plantsense.dynamics.charting import standardise
 from plantsense.dynamics.holding import FROZEN, MISSING, OK, OUT_OF_RANGE
 
 FOLDS = 8
 STRETCHES = 4 * FOLDS
-_CELLS_AT_ONCE = 100_000
+_CELLS_AT_ONCE = 25_000
+_ROWS_LEARNED = 60_000
 _FARTHEST = 1e4  # standard deviations; beyond, a reading only threatens the arithmetic
 
 
@@ -39,9 +41,7 @@ class Scaling:
     high: np.ndarray
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        scaled = values - self.centre
-        scaled *= self._inverse
-        return np.maximum(np.minimum(scaled, _FARTHEST, out=scaled), -_FARTHEST, out=scaled)
+        return standardise(values, self.centre, self._inverse, _FARTHEST)
 
     def absent(self, block: Block) -> np.ndarray:
         """The readings that say nothing about the plant: missing, or frozen in mid-range.
@@ -50,8 +50,15 @@ class Scaling:
         """
         if not np.count_nonzero(block.quality):
             return np.zeros(block.quality.shape, bool)
-        inside = (self.low < block.values) & (block.values < self.high)
-        return (block.quality == MISSING) | ((block.quality == FROZEN) & inside)
+        absent, frozen = block.quality == MISSING, block.quality == FROZEN
+        if np.count_nonzero(frozen):
+            absent |= frozen & (self.low < block.values) & (block.values < self.high)
+        return absent
+
+    def moved(self, values: np.ndarray, tags: np.ndarray) -> np.ndarray:
+        """Where these constant tags have left their value, by more than single precision."""
+        centre = self.centre[tags]
+        return np.abs(values[:, tags] - centre) > 1e-6 * np.abs(centre)
 
     def undo(self, scaled: np.ndarray) -> np.ndarray:
         return self.centre + scaled * self.spread
@@ -75,9 +82,17 @@ class History:
 
     block: Block
     runs: Sequence[slice]
+    chosen: np.ndarray | None = None  # the positions of its tags, if not all
 
     def __len__(self) -> int:
         return sum(run.stop - run.start for run in self.runs)
+
+    @property
+    def width(self) -> int:
+        return len(self.block.tags if self.chosen is None else self.chosen)
+
+    def of_tags(self, tags: np.ndarray) -> Self:
+        return self if len(tags) == self.width else replace(self, chosen=tags)
 
     def without(self, periods: Sequence[slice]) -> Self:
         runs = self.runs
@@ -91,7 +106,7 @@ class History:
     def pieces(self) -> list[Piece]:
         """Every row once and in order, in pieces that cross no break and leave no stretch."""
         ends = np.arange(1, STRETCHES + 1) * len(self) // STRETCHES
-        size = max(_CELLS_AT_ONCE // len(self.block.tags), 500)
+        size = max(_CELLS_AT_ONCE // self.width, 200)
         pieces, done = [], 0
         for run in self.runs:
             length = run.stop - run.start
@@ -104,35 +119,50 @@ class History:
 
     @cached_property
     def survey(self) -> Survey:
-        tags = len(self.block.tags)
+        tags = self.width
         low, high = np.full(tags, np.inf), np.full(tags, -np.inf)
         count, total, squares, changes = np.zeros((4, tags))
         for values, good in self._readings():
-            low = np.minimum(low, np.where(good, values, np.inf).min(axis=0))
-            high = np.maximum(high, np.where(good, values, -np.inf).max(axis=0))
+            readings = np.where(good, values, np.nan)
+            low = np.fmin(low, np.fmin.reduce(readings))
+            high = np.fmax(high, np.fmax.reduce(readings))
             count += good.sum(axis=0)
-            total += (values * good).sum(axis=0)
+            total += np.einsum("ij,ij->j", values, good)
             changes += ((values[1:] != values[:-1]) & good[1:]).sum(axis=0)
         centre = total / count.clip(1)
         for values, good in self._readings():
-            squares += (((values - centre) * good) ** 2).sum(axis=0)
+            errors = (values - centre) * good
+            squares += np.einsum("ij,ij->j", errors, errors)
         # Averaging onto a grid leaves rounding errors on a constant tag.
         moves = high - low > 1e-12 * np.abs(centre)
         spread = np.sqrt(squares / count.clip(1)) * moves
         scaling = Scaling(centre, spread, np.minimum(low, centre), np.maximum(high, centre))
         return Survey(scaling, changes, count / len(self))
 
-    def scaled(self) -> Iterator[tuple[Piece, np.ndarray, np.ndarray]]:
-        """Each piece with its scaled readings, glitches cut off, and a mask of the doubtful."""
-        scaling = self.survey.scaling
-        for piece in self.pieces:
-            block = self.block[piece.rows]
-            doubtful = scaling.absent(block) | (block.quality == OUT_OF_RANGE)
-            yield piece, scaling(block.values.clip(scaling.low, scaling.high)), doubtful
+    @cached_property
+    def sample(self) -> list[Piece]:
+        """Enough pieces, evenly spread, to learn relations from: all those of a short history."""
+        return self.pieces[:: 1 + len(self) // _ROWS_LEARNED]
+
+    def scaled(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+        """A piece's scaled readings, glitches cut off, and a mask of the doubtful ones."""
+        scaling, block = self.survey.scaling, self._block(piece)
+        values, wild = block.values, block.quality == OUT_OF_RANGE
+        if np.count_nonzero(wild):
+            values = values.clip(scaling.low, scaling.high)
+        return scaling(values), scaling.absent(block) | wild
 
     def _readings(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for piece in self.pieces:
-            yield self.block.values[piece.rows], self.block.quality[piece.rows] == OK
+            block = self._block(piece)
+            yield block.values, block.quality == OK
+
+    def _block(self, piece: Piece) -> Block:
+        block = self.block[piece.rows]
+        if self.chosen is None:
+            return block
+        cells = (each.take(self.chosen, axis=1) for each in (block.values, block.quality))
+        return Block(tuple(block.tags[tag] for tag in self.chosen), block.times, *cells)
 
 
 class Moments:

@@ -9,18 +9,25 @@ import numpy as np
 import polars as pl
 
 from plantsense.core.answers import Columns
-from plantsense.core.intake import GAP_PERIODS
+from plantsense.core.intake import GAP_PERIODS, Intake
 from plantsense.core.provenance import Provenance
 from plantsense.core.training import Training
 from plantsense.data.durations import parse_duration
 from plantsense.data.reading import as_table
 from plantsense.errors import PlantsenseError, unknown_name
-from plantsense.evaluation.episodes import EpisodeList, EpisodeLog, episode_table, output_arrays
+from plantsense.evaluation.episodes import (
+    EpisodeList,
+    EpisodeLog,
+    episode_table,
+    longest_episodes,
+    output_arrays,
+)
 from plantsense.evaluation.monitor import (
     AlarmRecord,
     FixedLimits,
     MonitorEvaluation,
     Sensitivity,
+    Trend,
 )
 from plantsense.models.base import Fitted, Model
 from plantsense.models.monitor.alarms import AlarmRule
@@ -28,6 +35,7 @@ from plantsense.models.monitor.fitting import ENGINES, MonitorEngine, check_size
 from plantsense.models.monitor.trends import expected_values, suspect_trends
 
 METHODS = (*ENGINES, "compare")
+_MOST_SUSPICIOUS = 100
 _log = logging.getLogger(__name__)
 
 
@@ -69,7 +77,7 @@ class Monitor(Model):
         if not np.ptp(training.intake.guard.limits[:, 2:4], axis=1).any():
             raise PlantsenseError("No tag changes in these rows, so there is nothing to learn.")
         methods = list(ENGINES) if self.method == "compare" else [self.method]
-        trials = sorted((self._try(training, m) for m in methods), key=lambda t: t[1].rank)
+        trials = sorted((self._learn(training, m) for m in methods), key=lambda t: t[1].rank)
         engine, evaluation = trials[0]
         if len(trials) > 1:
             evaluation = replace(evaluation, rivals=[trial[1] for trial in trials[1:]])
@@ -100,7 +108,7 @@ class Monitor(Model):
 
     def episode_log(self) -> EpisodeLog:
         """Gathers output rows into episodes as they come."""
-        return EpisodeLog(self.fitted_.intake.period_micros * GAP_PERIODS)
+        return _episode_log(self.fitted_.intake)
 
     def remarks(self) -> EpisodeList:
         """Lists the episodes in the batches of `predict_batches`."""
@@ -130,33 +138,40 @@ class Monitor(Model):
             )
         return AlarmRule(delay, 1 - self.deadband)
 
-    def _try(self, training: Training, method: str) -> tuple[MonitorEngine, MonitorEvaluation]:
-        block, intake, rule = training.block, training.intake, self._rule(training)
-        _log.info("Fitting %s to %s rows of %d tags", method, f"{len(block):,}", len(block.tags))
-        cut = training.table.height * 3 // 4
-        early, later = training.rows(slice(cut)), training.rows(slice(cut, None))
-        end = int(np.searchsorted(training.source, cut))
-        runs = [slice(run.start, min(run.stop, end)) for run in training.runs if run.start < end]
-        tested = fit_engine(block, runs, self.false_alarms, rule, method).engine
-        said = early.replay(tested, self.columns, later).columns
-        log = EpisodeLog(intake.period_micros * GAP_PERIODS)
-        alarms = AlarmRecord.of(later.times, said["score"], said["alarm"], said["suspects"], log)
-        engine, suspicious, left_out = fit_engine(
-            block, training.runs, self.false_alarms, rule, method
-        )
-        units = [intake.units.get(tag, "") for tag in block.tags]
-        return engine, MonitorEvaluation(
+    def _learn(self, training: Training, method: str) -> tuple[MonitorEngine, MonitorEvaluation]:
+        _log.info("Fitting %s to %s rows", method, f"{training.table.height:,}")
+        rule, cut = self._rule(training), training.table.height * 3 // 4
+        alarms, trends = self._test(training, cut, rule, method)
+        block, end = training.block, int(np.searchsorted(training.source, cut))
+        fit = fit_engine(block, training.runs, self.false_alarms, rule, method)
+        units = [training.intake.units.get(tag, "") for tag in block.tags]
+        steps, spreads = fit.engine.sensitivity(), fit.engine.scaling.spread
+        return fit.engine, MonitorEvaluation(
             method,
             self.false_alarms,
-            intake.zone,
+            training.intake.zone,
             alarms,
-            Sensitivity(list(block.tags), units, engine.sensitivity(), engine.scaling.spread),
+            Sensitivity(list(block.tags), units, steps, spreads),
             FixedLimits.tested(block[:end], block[end:], self.false_alarms),
-            [block.tags[tag] for tag in engine.wandering],
-            sorted(suspicious, key=lambda period: period.start - period.end)[:100],
-            left_out,
-            suspect_trends(early.intake, tested, later.table, alarms.episodes),
+            [block.tags[tag] for tag in fit.engine.wandering],
+            longest_episodes(fit.suspicious, _MOST_SUSPICIOUS),
+            fit.left_out,
+            trends,
         )
+
+    def _test(
+        self, training: Training, cut: int, rule: AlarmRule, method: str
+    ) -> tuple[AlarmRecord, list[Trend]]:
+        """What a monitor fitted on the rows before `cut` says of those after."""
+        early, later = training.rows(slice(cut)), training.rows(slice(cut, None))
+        engine = fit_engine(early.block, early.runs, self.false_alarms, rule, method).engine
+        said, log = early.replay(engine, self.columns, later).columns, _episode_log(early.intake)
+        alarms = AlarmRecord.of(later.times, said["score"], said["alarm"], said["suspects"], log)
+        return alarms, suspect_trends(early.intake, engine, later.table, alarms.episodes)
+
+
+def _episode_log(intake: Intake) -> EpisodeLog:
+    return EpisodeLog(intake.period_micros * GAP_PERIODS)
 
 
 def _as_polars(outputs: Any) -> pl.DataFrame:

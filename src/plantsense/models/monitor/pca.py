@@ -108,13 +108,13 @@ class PCAMonitor:
 def fit_pca(history: History, false_alarms: float, rule: AlarmRule) -> tuple[PCAMonitor, HeldOut]:
     """The limits come from rows held out: the textbook's assume independent Gaussian rows."""
     moments = Moments(len(history.block.tags))
-    for piece, scaled, _ in history.scaled():
-        moments.add(piece.fold, scaled)
+    for piece in history.pieces:
+        moments.add(piece.fold, history.scaled(piece)[0])
     whole = Components.of(*moments.gaussian())
     folds = [Components.of(*moments.gaussian(k), len(whole.variances)) for k in range(FOLDS)]
     found = []
-    for piece, scaled, doubtful in history.scaled():
-        shares = folds[piece.fold].contributions(folds[piece.fold].centred(scaled, doubtful))
+    for piece in history.pieces:
+        shares = folds[piece.fold].contributions(folds[piece.fold].centred(*history.scaled(piece)))
         rows = np.arange(piece.rows.start, piece.rows.stop)
         found.append((rows, shares.sum(axis=2).T, shares.argmax(axis=2).T))
     rows, statistics, tags = map(np.concatenate, zip(*found, strict=True))

@@ -8,11 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from plantsense.core.storage import stored
+from plantsense.dynamics.charting import follow
 from plantsense.dynamics.imputing import impute
 from plantsense.models.monitor.drift import Drift
 from plantsense.models.monitor.history import FOLDS, History, Moments, Piece
 
 LAGS = 2
+_SMOOTHING = 8  # rows
+_NOISE_KEPT = 0.05  # Smoothed rows are few in effect, so their relations lean on those of all rows.
 _RIDGES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 
 
@@ -57,14 +60,7 @@ class Relations:
     mean: np.ndarray
     precision: np.ndarray  # of a window
     row_precision: np.ndarray  # of one row alone
-
-    @classmethod
-    def of(cls, moments: Moments, related: np.ndarray, ridge: float, without: int | None) -> Self:
-        """Tags that are not `related` are made independent of everything."""
-        mean, covariance = moments.gaussian(without)
-        kept, tags = np.tile(related, LAGS + 1), len(related)
-        covariance = covariance * np.outer(kept, kept) + np.diag(np.where(kept, ridge, 1.0))
-        return cls(mean, np.linalg.inv(covariance), np.linalg.inv(covariance[:tags, :tags]))
+    slow_precision: np.ndarray  # of a smoothed row
 
     def complete(self, windows: Windows) -> np.ndarray:
         """The windows less their mean, absent cells at their likeliest values. Works in place.
@@ -81,75 +77,119 @@ class Relations:
     @cached_property
     def surprise(self) -> np.ndarray:
         """Turns a window into each tag's standardised error given all else in it."""
-        tags = len(self.row_precision)
-        return self.precision[:, :tags] / np.sqrt(self.precision.diagonal()[:tags])
+        return _errors(self.precision[:, : len(self.row_precision)])
 
     @cached_property
     def misfit(self) -> np.ndarray:
         """Turns a row into each tag's standardised error given the other tags."""
-        return self.row_precision / np.sqrt(self.row_precision.diagonal())
+        return _errors(self.row_precision)
+
+    @cached_property
+    def slow_misfit(self) -> np.ndarray:
+        return _errors(self.slow_precision)
 
 
 @dataclass(frozen=True)
 class Learned:
-    """The relations of a whole history, and what is needed to hold out each of its folds."""
+    """The relations of a whole history, and of the history without each of its folds."""
 
-    moments: Moments
+    windows: Moments
+    smoothed: Moments
     related: np.ndarray
     ridge: float
 
     @classmethod
     def of(cls, history: History, drift: Drift, related: np.ndarray) -> Self:
         """Doubtful cells start at their held values, and are then imputed a few times over."""
-        good, learned = history.survey.good[related].min(initial=1), None
-        for _ in range(1 if good == 1 else 2 if good > 0.95 else 4):
-            moments = Moments((LAGS + 1) * len(related))
-            for piece, _, _, windows in replay(history, drift):
-                if learned is not None and windows.absent is not None:
-                    whole = learned.whole
-                    windows.cells[:] = whole.complete(windows) + whole.mean
-                moments.add(piece.fold, windows.cells[windows.first :])
-            learned = cls(moments, related, _best_ridge(moments, related))
-        assert learned is not None
+        good = history.survey.good[related].min(initial=1)
+        moments = _moments(history, drift, None)
+        learned = cls(*moments, related, _best_ridge(moments[0], related))
+        for _ in range(0 if good > 0.995 else 1 if good > 0.95 else 3):
+            learned = cls(*_moments(history, drift, learned.whole), related, learned.ridge)
         return learned
 
     @cached_property
     def whole(self) -> Relations:
-        return self.without(None)
+        return self._without(None)
 
-    def without(self, fold: int | None) -> Relations:
-        return Relations.of(self.moments, self.related, self.ridge, fold)
+    @cached_property
+    def folds(self) -> list[Relations]:
+        return [self._without(fold) for fold in range(FOLDS)]
 
     def surprise_spread(self) -> np.ndarray:
         """How large each tag's surprise is on rows held out, leaving aside its worst fold."""
-        squares = np.empty((FOLDS, len(self.related)))
-        for fold in range(FOLDS):
-            relations = self.without(fold)
-            squares[fold] = self.moments.squares(fold, relations.mean, relations.surprise)
-        squares /= self.moments.counts.clip(1)[:, None]
+        sums = [self.windows.squares(k, of.mean, of.surprise) for k, of in enumerate(self.folds)]
+        squares = np.array(sums) / self.windows.counts.clip(1)[:, None]
         return np.sqrt(np.sort(squares, axis=0)[:-1].mean(axis=0).clip(1e-12))
+
+    def _without(self, fold: int | None) -> Relations:
+        (mean, covariance), tags = self.windows.gaussian(fold), len(self.related)
+        row = covariance[:tags, :tags]
+        slow = self.smoothed.gaussian(fold)[1] + _NOISE_KEPT * row
+        return Relations(
+            mean,
+            _precision(covariance, self.related, self.ridge),
+            _precision(row, self.related, self.ridge),
+            _precision(slow, self.related, self.ridge / _SMOOTHING),
+        )
 
 
 def replay(
-    history: History, drift: Drift
+    history: History, drift: Drift, pieces: list[Piece]
 ) -> Iterator[tuple[Piece, np.ndarray, np.ndarray, Windows]]:
-    """Each piece of a history, with its scaled rows, its doubtful cells and its windows."""
-    for piece, scaled, doubtful in history.scaled():
+    """Each of some pieces of a history, with its scaled rows, doubtful cells and windows."""
+    wanted = {piece.rows.start for piece in pieces}
+    for piece in history.pieces:
         if piece.after_break:
             recent = Recent.start(drift)
-        yield piece, scaled, doubtful, recent.extend(drift, scaled, doubtful)
+        if piece.rows.start in wanted:
+            scaled, doubtful = history.scaled(piece)
+            yield piece, scaled, doubtful, recent.extend(drift, scaled, doubtful)
+        else:
+            recent.count = 0
+            if len(drift.tags):
+                drift.baselines(recent.baselines, *history.scaled(piece))
+
+
+def _moments(history: History, drift: Drift, rough: Relations | None) -> tuple[Moments, Moments]:
+    """Of the windows and of the smoothed rows. `rough` relations fill the doubtful cells."""
+    tags = history.width
+    of_windows, of_smoothed, unbounded = (
+        Moments((LAGS + 1) * tags),
+        Moments(tags),
+        np.full(tags, np.inf),
+    )
+    for piece, _, doubtful, windows in replay(history, drift, history.sample):
+        if windows.first:
+            means = np.zeros((tags, 2))
+        if rough is not None and windows.absent is not None:
+            windows.cells[:] = rough.complete(windows) + rough.mean
+        of_windows.add(piece.fold, windows.cells[windows.first :])
+        rows, skipped = windows.cells[:, :tags].copy(), np.zeros_like(doubtful)
+        of_smoothed.add(piece.fold, follow(rows, skipped, 1 / _SMOOTHING, unbounded, means))
+    return of_windows, of_smoothed
 
 
 def _best_ridge(moments: Moments, related: np.ndarray) -> float:
     """By the geometric mean of held-out errors, which no wild tag or day can dominate."""
     losses = np.zeros(len(_RIDGES))
     for fold in range(1, FOLDS, 2):
+        mean, covariance = moments.gaussian(fold)
         for number, ridge in enumerate(_RIDGES):
-            relations = Relations.of(moments, related, ridge, fold)
-            errors = relations.surprise / relations.surprise.diagonal()
-            squares = moments.squares(fold, relations.mean, errors)
+            weights = _precision(covariance, related, ridge)[:, : len(related)]
+            squares = moments.squares(fold, mean, weights / weights.diagonal())
             losses[number] += np.log(squares[related].clip(1e-12)).sum()
     return _RIDGES[losses.argmin()]
+
+
+def _precision(covariance: np.ndarray, related: np.ndarray, ridge: float) -> np.ndarray:
+    """Tags that are not `related` are made independent of everything."""
+    kept = np.resize(related, len(covariance))
+    return np.linalg.inv(covariance * np.outer(kept, kept) + np.diag(np.where(kept, ridge, 1.0)))
+
+
+def _errors(precision: np.ndarray) -> np.ndarray:
+    return precision / np.sqrt(precision.diagonal())
 
 
 def _lagged(rows: np.ndarray) -> np.ndarray:
