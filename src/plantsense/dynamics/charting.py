@@ -56,19 +56,20 @@ def chart(
     offsets: np.ndarray,
     signs: np.ndarray,
     slots: np.ndarray,
-    ceiling: float,
+    ceilings: np.ndarray,
+    reach: float,
     state: np.ndarray,
 ) -> np.ndarray:
     """Moving means of `signals[sources] * slopes - offsets`, as slots × rows × tags.
 
     A slot holds the highest of the charts that name it. A chart whose sign is -1 is two-sided.
-    A chart remembers no more than `ceiling` and takes in no more than three times that, so that
-    one spike does not trip a slow chart and an alarm ends soon after its cause.
+    A chart with a memory takes in no more than `reach`, so that one spike does not trip it, and
+    remembers no more than its ceiling, so that an alarm ends soon after its cause.
     """
     (kinds, rows, tags), charts = signals.shape, len(sources)
     if not (
         slopes.shape == offsets.shape == state.shape == (charts, tags)
-        and len(gains) == len(signs) == len(slots) == charts
+        and len(gains) == len(signs) == len(slots) == len(ceilings) == charts
         and 0 <= sources.min() <= sources.max() < kinds
         and slots.min() >= 0
     ):
@@ -78,11 +79,11 @@ def chart(
         # Copies, which the compiler knows to overlap nothing, let it take several tags at once.
         memory, slope, offset = state[number].copy(), slopes[number].copy(), offsets[number].copy()
         signal, point = signals[sources[number]], points[slots[number]]
-        gain, sign = gains[number], signs[number]
-        reach = 3 * ceiling if gain < 1 else UNBOUNDED
+        gain, sign, ceiling = gains[number], signs[number], ceilings[number]
+        most = reach if gain < 1 else UNBOUNDED
         for row in range(rows):
             for tag in range(tags):
-                taken = min(max(signal[row, tag] * slope[tag] - offset[tag], -reach), reach)
+                taken = min(max(signal[row, tag] * slope[tag] - offset[tag], -most), most)
                 mean = memory[tag] + gain * (taken - memory[tag])
                 point[row, tag] = max(point[row, tag], mean, sign * mean)
                 memory[tag] = min(max(mean, -ceiling), ceiling)

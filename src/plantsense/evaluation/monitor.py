@@ -10,6 +10,7 @@ import numpy as np
 from plantsense.core.block import Block
 from plantsense.core.storage import stored
 from plantsense.data.durations import format_duration
+from plantsense.data.table import listed
 from plantsense.dynamics.holding import MISSING, OK
 from plantsense.evaluation.episodes import Episode, EpisodeLog, list_episodes, longest_episodes
 from plantsense.evaluation.standing import Standing
@@ -21,12 +22,13 @@ BLIND_STEP = 10.0  # standard deviations
 _WEEK = 7 * 86_400_000_000
 _MOST_EPISODES = 500
 _TAGS_LISTED = 12
+_FEWEST_TEST_ROWS = 100
 
 
 @stored("alarm record")
 @dataclass(frozen=True)
 class AlarmRecord:
-    """What a monitor said of some rows. The trace is thinned, and only the longest episodes kept."""
+    """What a monitor said of some rows. The trace is thinned, and the longest episodes kept."""
 
     times: np.ndarray
     scores: np.ndarray
@@ -165,13 +167,13 @@ class MonitorEvaluation:
 
     def is_flood(self, share: float, rows: int) -> bool:
         """Well over the rate, and by more than one short episode explains."""
-        return share > 2 * self.false_alarms + 20 / max(rows, 1)
+        return share > 2 * self.false_alarms + 20 / max(rows, _FEWEST_TEST_ROWS)
 
     @property
     def standing(self) -> Standing:
         if self.is_blind or self.floods:
             return "bad"
-        return "doubtful" if not self.alarms.rows or self._is_no_better else "good"
+        return "doubtful" if self._is_barely_tested or self._is_no_better else "good"
 
     @property
     def rank(self) -> tuple[bool, bool, float]:
@@ -198,9 +200,15 @@ class MonitorEvaluation:
                 f"Too many alarms: on {rate} ({asked}). Either those rows are not normal, or "
                 "the history is too short to show all that is."
             )
+        if self._is_barely_tested:
+            return f"Barely tested, on {self.alarms.rows} rows: alarms on {rate} ({asked})."
         if self._is_no_better:
             return f"No better than fixed limits: it catches a step of {step} and alarms on {rate}."
         return f"Alarms on {rate} ({asked}); catches a step of {step} on a typical tag."
+
+    @property
+    def _is_barely_tested(self) -> bool:
+        return self.alarms.rows < _FEWEST_TEST_ROWS
 
     @property
     def _is_no_better(self) -> bool:
@@ -226,10 +234,9 @@ class MonitorEvaluation:
                 f"Fixed limits on each tag alarm on {_percent(self.plain.share)} of those rows and "
                 f"catch {number(self.plain.step, digits=2)} standard deviations.",
             ]
-        listed = (
-            [list_episodes(alarms.episodes, self.zone, 5, alarms.count)] if alarms.count else []
-        )
-        return "\n".join(lines + listed)
+        if alarms.count:
+            lines.append(list_episodes(alarms.episodes, self.zone, 5, alarms.count))
+        return "\n".join(lines)
 
     def _comparison(self) -> str:
         if not self.rivals:
@@ -247,12 +254,10 @@ class MonitorEvaluation:
         lines = ["Sensitivity: the smallest lasting step it would catch.", self.sensitivity.table()]
         if self.wandering:
             lines.append(
-                f"Drifted in training, so slow change is followed: {_few(self.wandering)}."
+                f"Drifted in training, so slow change is followed: {listed(self.wandering)}."
             )
         if constant:
-            lines.append(
-                f"Constant in training, so a move is uncertain, no alarm: {_few(constant)}."
-            )
+            lines.append(f"Constant in training, so any move is flagged: {listed(constant)}.")
         return "\n".join(lines)
 
     def _suspicious(self) -> str:
@@ -265,8 +270,3 @@ class MonitorEvaluation:
 
 def _percent(share: float) -> str:
     return f"{number(100 * share, digits=2)}%"
-
-
-def _few(tags: list[str]) -> str:
-    others = len(tags) - _TAGS_LISTED
-    return ", ".join(tags[:_TAGS_LISTED]) + (f" and {others} more" if others > 0 else "")

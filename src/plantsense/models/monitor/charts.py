@@ -12,13 +12,23 @@ from plantsense.core.storage import stored
 from plantsense.dynamics.charting import UNBOUNDED, blame, chart
 from plantsense.dynamics.holding import FROZEN
 from plantsense.models.monitor.alarms import MOST_SUSPECTS, AlarmRule, answer, tag_weights
-from plantsense.models.monitor.groups import JUMP, LEVEL, MISFIT, UNREST, Group, side_by_side
+from plantsense.models.monitor.groups import (
+    JUMP,
+    LEVEL,
+    MISFIT,
+    SLOW_MISFIT,
+    UNREST,
+    Group,
+    side_by_side,
+)
 from plantsense.models.monitor.history import Scaling
 from plantsense.models.monitor.relations import LAGS, Recent, Windows
 
 _STUCK_SCORE = 1.1
 _CONSTANT_MOVED = 10.0  # A constant tag has no scale, so any move counts as this many deviations.
-_CEILING = 1.5
+_STUCK_ERROR = 4.0  # standard deviations, for ranking the suspects
+_CLEAR_OF_NOISE = 1.5  # A slow chart that only just reaches its limit may stay under it for long.
+_REACH = 4.5  # limits
 _CELLS_AT_ONCE = 12_000  # The charts of so many cells stay in the cache.
 
 
@@ -38,14 +48,20 @@ class Charts:
     def points(self, state: np.ndarray, signals: np.ndarray) -> np.ndarray:
         """Charts × rows × tags, signed and with unbounded memory: what limits are set from."""
         count = len(self.sources)
-        apart = np.ones(count), np.arange(count)
+        apart = np.ones(count), np.arange(count), np.full(count, UNBOUNDED)
         return chart(signals, self.sources, *self._coefficients, *apart, UNBOUNDED, state)
 
     def heights(
         self, state: np.ndarray, signals: np.ndarray, signs: np.ndarray, slots: np.ndarray
     ) -> np.ndarray:
         """Slots × rows × tags: the highest chart of each slot, in units of its limit."""
-        return chart(signals, self.sources, *self._coefficients, signs, slots, _CEILING, state)
+        bounds = self._ceilings, _REACH
+        return chart(signals, self.sources, *self._coefficients, signs, slots, *bounds, state)
+
+    @cached_property
+    def _ceilings(self) -> np.ndarray:
+        # The slower a chart, the longer it takes to come down.
+        return 1 + np.minimum(0.5, 20 / self.windows)
 
     @cached_property
     def _coefficients(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -102,6 +118,7 @@ class ChartMonitor:
         response = response[sources]
         response[np.ix_(sources < LEVEL, self.wandering)] *= self._share_before_absorbed()
         response[sources == JUMP] *= self.rule.delay < LAGS
+        response[sources == SLOW_MISFIT] /= _CLEAR_OF_NOISE
         with np.errstate(divide="ignore"):
             steps = (self.each.limits / response).min(axis=0)
         return steps * np.where(spread > 0, spread, np.inf)
@@ -132,7 +149,7 @@ class ChartMonitor:
         highest, alone = self.each.heights(state.each, signals, *self._each_kinds)
         if np.count_nonzero(absent):
             stuck = absent & (block.quality == FROZEN) & self.lively
-            alone[stuck] = _STUCK_SCORE
+            alone[stuck], signals[LEVEL, stuck] = _STUCK_SCORE, _STUCK_ERROR
         np.maximum(highest, alone, out=highest)
         together = self.joint.heights(state.joint, joint, *self._joint_kinds)[0].max(axis=1)
         scores = np.maximum(highest.max(axis=1), together)

@@ -10,7 +10,7 @@ from plantsense.dynamics.charting import follow
 from plantsense.dynamics.imputing import impute
 from plantsense.models.monitor.history import STRETCHES, History
 
-_KPSS_LIMIT = 0.74  # The test's 1% point.
+_KPSS_LIMIT = 1.1  # Past the test's 1% point, 0.74, which tags that are only slow often reach.
 _RIDGE = 1e-2
 _REACH = 10.0  # standard deviations
 _BASELINE_WINDOWS = 64  # to the length of the history

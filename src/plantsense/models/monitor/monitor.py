@@ -121,12 +121,12 @@ class Monitor(Model):
     def _check_settings(self) -> None:
         if self.method not in METHODS:
             raise unknown_name("monitor method", self.method, METHODS)
-        if not 1e-6 <= self.false_alarms <= 0.2:
+        if not _between(1e-6, self.false_alarms, 0.2):
             raise PlantsenseError(
                 f"False alarms are a share of the rows from 0.000001 to 0.2, not "
                 f"{self.false_alarms}; write 1% as 0.01."
             )
-        if not 0 <= self.deadband <= 0.5:
+        if not _between(0, self.deadband, 0.5):
             raise PlantsenseError(f"The deadband must be from 0 to 0.5, not {self.deadband}.")
 
     def _rule(self, training: Training) -> AlarmRule:
@@ -168,6 +168,10 @@ class Monitor(Model):
         said, log = early.replay(engine, self.columns, later).columns, _episode_log(early.intake)
         alarms = AlarmRecord.of(later.times, said["score"], said["alarm"], said["suspects"], log)
         return alarms, suspect_trends(early.intake, engine, later.table, alarms.episodes)
+
+
+def _between(low: float, value: object, high: float) -> bool:
+    return isinstance(value, float | int | np.floating) and low <= float(value) <= high
 
 
 def _episode_log(intake: Intake) -> EpisodeLog:
