@@ -15,13 +15,12 @@ from sklearn.linear_model import Ridge
 
 from plantsense.core.block import Block
 from plantsense.dynamics.tracking import TAILS, follow, leads, log_likelihoods
-from plantsense.dynamics.tree_walk import sum_of_leaves
 from plantsense.evaluation.classifier import ClassifierEvaluation, NearestMean, Outcomes
 from plantsense.models.classifier import regression
 from plantsense.models.classifier.examples import Examples
 from plantsense.models.classifier.kernel_machine import KernelMachine
 from plantsense.models.classifier.panel import Lesson
-from plantsense.models.classifier.trees import Boosted, Forest
+from plantsense.models.classifier.trees import Boosted, Forest, Trees
 
 
 @pytest.fixture
@@ -65,10 +64,10 @@ def test_a_stored_forest_says_what_scikit_learn_does(rng):
     assert Forest.of(forest).trees.sums(rows) == pytest.approx(forest.predict_proba(rows))
 
 
-def test_a_tree_that_loops_is_refused():
-    splits, zeros = np.zeros((1, 3), np.int32), np.zeros((1, 1), np.float32)
+@pytest.mark.parametrize("child", [0, 1, -3])
+def test_a_tree_that_loops_or_leads_nowhere_is_refused(child):
     with pytest.raises(ValueError, match="loops"):
-        sum_of_leaves(zeros, splits[0], splits, zeros[0], np.eye(2))
+        Trees(np.array([0]), np.array([[0, -1, child]]), np.zeros(1), np.eye(2))
 
 
 def test_boosting_finds_a_sharp_limit(rng):

@@ -16,7 +16,7 @@ def sum_of_leaves(
     """For each row, the sum over the trees of the row of `leaves` that it reaches.
 
     A row of `splits` is a column and the nodes for "at most the threshold" and "above it".
-    A node `n` below zero is leaf `-1 - n`.
+    A node `n` below zero is leaf `-1 - n`; any other comes after its parent.
     """
     total = np.zeros((len(rows), leaves.shape[1]))
     for root in roots:
@@ -24,8 +24,6 @@ def sum_of_leaves(
             node = root
             while node >= 0:
                 side = 1 if rows[row, splits[node, 0]] <= thresholds[node] else 2
-                if 0 <= splits[node, side] <= node:
-                    raise ValueError("a tree loops back on itself")
                 node = splits[node, side]
             for column in range(leaves.shape[1]):
                 total[row, column] += leaves[-1 - node, column]

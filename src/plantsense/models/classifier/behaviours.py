@@ -9,6 +9,7 @@ import numpy as np
 
 from plantsense.core.storage import stored
 from plantsense.dynamics.tracking import log_likelihoods
+from plantsense.models.classifier.shapes import require_array
 
 
 @stored("class behaviours")
@@ -24,6 +25,10 @@ class Behaviours:
     offsets: np.ndarray  # classes × tags
     log_scales: np.ndarray  # classes
     precision: np.ndarray  # window × window: what is known of a cell that was not read
+
+    def __post_init__(self) -> None:
+        require_array(self.log_scales, len(self.offsets))
+        require_array(self.precision, len(self.weights), len(self.weights))
 
     @cached_property
     def lags(self) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 
 from plantsense.core.storage import stored
 from plantsense.dynamics.imputing import impute
+from plantsense.models.classifier.shapes import require_array
 
 _MOST_TAGS_IN_PRODUCTS = 12
 _ROWS_PER_TERM = 10
@@ -27,6 +28,9 @@ class Features:
     scale: np.ndarray
     precision: np.ndarray  # of the scaled tags
     relations: np.ndarray  # terms × departures
+
+    def __post_init__(self) -> None:
+        require_array(self.precision, len(self.centre), len(self.centre))
 
     @classmethod
     def learn(cls, values: np.ndarray) -> Self:

@@ -17,6 +17,7 @@ from plantsense.models.classifier.examples import Examples
 from plantsense.models.classifier.familiar import Familiar
 from plantsense.models.classifier.importance import tag_weights
 from plantsense.models.classifier.panel import MOST_ROWS, Learner, Panel
+from plantsense.models.classifier.shapes import require_array
 
 
 @stored("grader")
@@ -28,6 +29,9 @@ class Grader:
     panel: Panel
     familiar: Familiar
     tag_weights: np.ndarray
+
+    def __post_init__(self) -> None:
+        require_array(self.tag_weights, len(self.panel.features.centre))
 
     @classmethod
     def learn(cls, examples: Examples, learners: Sequence[Learner]) -> Self:

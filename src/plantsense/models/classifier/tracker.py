@@ -11,6 +11,7 @@ from plantsense.core.storage import stored
 from plantsense.dynamics.tracking import find_misfits, follow, keep_names, own_errors, weigh
 from plantsense.evaluation.classifier import UNKNOWN_LABEL
 from plantsense.models.classifier.answering import BAD_ABOVE, name_classes
+from plantsense.models.classifier.shapes import require_array
 from plantsense.models.classifier.witnesses import Recent, Witnesses
 
 
@@ -57,6 +58,12 @@ class Tracker:
     limits: np.ndarray  # classes × errors: the running square above which a class misfits
     grows: np.ndarray  # the faults that were still changing where their examples ended
     tag_weights: np.ndarray
+
+    def __post_init__(self) -> None:
+        classes, tags = len(self.classes), len(self.witnesses.freezes)
+        require_array(self.limits, classes, 2 * tags)
+        require_array(self.grows, classes, kind=bool)
+        require_array(self.tag_weights, tags)
 
     def start(self) -> TrackerState:
         misfit, credit = np.ones(self.limits.shape[1]), np.zeros(len(self.classes) + 1, np.int64)

@@ -27,6 +27,15 @@ class Trees:
     thresholds: np.ndarray
     leaves: np.ndarray
 
+    def __post_init__(self) -> None:
+        """One row reaches few nodes, so trying a row on loading would not find a damaged one."""
+        count, children = len(self.thresholds), self.splits[:, 1:]
+        nodes = np.r_[self.roots, children.ravel()]
+        forwards = (children < 0) | (children > np.arange(count)[:, None])
+        within = (-len(self.leaves) <= nodes) & (nodes < count)
+        if self.splits.shape != (count, 3) or not (forwards.all() and within.all()):
+            raise ValueError("a tree loops back on itself or leads nowhere")
+
     @classmethod
     def of(cls, trees: list[Any], leaf_rows: np.ndarray, leaves: np.ndarray) -> Self:
         """From scikit-learn's `tree_` objects, and the row of `leaves` for each leaf in turn."""

@@ -12,6 +12,7 @@ from plantsense.models.classifier.behaviours import Behaviours, windows_of
 from plantsense.models.classifier.behaviours_fit import learn_behaviours
 from plantsense.models.classifier.examples import Examples
 from plantsense.models.classifier.panel import Learner, Panel, doubted_log
+from plantsense.models.classifier.shapes import require_array
 
 LAGS = 3
 MOVES, LEVELS, LOOKS = range(3)
@@ -47,6 +48,9 @@ class Witnesses:
     panel: Panel | None
     log_shares: np.ndarray  # of the classes in the panel's training rows
     freezes: np.ndarray  # the tags whose standing still is a symptom of some class
+
+    def __post_init__(self) -> None:
+        require_array(self.freezes, len(self.moves.centre), kind=bool)
 
     @classmethod
     def learn(cls, examples: Examples, learner: Learner | None) -> Self:
