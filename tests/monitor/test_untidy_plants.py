@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from plantsense import Monitor
 
@@ -50,6 +51,16 @@ def test_nor_is_it_blind(unit, unit_monitor, watch, tag):
     rows[300:, tag] += (1 if tag < 10 else 10) * np.nanstd(unit[: 7 * DAY, tag])
     suspects = watch(unit_monitor, rows, NAMES)["suspects"][300:330]
     assert suspects.str.starts_with(NAMES[tag]).any()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_where_relations_are_poor_the_tags_far_off_are_blamed(frame, watch, seed):
+    noise = np.random.default_rng(seed).normal(size=(600, 60))
+    rows = lfilter([1], [1, -1.9, 0.9025], noise, axis=0)
+    monitor = Monitor().fit(frame(rows[:400]))
+    rows[500:, :3] += 100 * rows.std()
+    for suspects in watch(monitor, rows[400:])["suspects"][110:]:
+        assert set(suspects.split(";")[:3]) == {"T0", "T1", "T2"}
 
 
 def test_a_constant_tag_that_moves_alarms_briefly_and_stays_uncertain(unit, unit_monitor, watch):

@@ -29,6 +29,7 @@ from plantsense.models.monitor.relations import Learned, replay
 _FEWEST_CHANGES = 20  # A tag with fewer is a set point or a switch.
 _LONG_MEMORY = 0.65
 _DRIFT_ALLOWANCE = 0.75
+_SHORT_HISTORY_ALLOWANCE = 0.3
 _CELLS_KEPT = 1_500_000
 # In standard deviations of a tag:
 _ROAMING_LEVEL = 20.0
@@ -57,7 +58,7 @@ def fit_charts(
     alone = np.r_[each.sources >= LEVEL, np.zeros(len(joint.sources), bool)]
     thinned = replace(rule, delay=rule.delay * len(traces.rows) // len(history))
     usual, factors = widening(heights, traces.parts, alone, thinned, false_alarms, len(history))
-    factors = factors * np.where(alone, 1, _allowance_for_drift(groups))
+    factors = factors * np.where(alone, 1, _allowance(groups, len(history)))
     widest = np.where(alone, _ALWAYS_SEEN, np.inf)
     limits = [bound.widened(*how) for bound, *how in zip(bounds, factors, widest, strict=True)]
     centres = [bound.centre for bound in bounds]
@@ -155,10 +156,11 @@ def _bounds(
     return bounds + [Bounds.of(points, parts, good, True, floor, share) for points in traces.joint]
 
 
-def _allowance_for_drift(groups: list[Group]) -> float:
-    """Where tags wander, the future is farther from the history than any of its folds is."""
+def _allowance(groups: list[Group], rows: int) -> float:
+    """The future is farther from a history than its folds are, if it is short or tags wander."""
     wandering = sum(len(group.drift.tags) for group in groups)
-    return 1 + _DRIFT_ALLOWANCE * wandering / max(sum(group.related.sum() for group in groups), 1)
+    share = wandering / max(sum(group.related.sum() for group in groups), 1)
+    return (1 + _DRIFT_ALLOWANCE * share) * (1 + min(100 / rows, _SHORT_HISTORY_ALLOWANCE))
 
 
 def _lively(history: History) -> np.ndarray:

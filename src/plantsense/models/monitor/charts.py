@@ -28,6 +28,7 @@ _STUCK_SCORE = 1.1
 _CONSTANT_MOVED = 10.0  # A constant tag has no scale, so any move counts as this many deviations.
 _STUCK_ERROR = 4.0  # standard deviations, for ranking the suspects
 _CLEAR_OF_NOISE = 1.5  # A slow chart that only just reaches its limit may stay under it for long.
+_TRUSTED_LIMIT = 6.0  # standard deviations
 _REACH = 4.5  # limits
 _CELLS_AT_ONCE = 12_000  # The charts of so many cells stay in the cache.
 
@@ -90,6 +91,13 @@ class ChartMonitor:
     lively: np.ndarray  # the tags that never froze in training
     rule: AlarmRule
 
+    def __post_init__(self) -> None:
+        tags = np.sort(np.concatenate([group.tags for group in self.groups]))
+        if self.lively.dtype != bool or self.lively.shape != self.scaling.centre.shape:
+            raise ValueError("The monitor does not fit its tags.")
+        if tags.dtype.kind != "i" or tags.tolist() != list(range(len(self.lively))):
+            raise ValueError("The groups do not hold each tag once.")
+
     def start(self) -> ChartState:
         recent = [Recent.start(group.drift) for group in self.groups]
         errors = np.zeros(len(self.scaling.centre))
@@ -143,7 +151,8 @@ class ChartMonitor:
 
     def _judge(self, state: ChartState, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         absent = self.scaling.absent(block)
-        found = [group.signals(*given) for group, *given in self._windows(state, block, absent)]
+        given = self._windows(state, block, absent)
+        found = [group.signals(scaled, windows) for group, scaled, windows in given]
         signals = side_by_side([each for each, _ in found], self.groups)
         joint = np.concatenate([joint for _, joint in found], axis=2)
         highest, alone = self.each.heights(state.each, signals, *self._each_kinds)
@@ -154,7 +163,7 @@ class ChartMonitor:
         together = self.joint.heights(state.joint, joint, *self._joint_kinds)[0].max(axis=1)
         scores = np.maximum(highest.max(axis=1), together)
         alarms = self.rule.apply(scores, state.alarm)
-        errors = signals[MISFIT], signals[LEVEL]
+        errors = signals[MISFIT] * self._trust, signals[LEVEL]
         suspects = blame(alarms, highest, alone, *errors, self._smear, MOST_SUSPECTS, state.errors)
         return scores, alarms, suspects
 
@@ -182,11 +191,19 @@ class ChartMonitor:
         return np.flatnonzero(self.scaling.spread == 0)
 
     @cached_property
+    def _trust(self) -> float:
+        """How much misfits count in the blame: little where they needed wide limits."""
+        limits = self.each.limits[self.each.sources == MISFIT].max(axis=0)
+        limits = limits[np.isfinite(limits)]
+        return min(1.0, _TRUSTED_LIMIT / float(np.median(limits))) if len(limits) else 1.0
+
+    @cached_property
     def _smear(self) -> np.ndarray:
         smear = np.zeros((len(self.lively), len(self.lively)))
         for group in self.groups:
-            misfit = group.relations.misfit
-            smear[np.ix_(group.tags, group.tags)] = np.abs(misfit / misfit.diagonal()[:, None])
+            misfit = group.relations.misfit * self._trust
+            own = np.maximum(misfit.diagonal(), 1)[:, None]
+            smear[np.ix_(group.tags, group.tags)] = np.abs(misfit / own)
         return smear
 
     @cached_property

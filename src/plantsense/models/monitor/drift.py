@@ -27,6 +27,11 @@ class Drift:
     reach: np.ndarray
     gain: float
 
+    def __post_init__(self) -> None:
+        tags, wandering = self.unexplained.shape
+        if self.steady_precision.shape != (tags, tags) or self.reach.shape != (wandering,):
+            raise ValueError("The drift does not fit its tags.")
+
     @classmethod
     def learn(cls, slow: "SlowView", related: np.ndarray, rows: int) -> Self:
         covariance = slow.covariance * np.outer(related, related)

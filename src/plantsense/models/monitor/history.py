@@ -40,6 +40,10 @@ class Scaling:
     low: np.ndarray
     high: np.ndarray
 
+    def __post_init__(self) -> None:
+        if not self.centre.shape == self.spread.shape == self.low.shape == self.high.shape:
+            raise ValueError("The scaling is of different lengths.")
+
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return standardise(values, self.centre, self._inverse, _FARTHEST)
 

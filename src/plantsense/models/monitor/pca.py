@@ -37,7 +37,8 @@ class Components:
     def of(cls, mean: np.ndarray, covariance: np.ndarray, count: int | None = None) -> Self:
         variances, axes = np.linalg.eigh(covariance)
         variances, axes = variances[::-1].clip(1e-9), axes[:, ::-1]
-        count = count or 1 + np.count_nonzero(variances.cumsum() < _VARIANCE_KEPT * variances.sum())
+        if count is None:
+            count = 1 + int(np.sum(variances.cumsum() < _VARIANCE_KEPT * variances.sum()))
         noise = variances[count:].mean() if count < len(mean) else 1.0
         return cls(mean, axes[:, :count].copy(), variances[:count], float(max(noise, 1e-6)))
 
@@ -46,6 +47,12 @@ class Components:
         if np.count_nonzero(absent):
             impute(rows, absent, self._precision)
         return rows
+
+    def statistics(self, rows: np.ndarray) -> np.ndarray:
+        """2 × rows: T², and the squared prediction error."""
+        squares = (rows @ self.loadings) ** 2
+        errors = np.einsum("ij,ij->i", rows, rows) - squares.sum(axis=1)
+        return np.array([squares @ (1 / self.variances), errors.clip(0)])
 
     def contributions(self, rows: np.ndarray) -> np.ndarray:
         """2 × rows × tags: what each tag adds to T², and to the squared prediction error."""
@@ -76,11 +83,13 @@ class PCAMonitor:
         state[:] = self.start()
 
     def run(self, state: np.ndarray, block: Block) -> Answers:
-        shares = self.components.contributions(self._rows(block)) / self.limits[:, None, None]
-        scores = shares.sum(axis=2).max(axis=0)
+        rows = self._rows(block)
+        scores = (self.components.statistics(rows) / self.limits[:, None]).max(axis=0)
         alarms = self.rule.apply(scores, state)
         suspects = np.full((len(block), min(MOST_SUSPECTS, len(block.tags))), -1)
-        suspects[alarms > 0] = _largest(shares[:, alarms > 0].sum(axis=0))
+        if np.count_nonzero(alarms):
+            shares = self.components.contributions(rows[alarms > 0]) / self.limits[:, None, None]
+            suspects[alarms > 0] = _largest(shares.sum(axis=0))
         return answer(block, tag_weights(self.scaling.spread > 0), scores, alarms, suspects)
 
     def expect(self, state: np.ndarray, block: Block) -> np.ndarray:
@@ -119,7 +128,8 @@ def fit_pca(history: History, false_alarms: float, rule: AlarmRule) -> tuple[PCA
         found.append((rows, shares.sum(axis=2).T, shares.argmax(axis=2).T))
     rows, statistics, tags = map(np.concatenate, zip(*found, strict=True))
     allowed = false_alarms * evidence(len(history), false_alarms)
-    limits = calibrate(statistics, rule, allowed)
+    # With every component kept the prediction error is only rounding, and must set no limit.
+    limits = calibrate(statistics, rule, allowed, low=1e-3)
     heights = statistics / limits
     held_out = HeldOut(
         rows, heights.max(axis=1), tags[np.arange(len(rows)), heights.argmax(axis=1)]

@@ -62,6 +62,10 @@ class Relations:
     row_precision: np.ndarray  # of one row alone
     slow_precision: np.ndarray  # of a smoothed row
 
+    def __post_init__(self) -> None:
+        if self.precision.shape != self.mean.shape * 2:
+            raise ValueError("The relations do not fit their mean.")
+
     def complete(self, windows: Windows) -> np.ndarray:
         """The windows less their mean, absent cells at their likeliest values. Works in place.
 
