@@ -28,6 +28,9 @@ class Echo:
     def start(self):
         return {"age": 0, "results": 0}
 
+    def prepare(self, state):
+        pass
+
     def restart(self, state):
         state["age"] = 0
 
@@ -43,12 +46,15 @@ class Echo:
         return answers
 
 
-def start(**choices):
+def start(idle_rows=0, **choices):
     rng = np.random.default_rng(0)
     times = [START - timedelta(minutes=300 - row) for row in range(200)]
-    table = pl.DataFrame({"time": times, "a": rng.uniform(0, 9, 200), "b": rng.uniform(1, 9, 200)})
-    driver = Training.choose(as_table(table), Selection(**choices)).driver(Echo(), COLUMNS)
-    return Stream(driver, lambda: "")
+    a = rng.uniform(0, np.where(np.arange(200) < idle_rows, 0.03, 9))
+    table = pl.DataFrame({"time": times, "a": a, "b": rng.uniform(1, 9, 200)})
+    driver = Training.choose(as_table(table), Selection(keep_shutdowns=True, **choices)).driver(
+        Echo(), COLUMNS
+    )
+    return Stream(driver, "")
 
 
 def at(seconds):
@@ -98,6 +104,11 @@ def test_out_of_range_and_frozen_readings_keep_their_value():
     stream = start()
     reasons = [step(stream, 60 * row, a=4.5).reason for row in range(15)]
     assert (reasons[5], reasons[14]) == ("", "a is frozen")
+
+
+def test_a_tag_may_stand_still_where_it_often_idled():
+    stream = start(idle_rows=40)
+    assert [step(stream, 60 * row, a=0.0123).reason for row in range(30)] == [""] * 30
 
 
 def test_derived_tags_and_conditions_apply_at_each_step():

@@ -88,6 +88,18 @@ def test_when_the_plant_changes_it_leans_on_the_lab_and_says_so(sensor, unit):
     assert outputs["reason"].str.contains("worse than the last lab result").mean() > 0.9
 
 
+def test_leaning_on_the_lab_does_not_hide_a_real_move(sensor, unit):
+    rows = pl.int_range(pl.len())
+    calm = unit.plant.with_columns(
+        pl.col(pl.Float64) * pl.when(rows < 3000).then(1).otherwise(0.02)
+    )
+    plant = calm.with_columns(x1=pl.col("x1") - 2 * (rows >= 4000))
+    lab = unit.lab.with_columns(y=pl.when(rows < 150).then("y").otherwise(10.0))
+    outputs = sensor.predict(plant, lab)
+    assert "worse than the last lab result" in outputs["reason"][3999]
+    assert outputs["estimate"][4005] > 11.2
+
+
 def test_without_lab_results_it_grows_uncertain(sensor, unit):
     outputs = sensor.predict(unit.plant)
     assert (outputs["reason"][3100], outputs["reason"][4000]) == ("", "no recent lab result")

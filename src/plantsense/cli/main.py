@@ -49,13 +49,20 @@ def _start(
     """Soft sensors, fault monitors, classifiers and learned controllers for process plants."""
 
 
+class _Progress(logging.Handler):
+    """To whatever standard error is at the time, which a caller in this process may replace."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)
+
+
 def main(words: list[str] | None = None) -> None:
     """Run one command and exit. Results go to standard output, all else to standard error."""
     for stream in (sys.stdout, sys.stderr):
         # A redirected stream on Windows is otherwise unable to hold most tag names.
         getattr(stream, "reconfigure", dict)(encoding="utf-8")
     log = logging.getLogger("plantsense")
-    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.handlers, log.propagate = [_Progress()], False
     log.setLevel(logging.INFO)
     try:
         app(spread_lists(sys.argv[1:] if words is None else words), prog_name="plantsense")

@@ -1,7 +1,7 @@
 """What the driver hands to an engine, and what it asks of one."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -44,8 +44,12 @@ class Engine(Protocol):
         """One answer per row, the same however the rows are cut into blocks."""
 
 
+@runtime_checkable
 class LearningEngine(Engine, Protocol):
     """An engine that takes lab results."""
+
+    def prepare(self, state: Any) -> None:
+        """Do now the work that would otherwise slow the first step."""
 
     def learn(self, state: Any, sampled: int, value: float) -> None:
         """Take a result, some time after the first row stamped at or after `sampled` has run."""

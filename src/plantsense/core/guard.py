@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from plantsense.core.storage import stored
+from plantsense.dynamics.holding import NEAR_REST
 
 _HUGE = 1e30  # Control systems write numbers near the largest float to mean "no value".
 _RANGE_MARGIN = 0.15
@@ -52,11 +53,17 @@ def _learn_tag(column: np.ndarray, ordered: bool, drop_wild: bool) -> list[float
     return [usual, *possible, low - margin, high + margin, *frozen]
 
 
+def _rests_at(end: float, good: np.ndarray, span: float) -> bool:
+    """A stopped pump's flow may flicker about zero for a time, and then stand still."""
+    near = good[np.abs(good - end) <= NEAR_REST * span]
+    return len(near) > 0.05 * len(good) + 3 or np.count_nonzero(near == end) > 3
+
+
 def _frozen_limits(good: np.ndarray, low: float, high: float) -> list[float]:
     """The ends of its range at which a tag rests (a shut valve), and how long it repeats."""
     starts = np.flatnonzero(np.diff(good, prepend=np.nan) != 0)
     lengths = np.diff(starts, append=len(good))
-    rests = [end if lengths[good[starts] == end].sum() > 3 else np.nan for end in (low, high)]
+    rests = [end if _rests_at(end, good, high - low) else np.nan for end in (low, high)]
     if len(starts) < 20:
         return [*rests, np.inf]  # A set point or a switch: holding still is what it does.
     # The two longest stretches may be faults in the training data; a third makes it a habit.

@@ -11,6 +11,7 @@ import numpy as np
 from plantsense.core import archive
 from plantsense.core.answers import STATUS_NAMES
 from plantsense.core.arrivals import Arrivals
+from plantsense.core.block import LearningEngine
 from plantsense.core.clock import Moment, as_datetime, to_micros
 from plantsense.core.driver import Driver, DriverState
 from plantsense.errors import PlantsenseError, unknown_name
@@ -23,9 +24,11 @@ _KIND = "stream"
 class Stream:
     """The state of a running model. Get one from `model.start()`."""
 
-    def __init__(self, driver: Driver, fingerprint: Callable[[], str]) -> None:
+    def __init__(self, driver: Driver, fingerprint: str) -> None:
         self._driver, self._fingerprint = driver, fingerprint
         self._output = _output_type(tuple(driver.columns))
+        if isinstance(driver.engine, LearningEngine):
+            driver.engine.prepare(driver.state.engine)
 
     @property
     def state(self) -> Any:
@@ -62,7 +65,7 @@ class Stream:
         the lab; without it the result is the target's.
         """
         driver, value = self._driver, _number(value, "lab result")
-        if not hasattr(driver.engine, "learn"):
+        if not isinstance(driver.engine, LearningEngine):
             raise PlantsenseError("Only a soft sensor takes lab results.")
         if analysis is not None and analysis not in driver.state.analyses:
             raise unknown_name("lab input", analysis, driver.state.analyses)
@@ -72,17 +75,15 @@ class Stream:
         reported = max(sampled, driver.state.last_row)
         if reported_at is not None and (reported := self._micros(reported_at)) < sampled:
             raise PlantsenseError(f"A sample of {sampled_at} cannot be reported at {reported_at}.")
-        if (
-            len(driver.state.analyses.get(analysis or "", driver.state.results))
-            >= MAX_WAITING_RESULTS
-        ):
+        waiting = driver.state.results if analysis is None else driver.state.analyses[analysis]
+        if len(waiting) >= MAX_WAITING_RESULTS:
             raise PlantsenseError(f"{MAX_WAITING_RESULTS} lab results already wait for their rows.")
         result = Arrivals(np.array([sampled]), np.array([reported]), np.array([value]))
         driver.expect(result, analysis)
 
     def snapshot(self) -> bytes:
         """The state as bytes, which `model.start(state)` resumes from."""
-        return archive.pack(_KIND, (self._fingerprint(), self._driver.state))
+        return archive.pack(_KIND, (self._fingerprint, self._driver.state))
 
     def save(self, path: PathLike) -> None:
         archive.write_bytes(path, self.snapshot())

@@ -4,7 +4,6 @@ import hashlib
 import inspect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import narwhals.stable.v2 as nw
@@ -57,17 +56,19 @@ class Remarks(Protocol):
 @stored("fitted")
 @dataclass(frozen=True)
 class Fitted:
-    """All that fitting learns."""
+    """All that fitting learns. `fingerprint` is the SHA-256 of what decides the outputs."""
 
     intake: Intake
     engine: Engine
     evaluation: Evaluation
     provenance: Provenance
+    fingerprint: str = ""
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """The SHA-256 of what decides the outputs."""
-        return hashlib.sha256(archive.pack("", (self.intake, self.engine))).hexdigest()
+    def __post_init__(self) -> None:
+        # Kept in the file, so that saved states still fit after a release adds a field.
+        if not self.fingerprint:
+            digest = hashlib.sha256(archive.pack("", (self.intake, self.engine))).hexdigest()
+            object.__setattr__(self, "fingerprint", digest)
 
 
 class Model(Shown):
@@ -112,7 +113,7 @@ class Model(Shown):
         fitted = self.fitted_
         resumed = None if state is None else read_state(state, fitted.fingerprint)
         driver = Driver(fitted.intake, fitted.engine, self.columns, resumed)
-        return Stream(driver, lambda: fitted.fingerprint)
+        return Stream(driver, fitted.fingerprint)
 
     def predict(self, data: Any, lab: Any = None) -> Any:
         """One row of outputs per row of `data`: polars, or pandas if given pandas."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from statistics import NormalDist
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,16 @@ _DOUBT_FROM = 4.0  # standard errors
 _ERRORS_REMEMBERED = 100
 _RESULTS_COMPARED = 25
 _PRIOR_ERRORS = 1.25 * np.array([NormalDist().inv_cdf(0.5 + (k + 0.5) / 40) for k in range(20)])
+
+
+class Fallback(NamedTuple):
+    result: float
+    say: float
+    reach: float
+
+    def pull(self, estimates: np.ndarray) -> np.ndarray:
+        """A move far beyond the model's recent errors is the plant's, and is left to show."""
+        return self.say * np.clip(self.result - estimates, -self.reach, self.reach)
 
 
 @stored("sensor book")
@@ -67,18 +77,20 @@ class Book:
         # One more error is yet to come, and it may be the largest.
         return float(np.interp(level * (reached[-1] + 0.5), reached, errors[order]))
 
-    def fallback(self) -> tuple[float, float]:
-        """The last trusted result, and the say it earns by lately having beaten the model."""
+    def fallback(self) -> Fallback | None:
+        """The last trusted result, if such results have lately beaten the model."""
         rows = self.newest(4 * _RESULTS_COMPARED)
         rows = rows[~self.rejected[rows]]
         values, tested = self.values[rows], np.isfinite(self.missed[rows[1:]])
         weights = tested * np.exp(-np.arange(len(tested))[::-1] / _RESULTS_COMPARED)
-        model = weights @ np.abs(values - self.expected[rows])[1:]
-        if weights.sum() < 3 or not model:
-            return 0.0, 0.0
+        if weights.sum() < 5:
+            return None
+        misses = tested * np.abs(values - self.expected[rows])[1:]
         # The handicap, half a standard error, keeps chance from giving it a say.
         plain = weights @ np.abs(np.diff(values)) * (1 + 0.5 / np.sqrt(weights.sum()))
-        return float(values[-1]), max(1 - float(plain / model) ** 2, 0.0)
+        if plain >= weights @ misses:
+            return None
+        return Fallback(values[-1], 1 - (plain / (weights @ misses)) ** 2, 2 * misses.max())
 
     def widest_error(self, expected: float) -> float:
         """A cap on the standard error, so that strange inputs cannot excuse an absurd result."""

@@ -50,7 +50,7 @@ class Outlook:
 
     def __init__(self, belief: Belief, book: Book) -> None:
         self.belief, self.width, self.bounds = belief, book.width(), book.bounds(margin=1.0)
-        self.last_result, self.its_say = book.fallback()
+        self.fallback = book.fallback()
         newest = book.newest(1)[0]
         self.newest, self.disputed = int(book.sampled[newest]), book.rejected[newest]
 
@@ -84,6 +84,9 @@ class SensorEngine:
         history = History(self.stride, np.empty((0, 3 + self.book.codes.shape[1])))
         return SensorState(self.features.start(), history, self.book)
 
+    def prepare(self, state: SensorState) -> None:
+        self._outlook(state)
+
     def restart(self, state: SensorState) -> None:
         state.features = self.features.start()
 
@@ -95,8 +98,8 @@ class SensorEngine:
         delayed, doubts = self.features.run(state.features, block)
         codes, doubt = self.learner.encode(delayed), doubts @ self.sensitivity
         wanted, variance = outlook.belief.predict(block.times, codes)
-        if outlook.its_say:
-            wanted += outlook.its_say * (outlook.last_result - wanted)
+        if outlook.fallback:
+            wanted += outlook.fallback.pull(wanted)
         low, high = outlook.bounds
         estimate, spread = np.minimum(np.maximum(wanted, low), high), np.sqrt(variance + doubt)
         record = np.concatenate([np.array([estimate, spread, doubt]).T, codes], axis=1)
@@ -142,7 +145,7 @@ class SensorEngine:
         if outlook.disputed:
             reason = "the last lab result disagrees and is set aside"
             answers.flag(times > outlook.newest, UNCERTAIN, reason)
-        if outlook.its_say > _SAY_WORTH_TELLING:
+        if outlook.fallback and outlook.fallback.say > _SAY_WORTH_TELLING:
             reason = "the model has lately done worse than the last lab result"
             answers.flag(np.ones(len(times), bool), UNCERTAIN, reason)
         if times[-1] > (stale := outlook.newest + self.stale_after):
