@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.harness import Race
 
 NAMES = (
-    "doors", "reading", "sensor", "monitor", "classifier", "controller",
+    "startup", "reading", "sensor", "monitor", "classifier", "controller",
     "methods", "reports", "live", "fleet",
 )  # fmt: skip
 

@@ -11,6 +11,9 @@ from scipy.signal import lfilter
 from scipy.stats import gmean
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import Race, Scores, command, seconds
 from benchmarks.sensor_cases import Case, public_cases
@@ -43,6 +46,7 @@ def speed(data: Path) -> Iterator[Race]:
     plant, lab = small.tables()
     work = "`SoftSensor.predict`, 20,000 rows × 20 tags, 120 new results"
     yield Race(work, seconds(lambda: sensor.predict(plant, lab), 2))
+    yield from map(_stepping, (200, 1000))
     for rows, tags in ((YEAR // 10, 200), (YEAR, 20), (YEAR, 200)):
         yield from _commands(large_unit(rows, tags, 2000 * rows // YEAR))
 
@@ -59,6 +63,23 @@ def large_unit(rows: int, tags: int, results: int) -> Case:
     return Case("", inputs.round(3), truth, every, 60, rng.normal(0, 0.1, rows // every))
 
 
+def _stepping(results: int) -> Race:
+    case = large_unit(30_000, 20, results * 5 // 3)
+    sensor, rows, lessons = case.fit(), case.tables()[0][-2000:].to_dicts(), case.sampled[:results]
+    peer = make_pipeline(StandardScaler(), KernelRidge(kernel="rbf"))
+    peer.fit(case.inputs[lessons], case.truth[lessons])
+    streams = [sensor.start() for _ in range(3)]
+
+    def run() -> None:
+        stream = streams.pop()
+        for row in rows:
+            stream.step(row["time"], row)
+
+    theirs = seconds(lambda: [peer.predict(row[None]) for row in case.inputs[:500]], 3) / 500
+    work = f"Sensor `step`, 20 tags, {results:,} results"
+    return Race(work, seconds(run, 3) / len(rows), "scaler and kernel ridge", theirs)
+
+
 def _commands(case: Case) -> Iterator[Race]:
     rows, tags = case.inputs.shape
     size = f"{rows:,} rows × {tags} tags, {len(case.sampled):,} results"
@@ -72,6 +93,10 @@ def _commands(case: Case) -> Iterator[Race]:
         yield Race(f"`fit sensor`, {size}", spent, *peer, f"{peak:.1f} GB")
         spent, peak = command("predict", model, plant, "--lab", lab, "-o", out)
         yield Race(f"`predict`, {size}", spent, note=f"{peak:.1f} GB")
+        if (rows, tags) == (YEAR, 20):
+            command("fit", "sensor", plant, "--lab", lab, *roles, "--to", "2025-01-31", "-o", model)
+            spent, peak = command("predict", model, plant, "--lab", lab, "-o", out)
+            yield Race("The same, learning from 11 months of new results", spent)
 
 
 def _peer(case: Case, results: int, evaluations: int) -> tuple[str, float]:

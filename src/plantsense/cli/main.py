@@ -1,5 +1,7 @@
 """The `plantsense` command."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -61,6 +63,9 @@ def main(words: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         # A redirected stream on Windows is otherwise unable to hold most tag names.
         getattr(stream, "reconfigure", dict)(encoding="utf-8")
+    # Sweeping the libraries' objects, at import and at exit, is a quarter of a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("plantsense")
     log.handlers, log.propagate = [_Progress()], False
     log.setLevel(logging.INFO)

@@ -131,6 +131,11 @@ class SensorEngine:
                 log.warning("The lab result %g came too late to learn from.", value)
 
     @cached_property
+    def forgotten(self) -> np.ndarray:
+        """The sample times of results that were learned from, and can no longer be corrected."""
+        return np.setdiff1d(self.learned, self.book.sampled)
+
+    @cached_property
     def shares(self) -> np.ndarray:
         """How much the estimate leans on each tag."""
         leaning = np.sqrt(self.sensitivity)

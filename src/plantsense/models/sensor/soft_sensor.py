@@ -16,12 +16,13 @@ from plantsense.core.frames import replay
 from plantsense.core.provenance import Provenance
 from plantsense.core.training import Training
 from plantsense.data.durations import parse_duration
-from plantsense.data.lab import find_tag, lab_results
+from plantsense.data.lab import LabResults, find_tag, lab_results
 from plantsense.data.reading import as_table
 from plantsense.data.table import Table, micros, tags_of, zone_of
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.evaluation.sensor import Replay, SensorEvaluation, evaluate_sensor
 from plantsense.models.base import Fitted, Model
+from plantsense.models.sensor.engine import SensorEngine
 from plantsense.models.sensor.equation import equation
 from plantsense.models.sensor.methods import METHODS
 from plantsense.models.sensor.sources import refuse_given_away, usable_lessons, with_lab_inputs
@@ -144,7 +145,7 @@ class SoftSensor(Model):
                 driver.expect(Arrivals.of(lab_results(sheet, name, delay)), name)
         on_sheet = sheet is not None and self._column_in(sheet)
         if sheet is not None and on_sheet:
-            driver.expect(Arrivals.of(lab_results(sheet, self.target, delay)))
+            driver.expect(self._worth_giving(lab_results(sheet, self.target, delay)))
         column, known = pl.DataFrame(), 0
         for table in tables:
             if not on_sheet and (own := self._column_in(table)):
@@ -153,12 +154,17 @@ class SoftSensor(Model):
                     [column, table.select("time", pl.col(own).cast(pl.Float64, strict=False))],
                     how="diagonal",
                 )
-                results = Arrivals.of(lab_results(column, own, delay, in_plant_file=True))
+                results = self._worth_giving(lab_results(column, own, delay, in_plant_file=True))
                 driver.expect(results[known:])
                 known = len(results)
             elif sheet is not None and not on_sheet and not self.lab_inputs:
                 raise unknown_name("analysis", self.target, tags_of(sheet))
             yield table
+
+    def _worth_giving(self, results: LabResults) -> Arrivals:
+        """Each result cuts a block of rows, which is slow where an analyser gave thousands."""
+        forgotten = cast(SensorEngine, self.fitted_.engine).forgotten
+        return Arrivals.of(results)[~np.isin(results.sampled, forgotten)]
 
     def _column_in(self, table: Table) -> str | None:
         try:

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import minimize
 
 from plantsense.models.sensor.kernel import (
     CURVE_DRIFT,
@@ -45,6 +44,8 @@ class Tuner:
 
     def tune(self, samples: Samples, evaluations: int) -> None:
         """Go on from the present `x`. More evaluations than about 25 only fit the noise."""
+        from scipy.optimize import minimize  # Slow to import, and a running sensor does without.
+
         bounds = np.column_stack([self.prior - 6 * self.leeway, self.prior + 4 * self.leeway])
         options = {"maxfun": evaluations, "maxiter": evaluations, "maxcor": 25}
         self.x = minimize(
