@@ -190,3 +190,9 @@ def test_evaluating_scores_only_rows_that_were_not_learned_from(ph_model):
     assert ph_model.evaluate(PhTank(buffer=0.2).step_test(steps=70)).free_run.error > 0.3
     with pytest.raises(PlantsenseError, match="new"):
         ph_model.evaluate(test[:500])
+
+
+def test_compare_ranks_a_curve_above_a_line_on_the_ph_tank():
+    model = Controller("pH", "base", (0, 30), method="compare").fit(PhTank().step_test(steps=40))
+    run = model.fitted_.evaluation.free_run
+    assert f"rbf {run.error:.3g}, linear {run.straight_error:.3g}" in model.summary()

@@ -33,7 +33,7 @@ def fit_controller(
     setpoint: Annotated[
         str | None, Option(help="A number, or the tag that holds the set point, for predict.")
     ] = None,
-    method: Annotated[str, Option(help="auto, rbf (a curve) or linear (one gain).")] = "auto",
+    method: Annotated[str, Option(help="auto, rbf (a curve), linear or compare.")] = "auto",
     report: Report = None,
 ) -> None:
     """Learn a controller from a step test."""

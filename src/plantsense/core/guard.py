@@ -56,7 +56,7 @@ def _learn_tag(column: np.ndarray, ordered: bool, drop_wild: bool) -> list[float
 def _rests_at(end: float, good: np.ndarray, span: float) -> bool:
     """A stopped pump's flow may flicker about zero for a time, and then stand still."""
     near = good[np.abs(good - end) <= NEAR_REST * span]
-    return len(near) > 0.05 * len(good) + 3 or np.count_nonzero(near == end) > 3
+    return len(near) > 0.05 * len(good) + 3 or len(near[near == end]) > 3
 
 
 def _frozen_limits(good: np.ndarray, low: float, high: float) -> list[float]:

@@ -32,6 +32,11 @@ def static_curve(found: Identified, log: Log) -> StaticCurve:
     return StaticCurve(measurement, process.steady_valve(measurement), margin(others), *points)
 
 
+def comparison(found: Identified) -> list[str]:
+    errors = ", ".join(f"{name} {error:.3g}" for error, name in found.ranking)
+    return [f"Free-run error by method: {errors}. The first is saved."] if errors else []
+
+
 def remarks(process: Process, log: Log) -> list[str]:
     found = []
     if len(process.valve.xs) > 2:

@@ -32,10 +32,14 @@ class Identified:
     resampled: list[Process]  # each fitted without one block of time
     free_run: np.ndarray  # over the held-out rows, by a model of the earlier rows alone
     straight_run: np.ndarray  # the same by a plain lag, dead time and gain
+    ranking: list[tuple[float, str]]  # each method's error over those rows, if they were compared
 
 
 def identify(log: Log, method: str = "auto") -> Identified:
-    """`method` is "rbf" for a curve, "linear" for a straight line, or "auto" to choose."""
+    """`method` is "rbf" for a curve, "linear" for a straight line, or "auto" to choose.
+
+    "compare" chooses by the held-out rows instead.
+    """
     cut = log.first_held_out
     _check_split(log, cut)
     start = Search.begin(log.before(cut), 1)
@@ -44,6 +48,9 @@ def identify(log: Log, method: str = "auto") -> Identified:
     if method == "auto":
         plain = replace(straight, drifts=early.drifts).improved()
         early = early if early.misfit < _WORTH_PARAMETERS * plain.misfit else plain
+    rivals = {"rbf": early, "linear": straight} if method == "compare" else {}
+    ranking = sorted((_held_out_error(each.process, log), name) for name, each in rivals.items())
+    early = rivals[ranking[0][1]] if ranking else early
     whole = early.on(log).improved().reweighted().improved()
     _check_settling(whole)
     check_direction(log, whole.process)
@@ -51,7 +58,9 @@ def identify(log: Log, method: str = "auto") -> Identified:
     resampled = [whole.without(blocks == n).improved(10).process for n in range(JACKKNIFE_BLOCKS)]
     runs = [free_run(search.process, log, cut) for search in (early, straight)]
     _check_response(whole, early.process, runs[0], resampled)
-    return Identified(_without_idle_loads(whole.process, resampled), resampled, *runs)
+    return Identified(
+        _without_idle_loads(whole.process, resampled), resampled, runs[0], runs[1], ranking
+    )
 
 
 def free_run(process: Process, log: Log, first: int) -> np.ndarray:
@@ -73,6 +82,11 @@ def margin(estimates: np.ndarray) -> np.ndarray:
     """Half the width of a 90% interval, from one estimate per jackknife block."""
     student_t = 1.895
     return student_t * np.sqrt(JACKKNIFE_BLOCKS - 1) * np.std(estimates, axis=0)
+
+
+def _held_out_error(process: Process, log: Log) -> float:
+    misses = free_run(process, log, log.first_held_out) - log.measured[log.first_held_out :]
+    return float(np.sqrt(np.nanmean(misses**2)))
 
 
 def _curved(start: Search) -> Search:

@@ -27,7 +27,7 @@ from plantsense.models.controller.simulation import THE_MODEL, Bench
 from plantsense.models.controller.tuning import tune
 from plantsense.plants.loop import LoopPlant
 
-METHODS = ("auto", "rbf", "linear")
+METHODS = ("auto", "rbf", "linear", "compare")
 SETPOINT = "setpoint"
 CALMEST, MOST_DISTURBANCES = 10, 5
 
@@ -46,7 +46,8 @@ class Controller(Model):
         adapt: Whether to follow changes in the steepness of the curve while running.
         setpoint: A number to use until `step` is given one, or the tag that `predict` reads it
             from. Without it, `predict` needs a column named "setpoint".
-        method: "rbf" for a curve, "linear" for one gain, or "auto" to choose.
+        method: "rbf" for a curve, "linear" for one gain, "auto" to choose, or "compare" to
+            choose by the held-out rows.
 
     It refuses data from a closed loop, and plants that do not settle by themselves.
     """
@@ -101,7 +102,7 @@ class Controller(Model):
             curve=findings.static_curve(found, log),
             free_run=FreeRun.of(*seen, found.free_run, mean, found.straight_run),
             trial=bench.trial(THE_MODEL, law.tuning.push),
-            remarks=findings.remarks(found.process, log),
+            remarks=findings.comparison(found) + findings.remarks(found.process, log),
         )
         setpoint = math.nan if isinstance(self.setpoint, str | None) else float(self.setpoint)
         engine = ControllerEngine(law, bool(self.adapt), log.is_quiet, setpoint)
