@@ -1,5 +1,7 @@
 """Small fitted models, and the simulated readings that they run on."""
 
+import copy
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 
@@ -51,6 +53,22 @@ def classifier():
 def controller(limits=(0, 30), tested=(10, 22)):
     (tank := PhTank()).test_range = tested
     return ps.Controller("pH", "base", limits, setpoint=7).fit(tank.step_test(steps=40))
+
+
+@cache
+def useless_sensor():
+    """Its results have nothing to do with its tag, and the last result foretells the later ones."""
+    lab = _history({"fineness": np.where(np.arange(ROWS) < ROWS // 2, FINENESS[:ROWS], 12)})[30::40]
+    return ps.SoftSensor("fineness", method="pls").fit(_history({"TI105": MILL["TI105"]}), lab)
+
+
+def useless_controller():
+    """As if its free run had been no better than a constant."""
+    model = copy.copy(controller())
+    evaluation = model.fitted_.evaluation
+    run = replace(evaluation.free_run, error=evaluation.free_run.spread)
+    model.fitted_ = replace(model.fitted_, evaluation=replace(evaluation, free_run=run))
+    return model
 
 
 def readings(row):

@@ -44,6 +44,17 @@ async def test_a_value_and_its_sample_time_may_change_a_cycle_apart(tmp_path):
     assert results(site) == [(one, 11.0), (two, 12.0)]
 
 
+async def test_a_sample_time_that_comes_seconds_late_spoils_no_earlier_result(tmp_path):
+    sensor = models.sensor(), {"lab": {"tag": "LAB", "sampled_tag": "WHEN"}}
+    site = make_site(tmp_path, {"mill": sensor}, cycle="1s")
+    async with unlinked(site) as rig:
+        one, two = rig.time - 90 * MINUTE, rig.time - 10 * MINUTE
+        for value, when, seconds in (11.0, one, 2), (12.0, one, 9), (12.0, two, 2), (12.5, two, 61):
+            for _ in range(seconds):
+                rig.step({"LAB": value, "WHEN": as_utc(when).isoformat()})
+    assert results(site) == [(one, 11.0), (two, 12.0), (two, 12.5)]
+
+
 async def test_a_watched_sheet_gives_each_result_once_and_takes_corrections(tmp_path):
     site, sheet = lab_site(tmp_path, file="lab.csv"), tmp_path / "lab.csv"
     start = parse_time("2026-07-20 12:00", BERLIN)

@@ -132,6 +132,15 @@ async def test_a_bad_reading_lets_go_for_good(loop, site, tags):
         await loop.assert_let_go("has no good reading")
 
 
+async def test_a_sentinel_for_the_valves_position_lets_go(loop, site):
+    async with loop.running(site):
+        await loop.engage()
+        await loop.server.set({"base": -9999.0})
+        await loop.rig.cycle()
+        await loop.server.set({"base": 15.6})
+        await loop.assert_let_go("base has no good reading")
+
+
 async def test_a_frozen_measurement_lets_go(loop, site):
     async with loop.running(site):
         await loop.engage()

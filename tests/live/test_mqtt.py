@@ -192,10 +192,24 @@ async def test_tls_with_a_user(broker, tmp_path, monkeypatch):
         (b"Running", "Running"), (b"NaN", None), (b"1e999", None), (b"", None),
         (b'{"value": 41.5, "quality": "GOOD"}', 41.5), (b'{"v": 41.5, "q": 192}', 41.5),
         (b'{"value": 41.5, "quality": "Bad"}', None), (b'{"v": 41.5, "q": 0}', None),
+        (b'{"value": 41.5, "status": "BadNoCommunication"}', None),
+        (b'{"value": 41.5, "status": "ok"}', 41.5),
     ],
 )  # fmt: skip
 def test_single_values(payload, value):
     assert parse_one(payload, "UTC").value == value
+
+
+@pytest.mark.parametrize(
+    ("beside", "value"),
+    [
+        ({"quality": "BAD"}, None), ({"quality": False}, None), ({"Status": "Uncertain"}, None),
+        ({"quality": "good"}, 41.5), ({"quality": 0.97}, 41.5), ({"status": False}, 41.5),
+    ],
+)  # fmt: skip
+def test_a_quality_for_the_whole_message_holds_for_its_values(beside, value):
+    for message in {"A": 41.5}, {"values": {"A": 41.5}}, {"values": [{"id": "A", "v": 41.5}]}:
+        assert parse_many(json.dumps(message | beside).encode(), "UTC")["A"].value == value
 
 
 def test_the_newest_of_a_tags_entries_counts():

@@ -13,6 +13,7 @@ from asyncua.ua.ua_binary import struct_to_binary
 from plantsense.demo.live.server import PlantServer
 from plantsense.errors import PlantsenseError
 from plantsense.live.checking import check
+from plantsense.live.journal import Journal
 from plantsense.live.links.base import Status
 from plantsense.live.links.opcua_nodes import as_reading, cast
 from plantsense.live.links.opcua_polling import Poller
@@ -207,6 +208,14 @@ async def test_check_names_every_problem_and_writes_nothing(server, tmp_path):
     assert len(problems) == 4 and not seen and not site.journal_path.exists()
     assert "SI101 (s=typo): BadNodeIdUnknown" in text and "no namespace urn:x" in text
     assert "(s=status): this user may not write" in text and "Double node cannot hold" in text
+
+
+async def test_check_finds_the_journal_that_a_replay_left(server, tmp_path):
+    site = make_site(tmp_path, {"mill": models.useless_sensor()}, opcua(server.url))
+    with Journal.open(site.journal_path) as journal, journal.now_or_never():
+        journal.set_mark("source", "a replay")
+    lines, (problem,) = await asyncio.to_thread(check, site)
+    assert "is the journal of a replay" in problem and "failed its own test" in lines[1]
 
 
 class Users:

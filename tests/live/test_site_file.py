@@ -47,6 +47,7 @@ def folder(tmp_path_factory):
         ("mill", models.sensor),
         ("ph", models.controller),
         ("furnace", models.monitor),
+        ("useless", models.useless_controller),
     ):
         model().save(folder / f"{name}.psm")
     return folder
@@ -102,6 +103,8 @@ def changed(folder, *changes):
         ("models.mill.mode", "closed", "is for a controller"),
         ("models.tank.permissive", GONE, "needs a permissive"),
         ("models.tank.write.heartbeat", GONE, "output and heartbeat"),
+        ("models.tank.file", "useless.psm", "cannot be closed, as useless.psm failed its own"),
+        ("models.tank.write", {"advice": "s=base", "status": "s=ok"}, "only output may be"),
         ("models.tank.rate_limit", GONE, "needs rate_limit"),
         ("models.tank.limits", [5, 35], "within 0 to 30"),
         ("models.tank.setpoint", float("nan"), "setpoint"),

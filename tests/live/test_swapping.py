@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from plantsense.errors import PlantsenseError
 from plantsense.live import labs, swapping
 from plantsense.live.page import status
 from plantsense.live.service import in_background
@@ -71,6 +72,37 @@ async def test_a_broken_file_leaves_the_old_model_running_even_after_a_restart(t
             file.write_bytes(whole)
             await swap(rig.runner, rig["mill"])
             assert not rig["mill"].notices["file"]
+
+
+async def test_a_locked_file_is_tried_again(tmp_path, monkeypatch):
+    site, new = make_site(tmp_path, {"mill": models.sensor()}), models.sensor(method="pls")
+    read, tries = swapping.read_bytes, []
+
+    def locked_at_first(path):
+        tries.append(path)
+        if len(tries) == 1:
+            raise PlantsenseError("Permission denied.")
+        return read(path)
+
+    monkeypatch.setattr(swapping, "read_bytes", locked_at_first)
+    monkeypatch.setattr(swapping, "POLL_SECONDS", 0.01)
+    async with unlinked(site) as rig:
+        new.save(tmp_path / "mill.psm")
+        async with in_background(asyncio.Event(), lambda: watch_models(rig.runner)):
+            await step_until(rig, lambda: rig["mill"].plan.fingerprint == new.fitted_.fingerprint)
+    assert len(tries) == 2
+
+
+async def test_a_model_that_failed_its_test_takes_a_restart_and_is_named(tmp_path):
+    site, useless = make_site(tmp_path, {"mill": models.sensor()}), models.useless_sensor()
+    async with unlinked(site) as rig:
+        useless.save(tmp_path / "mill.psm")
+        await swap(rig.runner, rig["mill"])
+        assert rig["mill"].plan.fingerprint == models.sensor().fitted_.fingerprint
+        assert "mill.psm failed its own test. Do not use" in rig["mill"].notices["file"]
+    async with unlinked(site) as rig:
+        assert rig["mill"].plan.fingerprint == useless.fitted_.fingerprint
+        assert "Do not use" in status.overview(rig.runner)["models"][0]["notices"][0]
 
 
 async def test_a_new_model_waits_for_the_tags_that_only_it_needs(tmp_path, monkeypatch):

@@ -22,6 +22,11 @@ def percent(share: float) -> str:
     return f"{number(100 * share, digits=2)}%" if not 0 < share < 1e-4 else "<0.01%"
 
 
+def first_line(summary: str) -> str:
+    """Which is the verdict, in every summary."""
+    return summary.partition("\n")[0]
+
+
 def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """The first column to the left and the others to the right, indented."""
     lines = [header, *rows]

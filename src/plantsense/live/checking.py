@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from plantsense.data.table import counted
 from plantsense.errors import PlantsenseError
 from plantsense.live.database import for_reading
+from plantsense.live.history import History
 from plantsense.live.lab_sources import read_sheet
 from plantsense.live.links import make_link
 from plantsense.live.page.server import page_token
 from plantsense.live.plan import Plan
-from plantsense.live.runner import watch_tags
+from plantsense.live.runner import require_own_journal, watch_tags
 from plantsense.live.site import Site
 
 
@@ -35,8 +36,8 @@ def _file_problems(site: Site, plans: list[Plan]) -> Iterator[str]:
         yield f"journal: there is no folder {site.journal_path.parent}"
     elif site.journal_path.exists():
         try:
-            with for_reading(site.journal_path):
-                pass
+            with for_reading(site.journal_path) as db:
+                require_own_journal(site, History(db))
         except PlantsenseError as fault:
             yield f"journal: {fault}"
     for plan in plans:
@@ -54,4 +55,4 @@ def _describe(plan: Plan) -> str:
     writes = [what for what in plan.settings.write if what != "output" or plan.closes]
     if writes and not plan.site.settings.read_only:
         text += f", writes {', '.join(writes)}"
-    return text
+    return f"{text}\n  {plan.failed_test}" if plan.failed_test else text

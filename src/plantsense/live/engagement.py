@@ -79,4 +79,8 @@ class Engagement:
         for tag in (plan.model.controlled, plan.model.manipulated, plan.setpoint):
             if isinstance(tag, str) and not isinstance(values.get(tag), float):
                 return f"{tag} has no good reading"
+        # Unlike a wild measurement, the model would work around this with its own last output.
+        valve = plan.model.manipulated
+        if not plan.is_plausible(valve, float(values[valve] or 0)):
+            return f"{valve} has no good reading"
         return worker.output["reason"] if worker.output["status"] == "bad" else ""

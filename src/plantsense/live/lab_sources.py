@@ -21,6 +21,7 @@ from plantsense.live.times import SECOND, span
 from plantsense.live.watching import POLL_SECONDS, FileWatch
 
 _MOST_AT_ONCE = 1000
+_SAMPLE_TIME_FOLLOWS_WITHIN = 60 * SECOND
 
 
 class LabTag:
@@ -32,16 +33,17 @@ class LabTag:
         self._tags = [tag for tag in (lab.tag, lab.sampled_tag) if tag]
         self._mark = f"lab tag {station.name} {' '.join(self._tags)}"
         self._taken, self._seen = journal.mark(self._mark), None
+        self._seen_since = 0
 
     def poll(self, readings: dict[str, Reading], now: int) -> None:
         if not all(tag in readings for tag in self._tags):
             return
         held: Any = [readings[tag].value for tag in self._tags]
-        # A value and its sample time are seldom written in the same instant.
-        steady, self._seen = held == self._seen, held
+        if held != self._seen:
+            self._seen, self._seen_since = held, now
         if held == self._taken:
             return self._station.notice("lab tag")
-        if not steady:
+        if now - self._seen_since < self._settling_time(held):
             return
         sampled = (readings[self._tags[0]].stamp - self._station.plan.lab_delay) / SECOND
         entry = {"value": held[0], "sampled": held[1] if len(held) > 1 else sampled}
@@ -50,6 +52,14 @@ class LabTag:
         elif result := self._parse(entry, now):
             accept(self._journal, self._station, [result], "tag", now)
             self._remember(held)
+
+    def _settling_time(self, held: list) -> int:
+        """A value and its sample time are seldom written in the same instant.
+
+        A new value with the old time overwrites the last result, so that takes longest to believe.
+        """
+        corrects = len(held) > 1 and self._taken and held[1] == self._taken[1]
+        return _SAMPLE_TIME_FOLLOWS_WITHIN if corrects else 1
 
     def _remember(self, held: list) -> None:
         self._taken = held

@@ -8,6 +8,7 @@ from typing import Any
 from plantsense.core.archive import read_bytes
 from plantsense.data.durations import format_duration, parse_duration
 from plantsense.errors import PlantsenseError
+from plantsense.evaluation.text import first_line
 from plantsense.live.settings import ModelSettings, OpcUaSettings
 from plantsense.live.site import Site
 from plantsense.live.times import span
@@ -48,6 +49,13 @@ class Plan:
     @property
     def fingerprint(self) -> str:
         return self.model.fitted_.fingerprint
+
+    @property
+    def failed_test(self) -> str:
+        """The verdict of the fit, if that was bad."""
+        if self.model.fitted_.evaluation.standing != "bad":
+            return ""
+        return f"{self.settings.file.name} failed its own test. {first_line(self.model.summary())}"
 
     @property
     def period(self) -> int:
@@ -120,6 +128,12 @@ class Plan:
         roles = ("target", "controlled", "manipulated")
         return self.job, *(getattr(self.model, role, None) for role in roles)
 
+    def is_plausible(self, tag: str, value: float) -> bool:
+        """Whether the model takes this for a reading at all, which it does not for -9999."""
+        intake = self.model.fitted_.intake
+        lowest, highest = intake.guard.limits[intake.tags.index(tag), :2]
+        return bool(lowest <= value <= highest)
+
     def _check(self) -> None:
         for setting in self.settings.model_fields_set & _JOB_OF_SETTING.keys():
             if (job := _JOB_OF_SETTING[setting]) != self.job:
@@ -163,7 +177,11 @@ class Plan:
             raise PlantsenseError(
                 f"limits must be a low and a high number within {lowest:g} to {highest:g}."
             )
-        if self.settings.mode == "closed" and not self.site.is_replay:
+        if self.site.is_replay:
+            return
+        if self.site.writes_to(valve := self.model.manipulated) not in (None, "output"):
+            raise PlantsenseError(f"only output may be written to {valve}, which is the valve.")
+        if self.settings.mode == "closed":
             self._check_closed_loop()
 
     def _check_closed_loop(self) -> None:
@@ -181,5 +199,7 @@ class Plan:
                     "a closed loop needs OPC UA for its permissive, measurement and valve, since "
                     "a broker cannot tell whether they are current."
                 )
-        if site.is_written(settings.permissive):
+        if site.writes_to(settings.permissive):
             raise PlantsenseError("the permissive is the operator's, so nothing may write to it.")
+        if self.failed_test:
+            raise PlantsenseError(f"the loop cannot be closed, as {self.failed_test}")

@@ -9,7 +9,7 @@ from typing import Any
 from plantsense.errors import PlantsenseError
 from plantsense.live import times
 from plantsense.live.database import JournalError
-from plantsense.live.history import Values
+from plantsense.live.history import History, Values
 from plantsense.live.journal import Journal
 from plantsense.live.lab_sources import LabSheet, LabTag, LabTopics
 from plantsense.live.links import make_link
@@ -129,12 +129,8 @@ class Runner:
             self.journal.prune(min(self.time - times.span(self.site.settings.journal.keep), needed))
 
     def _claim_journal(self) -> None:
-        source = "a replay" if self.site.is_replay else "a plant"
-        if (held := self.journal.mark("source")) not in (None, source):
-            raise PlantsenseError(
-                f"{self.journal.path} is the journal of {held}; choose another journal.file."
-            )
-        self.journal.set_mark("source", source)
+        require_own_journal(self.site, self.journal)
+        self.journal.set_mark("source", _source(self.site))
         if self.site.is_replay:
             self.journal.trade_safety_for_speed()
 
@@ -152,3 +148,15 @@ def watch_tags(site: Site, links: dict[str, Link], tags: Iterable[str]) -> None:
     owners = {tag: site.link_of(tag) for tag in tags}
     for name, link in links.items():
         link.watch(tag for tag, owner in owners.items() if owner == name)
+
+
+def require_own_journal(site: Site, history: History) -> None:
+    """A plant's models must not resume from the states and lab results of a replay."""
+    if (held := history.mark("source")) not in (None, _source(site)):
+        raise PlantsenseError(
+            f"{site.journal_path} is the journal of {held}; choose another journal.file."
+        )
+
+
+def _source(site: Site) -> str:
+    return "a replay" if site.is_replay else "a plant"

@@ -77,13 +77,18 @@ class Site:
             for what, address in model.write.items():
                 yield self.write_link(name), address, what
 
-    def is_written(self, tag: str) -> bool:
+    def writes_to(self, tag: str) -> str | None:
+        """What is written to the place that a tag is read from, if anything is."""
         link = self._network_links()[name := self.link_of(tag)]
-        return (name, link.in_full(link.address(tag))) in self._written_places()
+        return dict(self._written_places()).get((name, link.in_full(link.address(tag))))
 
-    def _written_places(self) -> list[tuple[str, str]]:
+    def _written_places(self) -> list[tuple[tuple[str, str], str]]:
         links = self._network_links()
-        return [(n, links[n].in_full(to)) for n, to, _ in self.destinations() if n in links]
+        return [
+            ((name, links[name].in_full(address)), what)
+            for name, address, what in self.destinations()
+            if name in links
+        ]
 
     def _network_links(self) -> dict[str, NetworkLink]:
         return {n: k for n, k in self.settings.links.items() if isinstance(k, NetworkLink)}
@@ -96,7 +101,7 @@ class Site:
             raise PlantsenseError("Only one link may have other_tags.")
         if tag := _repeated([tag for link in links for tag in link.tags]):
             raise PlantsenseError(f"The tag {tag!r} is listed under two links.")
-        if twice := _repeated(self._written_places()):
+        if twice := _repeated([place for place, _ in self._written_places()]):
             raise PlantsenseError(f"Two outputs are written to {twice[1]!r}.")
         if name := _repeated([name.casefold() for name in self.settings.models]):
             raise PlantsenseError(f"Two models are named {name!r}, apart from case.")

@@ -24,6 +24,7 @@ class Station:
         self.move: float | None = None
         self._journalled: tuple[int, Output] = NEVER, {}
         self._start(self._plan_or_last_good(site), now)
+        self.notice("test", self.plan.failed_test)
         self.output = self.worker.refusal("starting")
 
     @property
@@ -76,6 +77,7 @@ class Station:
         self.worker, self.engagement.new_model = worker, True
         self._journal.set_installed(self.name, worker.installed)
         self._journal.add_event(worker.since, self.name, "installed", worker.plan.fingerprint[:12])
+        self.notice("test", worker.plan.failed_test)
         self.save()
 
     def save(self) -> None:

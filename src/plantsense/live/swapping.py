@@ -19,14 +19,17 @@ async def watch_models(runner: Runner) -> None:
     watches = [(s, FileWatch(s.plan.settings.file)) for s in runner.stations.values()]
     while True:
         for station, watch in watches:
-            if watch.has_changed():
-                await swap(runner, station)
-                await asyncio.sleep(0)
+            if watch.has_changed() and not await swap(runner, station):
+                watch.forget()  # On Windows, whatever copies or scans a file may have it locked.
         await asyncio.sleep(POLL_SECONDS)
 
 
-async def swap(runner: Runner, station: Station) -> None:
-    """The old model runs until the new one is warm, and goes on if anything is wrong."""
+async def swap(runner: Runner, station: Station) -> bool:
+    """The old model runs until the new one is warm, and goes on if anything is wrong.
+
+    Returns whether the file could be read.
+    """
+    file = None
     try:
         file = await asyncio.to_thread(read_bytes, station.plan.settings.file)
         if file != station.plan.file:
@@ -36,6 +39,7 @@ async def swap(runner: Runner, station: Station) -> None:
         station.notice("file")
     except Exception as fault:  # Whatever is in the file, the old model goes on.
         station.notice("file", f"{fault} The earlier model goes on.")
+    return file is not None
 
 
 async def _replace(runner: Runner, station: Station, plan: Plan) -> None:
@@ -43,6 +47,8 @@ async def _replace(runner: Runner, station: Station, plan: Plan) -> None:
         raise PlantsenseError(
             f"{plan.settings.file} now has another job, target or loop, which takes a restart."
         )
+    if plan.failed_test and not station.plan.failed_test:
+        raise PlantsenseError(plan.failed_test)
     try:
         await _await_readings(runner, plan, set(plan.tags) - set(station.plan.tags))
         worker, rested = Worker.new(plan, runner.now()), monotonic()

@@ -8,6 +8,7 @@ from plantsense.live.times import parse_time
 
 MAX_BYTES = 1_000_000
 _GOOD_QUALITIES = ("true", "good", "192")  # 0 and 1 mean opposite things in different systems
+_MARKS = ("quality", "Quality", "status", "Status")
 
 
 class Item(NamedTuple):
@@ -31,14 +32,10 @@ def parse_many(payload: bytes, zone: str) -> dict[str, Item]:
     message = parse_json(payload)
     if not isinstance(message, dict):
         raise ValueError("it is not a JSON object")
-    stamp = _stamp(message, zone, None)
-    entries = message.get("values", message)
-    if isinstance(entries, dict):
-        return {name: _item(entry, zone, stamp) for name, entry in entries.items()}
-    if not isinstance(entries, list) or not all(_has_id(entry) for entry in entries):
-        raise ValueError('its "values" are not objects with an "id"')
-    items = [(entry["id"], _item(entry, zone, stamp)) for entry in entries]
-    return dict(sorted(items, key=lambda pair: pair[1].stamp or 0))
+    items = _items(message.get("values", message), zone, _stamp(message, zone, None))
+    if _is_marked_bad(message):
+        return {name: Item(None, item.stamp) for name, item in items.items()}
+    return items
 
 
 def parse_one(payload: bytes, zone: str) -> Item:
@@ -51,6 +48,23 @@ def parse_one(payload: bytes, zone: str) -> Item:
         return Item(as_value(payload.decode()), None)
 
 
+def _items(entries: Any, zone: str, stamp: int | None) -> dict[str, Item]:
+    if isinstance(entries, dict):
+        return {name: _item(entry, zone, stamp) for name, entry in entries.items()}
+    if not isinstance(entries, list) or not all(_has_id(entry) for entry in entries):
+        raise ValueError('its "values" are not objects with an "id"')
+    items = [(entry["id"], _item(entry, zone, stamp)) for entry in entries]
+    return dict(sorted(items, key=lambda pair: pair[1].stamp or 0))
+
+
+def _is_marked_bad(entry: dict[str, Any]) -> bool:
+    """Only if it says so outright, since "quality" and "status" are also names of tags."""
+    marks = [entry[key] for key in _MARKS if isinstance(entry.get(key), str)]
+    return entry.get("quality") is False or any(
+        mark.lower().startswith(("bad", "uncertain")) for mark in marks
+    )
+
+
 def _has_id(entry: Any) -> bool:
     return isinstance(entry, dict) and isinstance(entry.get("id"), str)
 
@@ -60,7 +74,7 @@ def _item(entry: Any, zone: str, stamp: int | None) -> Item:
         return Item(as_value(entry), stamp)
     good = str(entry.get("q", entry.get("quality", True))).lower() in _GOOD_QUALITIES
     value = as_value(entry.get("v", entry.get("value")))
-    return Item(value if good else None, _stamp(entry, zone, stamp))
+    return Item(value if good and not _is_marked_bad(entry) else None, _stamp(entry, zone, stamp))
 
 
 def _stamp(entry: dict[str, Any], zone: str, otherwise: int | None) -> int | None:
