@@ -1,8 +1,8 @@
 """What a fleet file may say: the options of `fit`. docs/reference/fleet-file.md describes each."""
 
+import re
 import unicodedata
 from datetime import date
-from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
@@ -11,6 +11,7 @@ from plantsense.data.durations import parse_duration
 from plantsense.settings import File, Name, Reading, Section, Text, Zone
 
 T = TypeVar("T")
+_WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|(COM|LPT)[1-9¹²³])(\.|$)", re.IGNORECASE)
 
 
 def _as_list(value: Any) -> Any:
@@ -31,7 +32,7 @@ def _duration(text: str) -> str:
 
 
 def _file_name(name: str) -> str:
-    if PureWindowsPath(name).is_reserved() or len(name.encode()) > 200:
+    if _WINDOWS_DEVICE.match(name) or len(name.encode()) > 200:
         raise ValueError("not every system can give a file this name")
     return name
 
