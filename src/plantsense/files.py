@@ -28,3 +28,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise PlantsenseError(f"Cannot write {path}: {fault.strerror or fault}.") from fault
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as fault:
+        raise PlantsenseError(f"Cannot make the folder {path}: {fault.strerror}.") from None

@@ -65,7 +65,7 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, hide_input_in_errors=True)
 
 
-class Reading(Section):
+class ReadingOptions(Section):
     """The options of `read` that a file may need."""
 
     day_first: bool | None = None

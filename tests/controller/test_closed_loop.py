@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plantsense import Controller
-from plantsense.evaluation.loop_trial import PidGains, best_pid
+from plantsense.evaluation.closed_loop import best_pid
+from plantsense.evaluation.loop_trial import PidGains
 from plantsense.models.controller.curve import Curve
 from plantsense.models.controller.law import Law
 from plantsense.models.controller.learned_plant import LearnedPlant

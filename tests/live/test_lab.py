@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from plantsense.errors import PlantsenseError
-from plantsense.live import labs
+from plantsense.live import decay, labs
 from plantsense.live.service import in_background
 from plantsense.live.times import as_utc, parse_time
 from tests.live import models
@@ -113,5 +113,5 @@ async def test_decay_is_noticed_but_one_wrong_result_is_not_decay(tmp_path, scat
             if row % 40 == 39:
                 value = models.fineness(row) + scatter * (-1) ** (row // 40) + 50 * (row == 199)
                 labs.accept(rig.journal, rig["mill"], [("fineness", rig.time, value)], "tag", 0)
-        accuracy = labs.accuracy(rig.journal, rig["mill"])
+        accuracy = decay.accuracy(rig.journal, rig["mill"])
     assert (accuracy.results, accuracy.has_decayed) == (12, decayed)

@@ -14,8 +14,8 @@ from plantsense.core.clock import to_micros
 from plantsense.evaluation.accuracy import Accuracy
 from plantsense.evaluation.calendar import Calendar
 from plantsense.evaluation.measures import Measure, Track
+from plantsense.evaluation.smoothing import running_mean
 from plantsense.evaluation.tally import Tally
-from plantsense.evaluation.trend import running_mean
 
 HOUR = 3_600_000_000
 RMSE = Measure("RMSE", "", 1.3, fewest=10)

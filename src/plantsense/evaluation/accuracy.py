@@ -8,7 +8,8 @@ import numpy as np
 
 from plantsense.data.periods import ALWAYS
 from plantsense.evaluation.calendar import Calendar
-from plantsense.evaluation.measures import CLEARLY, Track
+from plantsense.evaluation.chance import CLEARLY
+from plantsense.evaluation.measures import Track
 from plantsense.evaluation.tally import Tally
 
 State = Literal["too few", "holds", "maybe worse", "worse"]

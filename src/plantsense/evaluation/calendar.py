@@ -12,6 +12,7 @@ from plantsense.data.periods import ALWAYS
 from plantsense.data.table import moment
 
 _DAY = 86_400_000_000
+_WEEK_OF = "the week of "
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Calendar:
             unit, form = "month", "%b %Y"
             dates = np.arange(first.astype("M8[M]"), last.astype("M8[M]") + 1)
         elif end - start >= 14 * _DAY:
-            unit, form = "week", "the week of %d %b %Y"
+            unit, form = "week", f"{_WEEK_OF}%d %b %Y"
             dates = np.arange(np.busday_offset(first, 0, "backward", "Mon"), last + 1, 7)
         elif end - start >= 2 * _DAY:
             unit, form, dates = "day", "%d %b %Y", np.arange(first, last + 1)
@@ -54,3 +55,8 @@ class Calendar:
     def since(self, first: int, last: int) -> str:
         """The name of the periods from `first` to `last`."""
         return self.labels[first] + (f" to {self.labels[last]}" if last > first else "")
+
+
+def short_label(label: str) -> str:
+    """A period's label for a table or an axis, whose heading gives the unit."""
+    return label.removeprefix(_WEEK_OF)

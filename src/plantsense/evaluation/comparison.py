@@ -8,8 +8,9 @@ import numpy as np
 
 from plantsense.data.periods import ALWAYS
 from plantsense.data.table import counted
+from plantsense.evaluation.chance import is_clear_gain
 from plantsense.evaluation.classifier import ClassifierEvaluation
-from plantsense.evaluation.measures import CLEARLY, Measure, track_of
+from plantsense.evaluation.measures import Measure, track_of
 from plantsense.evaluation.monitor import MonitorEvaluation
 from plantsense.evaluation.tally import Tally
 from plantsense.evaluation.text import number
@@ -97,8 +98,7 @@ def _judge_losses(old: Tally, new: Tally) -> tuple[bool, str]:
         for t in (old, new)
     )
     # Roots, so that the batch with the worst upset does not decide alone.
-    gains = np.sqrt(then) - np.sqrt(now)
-    if len(cuts) and gains.mean() * np.sqrt(len(gains)) > CLEARLY * gains.std(ddof=1):
+    if is_clear_gain(np.sqrt(then) - np.sqrt(now)):
         return True, "is better"
     return False, "is no better than chance would explain"
 

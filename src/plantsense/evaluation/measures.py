@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from plantsense.data.table import counted, listed
+from plantsense.evaluation.chance import CLEARLY
 from plantsense.evaluation.classifier import ClassifierEvaluation
 from plantsense.evaluation.controller import ControllerEvaluation
 from plantsense.evaluation.monitor import MonitorEvaluation
@@ -13,7 +14,6 @@ from plantsense.evaluation.sensor import SensorEvaluation
 from plantsense.evaluation.tally import Tally
 from plantsense.evaluation.text import number, percent
 
-CLEARLY = 1.7  # standard errors: a one-sided test at about 5%
 _NEGLIGIBLE_SHARE = 0.02
 _LEAST_COVERAGE = 0.8
 

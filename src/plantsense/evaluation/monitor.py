@@ -15,7 +15,7 @@ from plantsense.dynamics.holding import MISSING, OK
 from plantsense.evaluation.episodes import Episode, EpisodeLog, list_episodes, longest_episodes
 from plantsense.evaluation.standing import Standing
 from plantsense.evaluation.tally import Tally
-from plantsense.evaluation.text import number, text_table
+from plantsense.evaluation.text import number, percent, text_table
 from plantsense.evaluation.thinning import thin
 
 BLIND_STEP = 10.0  # standard deviations
@@ -186,8 +186,8 @@ class MonitorEvaluation:
 
     def _verdict(self) -> str:
         step = f"{number(self.sensitivity.typical, digits=2)} standard deviations"
-        rate = f"{_percent(self.alarms.share)} of {'later' if self.is_test else 'the new'} rows"
-        asked = f"{_percent(self.false_alarms)} asked for"
+        rate = f"{percent(self.alarms.share)} of {'later' if self.is_test else 'the new'} rows"
+        asked = f"{percent(self.false_alarms)} asked for"
         if self.is_blind:
             return (
                 f"Blind: on most tags this monitor would miss a step of {BLIND_STEP:.0f} standard "
@@ -231,7 +231,7 @@ class MonitorEvaluation:
             lines = [
                 f"Tested on the last quarter ({rows}) by a monitor fitted on the rest.",
                 f"Expected episodes per week: {weekly} ({alarms.count} in the test).",
-                f"Fixed limits on each tag alarm on {_percent(self.plain.share)} of those rows and "
+                f"Fixed limits on each tag alarm on {percent(self.plain.share)} of those rows and "
                 f"catch {number(self.plain.step, digits=2)} standard deviations.",
             ]
         if alarms.count:
@@ -242,7 +242,7 @@ class MonitorEvaluation:
         if not self.rivals:
             return ""
         rows = [
-            (e.method, _percent(e.alarms.share), number(e.sensitivity.typical, digits=2))
+            (e.method, percent(e.alarms.share), number(e.sensitivity.typical, digits=2))
             for e in (self, *self.rivals)
         ]
         table = text_table(("method", "alarms on later rows", "typical step"), rows)
@@ -266,7 +266,3 @@ class MonitorEvaluation:
         fate = "left out" if self.suspicious_left_out else "leave out real faults with --skip"
         periods = list_episodes(self.suspicious, self.zone, 5)
         return f"Suspicious periods in the training data ({fate}):\n{periods}"
-
-
-def _percent(share: float) -> str:
-    return f"{number(100 * share, digits=2)}%"

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from plantsense.data.table import counted, listed
 from plantsense.evaluation.accuracy import Accuracy, PeriodScore
-from plantsense.evaluation.calendar import Calendar
+from plantsense.evaluation.calendar import Calendar, short_label
 from plantsense.evaluation.inputs import InputChange
 from plantsense.evaluation.measures import Measure, Track, track_of
 from plantsense.evaluation.standing import Standing
@@ -153,7 +153,7 @@ class Review(Shown):
         ]
         rows = [
             [
-                period.label.removeprefix("the week of "),
+                short_label(period.label),
                 f"{period.count:,}",
                 *map(measure.text, (period.figure, period.expected)),
                 measure.text(period.plain) if plain else "",

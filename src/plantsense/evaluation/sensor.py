@@ -9,12 +9,12 @@ import numpy as np
 from plantsense.core.answers import Answers
 from plantsense.core.arrivals import Arrivals, rows_described
 from plantsense.core.storage import stored
-from plantsense.data.durations import MICROSECOND, format_duration
 from plantsense.data.table import counted
 from plantsense.errors import PlantsenseError
+from plantsense.evaluation.chance import is_clear_gain
 from plantsense.evaluation.standing import Standing
 from plantsense.evaluation.tally import Tally
-from plantsense.evaluation.text import number, text_table
+from plantsense.evaluation.text import lasting, number, percent, signed, text_table
 from plantsense.evaluation.thinning import thin
 
 LAST_RESULT = "last lab result"
@@ -98,8 +98,9 @@ class SensorEvaluation:
     def standing(self) -> Standing:
         if not self.rmse < self.plain.rmse:
             return "bad"
-        clear = _clearly_less(self.said[self.method], self.said[self.plain.name], self.values)
-        return "good" if clear else "doubtful"
+        # Absolute errors, so that no one result decides.
+        gains = np.abs(self.said[self.plain.name] - self.values) - np.abs(self.errors)
+        return "good" if is_clear_gain(gains) else "doubtful"
 
     @property
     def errors(self) -> np.ndarray:
@@ -109,12 +110,16 @@ class SensorEvaluation:
         """The squared errors of one contender."""
         return Tally.of(self.sampled, (self.said[name] - self.values) ** 2)
 
+    @property
     def verdict(self) -> str:
         plain = self.plain
         own, other = number(self.rmse, self.unit), number(plain.rmse, self.unit)
         tested = f"on {counted(len(self.values), 'later lab result')}"
         if self.standing == "bad":
-            return f"Do not use: the sensor is no better than the {plain.name} {tested} (RMSE {own} against {other})."
+            return (
+                f"Do not use: the sensor is no better than the {plain.name} {tested} "
+                f"(RMSE {own} against {other})."
+            )
         gain = f"RMSE {own}, {1 - self.rmse / plain.rmse:.0%} less than the {plain.name}"
         if self.standing == "doubtful":
             return f"Unproven: {gain}, but {tested} that could be chance."
@@ -122,15 +127,15 @@ class SensorEvaluation:
 
     def summary(self) -> str:
         rows = [
-            (s.name, number(s.rmse), number(s.arv, digits=2), _percent(s.coverage))
+            (s.name, number(s.rmse), number(s.arv, digits=2), percent(s.coverage))
             for s in self.scores
         ]
-        parts = [self.verdict(), text_table(("", "RMSE", "ARV", "90% interval covers"), rows)]
+        parts = [self.verdict, text_table(("", "RMSE", "ARV", "90% interval covers"), rows)]
         return "\n\n".join(filter(None, [*parts, self._tags(), self.equation, self._remarks()]))
 
     def _tags(self) -> str:
         rows = [
-            (i.tag, f"{i.share:.0%}", _effect(i), _duration(i.dead_time), _duration(i.lag))
+            (i.tag, f"{i.share:.0%}", _effect(i), lasting(i.dead_time), lasting(i.lag))
             for i in self.influences[:_TAGS_LISTED]
             if i.share >= 0.005
         ]
@@ -200,10 +205,6 @@ def evaluate_sensor(
     )
 
 
-def rmse(estimates: np.ndarray, truth: np.ndarray) -> float:
-    return float(np.sqrt(np.mean((estimates - truth) ** 2)))
-
-
 def _plain_alternatives(results: Arrivals, sampled: np.ndarray) -> dict[str, np.ndarray]:
     """What anyone could say without a model, from the results reported by then."""
     # Like the sensor, neither may use the result that it is scored against.
@@ -217,29 +218,14 @@ def _covers(answers: Answers, values: np.ndarray) -> np.ndarray:
 
 
 def _score(name: str, said: np.ndarray, values: np.ndarray, covered: np.ndarray | None) -> Score:
-    error, variance = rmse(said, values), float(values.var())
+    error, variance = float(np.sqrt(np.mean((said - values) ** 2))), float(values.var())
     coverage = np.nan if covered is None else float(covered.mean())
     return Score(name, error, error**2 / variance if variance else np.nan, coverage)
-
-
-def _clearly_less(own: np.ndarray, other: np.ndarray, values: np.ndarray) -> bool:
-    """A one-sided paired test at about 5%, on absolute errors so that no one result decides."""
-    gains = np.abs(other - values) - np.abs(own - values)
-    return bool(gains.mean() * np.sqrt(len(gains)) > 1.7 * gains.std(ddof=1))
 
 
 def _rmse(score: Score) -> float:
     return score.rmse
 
 
-def _percent(share: float) -> str:
-    return f"{share:.0%}" if np.isfinite(share) else ""
-
-
 def _effect(influence: Influence) -> str:
-    sign = "+" if influence.gain > 0 else ""
-    return sign + number(influence.gain, digits=2) if influence.one_way else "either way"
-
-
-def _duration(micros: int) -> str:
-    return format_duration(micros * MICROSECOND) if micros else "none"
+    return signed(influence.gain) if influence.one_way else "either way"

@@ -1,8 +1,11 @@
-"""Numbers and small tables as they are printed in verdicts."""
+"""Numbers, durations and small tables as they are printed in verdicts."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 import numpy as np
+
+from plantsense.data.durations import MICROSECOND, format_duration
 
 
 def number(value: float, unit: str = "", digits: int = 3) -> str:
@@ -20,6 +23,18 @@ def percent(share: float) -> str:
     if 0.99 < share < 1:
         return f"{min(share, 0.999):.1%}"
     return f"{number(100 * share, digits=2)}%" if not 0 < share < 1e-4 else "<0.01%"
+
+
+def signed(value: float, unit: str = "") -> str:
+    return ("+" if value > 0 else "") + number(value, unit, digits=2)
+
+
+def lasting(micros: float) -> str:
+    return format_duration(float(micros) * MICROSECOND) if micros else "none"
+
+
+def seconds_text(seconds: float) -> str:
+    return format_duration(timedelta(seconds=seconds))
 
 
 def first_line(summary: str) -> str:

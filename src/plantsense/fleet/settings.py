@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
 
 from plantsense.data.durations import parse_duration
-from plantsense.settings import File, Name, Reading, Section, Text, Zone
+from plantsense.settings import File, Name, ReadingOptions, Section, Text, Zone
 
 T = TypeVar("T")
 _WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|(COM|LPT)[1-9¹²³])(\.|$)", re.IGNORECASE)
@@ -43,7 +43,7 @@ Span = Annotated[Text, AfterValidator(_duration)]  # kept as text, as a model fi
 Word = Annotated[Text, BeforeValidator(_integer_as_text)]
 
 
-class FileOptions(Reading):
+class FileOptions(ReadingOptions):
     """The keyword arguments of `read`."""
 
     timezone: Zone | None = None

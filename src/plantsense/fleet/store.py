@@ -2,9 +2,8 @@
 
 import json
 import shutil
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +12,9 @@ from pydantic import TypeAdapter
 
 from plantsense.core.archive import read_bytes, write_bytes
 from plantsense.errors import PlantsenseError
+from plantsense.files import make_folder
 from plantsense.fleet.records import Record, Result, digest
+from plantsense.locks import holding_lock
 from plantsense.models.loading import loads
 from plantsense.reports import page_of, write_page
 from plantsense.reports.page import Page
@@ -42,11 +43,11 @@ class Store:
     def opened(self) -> Iterator[Path]:
         """Keep other runs out, and yield an empty folder for this run's tables."""
         scratch = self.folder / ".fleet" / "tables"
-        _make_folder(scratch.parent)
-        # SQLite's lock works on every system, and ends with its process.
-        with self._locked(scratch.parent / "lock"):
+        make_folder(scratch.parent)
+        refusal = f"Another fleet run is writing to {self.folder}."
+        with holding_lock(scratch.parent / "lock", refusal):
             shutil.rmtree(scratch, ignore_errors=True)
-            _make_folder(scratch)
+            make_folder(scratch)
             try:
                 yield scratch
             finally:
@@ -89,24 +90,9 @@ class Store:
     def _record_path(self, name: str) -> Path:
         return self.folder / ".fleet" / f"{name}.json"
 
-    @contextmanager
-    def _locked(self, path: Path) -> Iterator[None]:
-        try:
-            lock = sqlite3.connect(path, timeout=0)
-        except sqlite3.Error as fault:
-            raise PlantsenseError(f"Cannot write {path}: {fault}.") from None
-        with closing(lock):
-            try:
-                lock.execute("BEGIN EXCLUSIVE")
-            except sqlite3.Error as fault:
-                if fault.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise PlantsenseError(f"Cannot write {path}: {fault}.") from None
-                raise PlantsenseError(f"Another fleet run is writing to {self.folder}.") from None
-            yield
-
 
 def _write(path: Path, content: bytes) -> None:
-    _make_folder(path.parent)
+    make_folder(path.parent)
     write_bytes(path, content)
 
 
@@ -115,12 +101,5 @@ def _page(packed: bytes, name: str) -> Page:
 
 
 def _write_report(path: Path, page: Page) -> None:
-    _make_folder(path.parent)
+    make_folder(path.parent)
     write_page(page, path, self_contained=False)
-
-
-def _make_folder(path: Path) -> None:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as fault:
-        raise PlantsenseError(f"Cannot make the folder {path}: {fault.strerror}.") from None

@@ -13,6 +13,7 @@ import numpy as np
 from plantsense.data.durations import MICROSECOND, parse_duration
 from plantsense.errors import PlantsenseError
 from plantsense.evaluation.comparison import Comparison
+from plantsense.evaluation.text import first_line
 from plantsense.fleet.material import Material, left_out
 from plantsense.fleet.records import Learned, Outcome
 from plantsense.models.base import Model
@@ -75,8 +76,7 @@ class Succession:
         if self.current.job == self.refit.job == "monitor" and (flood := self._flood()):
             return flood
         if self.refit.fitted_.evaluation.standing == "bad":
-            verdict = self.refit.summary().partition("\n")[0]
-            return f"The refit fails its own test. {verdict}"
+            return f"The refit fails its own test. {first_line(self.refit.summary())}"
         return None
 
     def _flood(self) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any, Self
 from threadpoolctl import threadpool_limits
 
 from plantsense.errors import PlantsenseError
+from plantsense.evaluation.text import first_line
 from plantsense.fleet.material import Material
 from plantsense.fleet.parcels import Parcel
 from plantsense.fleet.recipes import Recipe
@@ -85,7 +86,7 @@ class Task:
         record = Record(
             model.job,
             *decision,
-            verdict=model.summary().partition("\n")[0],
+            verdict=first_line(model.summary()),
             standing=model.fitted_.evaluation.standing,
             key=self.key,
             model_digest=digest(packed),

@@ -2,11 +2,12 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
 
 from plantsense.errors import PlantsenseError
+from plantsense.locks import holding_lock
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"PSJL")
@@ -24,20 +25,9 @@ def explaining(path: Path, verb: str) -> Iterator[None]:
         raise JournalError(f"Cannot {verb} the journal {path}: {fault}.") from fault
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """SQLite's own lock on a file beside the journal: portable, and gone with the process."""
-    with explaining(path, "open"):
-        lock = sqlite3.connect(f"{path.resolve()}-lock", timeout=0, isolation_level=None)
-    with closing(lock):
-        with explaining(path, "open"):
-            try:
-                lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError as fault:
-                if fault.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise
-                raise JournalError(f"Another runner is using the journal {path}.") from None
-        yield
+def locked(path: Path) -> AbstractContextManager[None]:
+    refusal = f"Another runner is using the journal {path}."
+    return holding_lock(Path(f"{path.resolve()}-lock"), refusal)
 
 
 @contextmanager

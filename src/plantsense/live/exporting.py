@@ -5,10 +5,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from plantsense.data.table import stamps
 from plantsense.data.writing import write_table
-from plantsense.errors import PlantsenseError
+from plantsense.files import make_folder
 from plantsense.live.database import for_reading
 from plantsense.live.history import NEVER, History, Installed
 from plantsense.live.plan import Plan
@@ -23,10 +25,7 @@ def export(site: Site, folder: Path) -> list[Path]:
     written = []
     with for_reading(site.journal_path) as db:
         history = History(db)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as fault:
-            raise PlantsenseError(f"Cannot make the folder {folder}: {fault.strerror}.") from None
+        make_folder(folder)
         for name in site.settings.models:
             if installed := history.installed(name):
                 tables = _Tables(history, Plan.load(site, name, installed.file), installed)
@@ -97,6 +96,4 @@ class _Tables:
 
     def _times(self, micros: list[int]) -> pl.Series:
         zone = self._plan.site.settings.timezone if self._offset is None else None
-        return (pl.Series(micros, dtype=pl.Int64) + (self._offset or 0)).cast(
-            pl.Datetime("us", zone)
-        )
+        return stamps(np.array(micros, np.int64) + (self._offset or 0), zone)

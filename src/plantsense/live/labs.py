@@ -1,6 +1,5 @@
-"""Accepting lab results, and judging a sensor by them."""
+"""Checking a lab result, and accepting it into the journal."""
 
-import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -9,14 +8,12 @@ import numpy as np
 from plantsense.data.lab import find_tag
 from plantsense.data.sentinels import is_surely_sentinel
 from plantsense.errors import PlantsenseError, unknown_name
-from plantsense.live.history import History
 from plantsense.live.journal import Journal
 from plantsense.live.station import Station
 from plantsense.live.times import SECOND, parse_time, span
 
 CLOCK_SLACK = 60 * SECOND
 FORM = "form"
-_JUDGED, _FEWEST_JUDGED, _DECAYED = 20, 10, 1.5
 _LARGEST = 1e30
 
 
@@ -24,16 +21,6 @@ class Result(NamedTuple):
     analysis: str
     sampled: int
     value: float
-
-
-class Accuracy(NamedTuple):
-    results: int
-    error: float
-    expected: float
-
-    @property
-    def has_decayed(self) -> bool:
-        return self.results >= _FEWEST_JUDGED and self.error > _DECAYED * self.expected
 
 
 def parse_result(entry: Any, station: Station, now: int) -> Result:
@@ -71,16 +58,3 @@ def accept(
                 reported = max(known_from, sampled)
                 journal.add_lab(station.name, analysis, sampled, reported, value, source)
     station.worker.take_lab(journal)
-
-
-def accuracy(history: History, station: Station) -> Accuracy | None:
-    """The root mean square error on the latest results, less the worst, which may be the lab's."""
-    plan = station.plan
-    if not plan.analyses:
-        return None
-    samples = history.samples(plan.name, plan.analyses[0], station.worker.since, _JUDGED)
-    squares = sorted((lab - shown) ** 2 for _, lab, shown, _ in samples if shown is not None)
-    if len(squares) < 3:
-        return None
-    error = math.sqrt(sum(squares[:-1]) / (len(squares) - 1))
-    return Accuracy(len(squares), error, plan.model.fitted_.evaluation.rmse)

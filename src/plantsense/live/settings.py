@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, FiniteFloat, model_validator
 
 from plantsense.errors import PlantsenseError
-from plantsense.settings import Duration, File, Name, Reading, Section, Text, Zone
+from plantsense.settings import Duration, File, Name, ReadingOptions, Section, Text, Zone
 
 Pace = Annotated[Duration, Field(ge=timedelta(milliseconds=10), le=timedelta(hours=1))]
 
@@ -28,15 +28,24 @@ def secret(variable: str | None, setting: str) -> str | None:
     return variable and os.environ[variable]
 
 
-class NetworkLink(Section):
+class OwnCertificate(Section):
+    certificate: File | None = None
+    private_key: File | None = None
+
+    @model_validator(mode="after")
+    def _check_key(self) -> Self:
+        if (self.certificate is None) != (self.private_key is None):
+            raise ValueError("certificate and private_key go together")
+        return self
+
+
+class NetworkLink(OwnCertificate):
     url: Text
     tags: dict[Text, Text] = Field(default_factory=dict)
     other_tags: Text | None = None
     heartbeat: Text | None = None
     username: Text | None = None
     password_env: Text | None = None
-    certificate: File | None = None
-    private_key: File | None = None
     insecure: bool = False
 
     @property
@@ -71,8 +80,6 @@ class NetworkLink(Section):
             raise ValueError("other_tags must contain {tag}, which stands for each tag's name")
         if self.password_env and not self.username:
             raise ValueError("password_env needs a username")
-        if (self.certificate is None) != (self.private_key is None):
-            raise ValueError("certificate and private_key go together")
         return self
 
 
@@ -128,7 +135,7 @@ class ReplaySettings(Section):
     kind: Literal["replay"]
     files: Annotated[list[File], Field(min_length=1)]
     speed: Annotated[float, Field(ge=0.001)] = 1.0
-    reading: Reading = Reading()
+    reading: ReadingOptions = ReadingOptions()
 
 
 class LabSettings(Section):
@@ -138,7 +145,7 @@ class LabSettings(Section):
     topic: Text | None = None
     link: Name | None = None
     file: File | None = None
-    reading: Reading = Reading()
+    reading: ReadingOptions = ReadingOptions()
 
     @model_validator(mode="after")
     def _check_tags(self) -> Self:
@@ -164,20 +171,16 @@ class JournalSettings(Section):
     keep: Annotated[Duration, Field(ge=timedelta(hours=1))] = timedelta(days=30)
 
 
-class PageSettings(Section):
+class PageSettings(OwnCertificate):
     enabled: bool = True
     host: Text = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 8765
     token_env: Text | None = None
-    certificate: File | None = None
-    private_key: File | None = None
 
     @model_validator(mode="after")
     def _check_token(self) -> Self:
         if not is_loopback(self.host) and not self.token_env:
             raise ValueError("a page that other machines can reach needs token_env")
-        if (self.certificate is None) != (self.private_key is None):
-            raise ValueError("certificate and private_key go together")
         return self
 
 

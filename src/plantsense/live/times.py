@@ -6,9 +6,11 @@ from zoneinfo import ZoneInfo
 
 from plantsense.core.clock import as_datetime, to_micros
 from plantsense.data.durations import MICROSECOND
+from plantsense.data.table import moment
 from plantsense.errors import PlantsenseError
 
 SECOND = 1_000_000
+DAY = 86_400 * SECOND
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -26,7 +28,7 @@ def as_utc(micros: int) -> datetime:
 
 def offset_at(micros: int, zone: str) -> int:
     """How far the wall clock of a zone is ahead of UTC."""
-    return span(as_utc(micros).astimezone(ZoneInfo(zone)).utcoffset() or timedelta(0))
+    return span(moment(micros, zone).utcoffset() or timedelta(0))
 
 
 def parse_time(given: object, zone: str) -> int:
@@ -37,5 +39,5 @@ def parse_time(given: object, zone: str) -> int:
         return round(given * (SECOND if given < 1e11 else 1000))
     if not isinstance(given, datetime | str):
         raise PlantsenseError("A time must be ISO 8601 text, or epoch seconds or milliseconds.")
-    moment = as_datetime(given[:40] if isinstance(given, str) else given)
-    return to_micros(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone)))
+    parsed = as_datetime(given[:40] if isinstance(given, str) else given)
+    return to_micros(parsed if parsed.tzinfo else parsed.replace(tzinfo=ZoneInfo(zone)))

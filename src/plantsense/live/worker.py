@@ -3,19 +3,19 @@
 import logging
 import math
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
+from plantsense.data.table import moment
 from plantsense.errors import PlantsenseError
 from plantsense.live.history import NEVER, Checkpoint, History, Installed, Values
 from plantsense.live.plan import Plan
-from plantsense.live.times import SECOND, as_utc, offset_at
+from plantsense.live.times import DAY, as_utc, offset_at
 
 log = logging.getLogger(__name__)
 Output = dict[str, Any]
 _FAILURES_BEFORE_A_FRESH_START = 10
 _WARM_PERIODS, _MOST_WARM_PERIODS = 500, 20_000
-_DAY = 86_400 * SECOND
 
 
 class Worker:
@@ -90,7 +90,7 @@ class Worker:
         period, last = self.plan.period, history.last_cycle()
         reach = _WARM_PERIODS * period
         if self.plan.job == "sensor":
-            reach = min(max(_DAY, 3 * self.plan.lab_delay), _MOST_WARM_PERIODS * period)
+            reach = min(max(DAY, 3 * self.plan.lab_delay), _MOST_WARM_PERIODS * period)
         self.take_lab(history, since=last - 2 * reach)
         for time, values in history.cycles(self.plan.inputs, last - reach - 1, period or 1):
             self.step(time, values)
@@ -111,9 +111,7 @@ class Worker:
         return dict.fromkeys(self.plan.model.columns) | {"status": "bad", "reason": reason}
 
     def _moment(self, time: int) -> datetime:
-        if self._offset is None:
-            return as_utc(time)
-        return datetime(1970, 1, 1) + timedelta(microseconds=time + self._offset)
+        return as_utc(time) if self._offset is None else moment(time + self._offset)
 
     def _note_failure(self, fault: Exception) -> None:
         self.output = self.refusal(f"the model failed: {fault or type(fault).__name__}")

@@ -132,9 +132,8 @@ class PCABackprop(ClassifierMixin, ScaledEstimator):
         passes = [rng.permutation(len(rows)) for _ in range(-(-steps * size // len(rows)))]
         for step, batch in enumerate(np.concatenate(passes)[: steps * size].reshape(steps, size)):
             slopes = _gradients(layers, rows[batch], one_hot[codes[batch]], sees[:, :, batch])
-            rate = self.learning_rate * min(
-                1, 2 * (1 - step / steps)
-            )  # lets the batch noise settle
+            # It falls to zero over the second half, which lets the batch noise settle.
+            rate = self.learning_rate * min(1, 2 * (1 - step / steps))
             for layer, speed, slope in zip(layers, speeds, slopes, strict=True):
                 speed *= self.momentum
                 speed -= rate * slope

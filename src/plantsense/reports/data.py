@@ -8,11 +8,11 @@ from plantsense.data.inspection import Inspection, TagFacts
 from plantsense.data.periods import Period
 from plantsense.data.table import TIME, counted, listed, micros
 from plantsense.evaluation.standing import Standing
-from plantsense.evaluation.text import number, percent
+from plantsense.evaluation.text import lasting, number, percent
 from plantsense.reports.chart import BLUE, GREY, ORANGE, PURPLE, RED, Chart, Panel
 from plantsense.reports.model import files_text, hashed
 from plantsense.reports.page import Badge, Cell, Facts, Listing, Name, Page, Section, Tile
-from plantsense.reports.wording import labelled, lasting, span_text
+from plantsense.reports.wording import labelled, span_text
 
 _MARKS = {
     "bad": ("Bad readings", RED),

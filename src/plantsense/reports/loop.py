@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from plantsense.evaluation.loop_trial import LoopTrial, seconds_text
-from plantsense.evaluation.text import number
+from plantsense.evaluation.loop_trial import LoopTrial
+from plantsense.evaluation.text import first_line, number, seconds_text
 from plantsense.reports.chart import BLUE, GREY, ORANGE, Chart
 from plantsense.reports.page import Bar, Block, Facts, Listing, Page, Section, Tile
-from plantsense.reports.wording import first_line, time_unit
+from plantsense.reports.wording import time_unit
 
 
 def trial_page(trial: LoopTrial) -> Page:

@@ -7,13 +7,14 @@ from typing import Any
 
 from plantsense.core.provenance import sha256
 from plantsense.data.table import counted, listed
+from plantsense.evaluation.text import lasting
 from plantsense.models.base import Model
 from plantsense.reports.classifier import classifier_page
 from plantsense.reports.controller import controller_page
 from plantsense.reports.monitor import monitor_page
 from plantsense.reports.page import Block, Facts, Page, Printed, Section
 from plantsense.reports.sensor import sensor_page
-from plantsense.reports.wording import lasting, span_text
+from plantsense.reports.wording import span_text
 
 # From a job's evaluation and its `Fitted`.
 JOB_PAGES: dict[str, Callable[..., Page]] = {

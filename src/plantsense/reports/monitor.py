@@ -10,10 +10,10 @@ from plantsense.core.intake import Intake
 from plantsense.data.table import listed
 from plantsense.evaluation.episodes import Episode, longest_episodes
 from plantsense.evaluation.monitor import BLIND_STEP, MonitorEvaluation, Trend
-from plantsense.evaluation.text import number, percent
+from plantsense.evaluation.text import first_line, lasting, number, percent
 from plantsense.reports.chart import BLUE, ORANGE, RED, Chart
 from plantsense.reports.page import Bar, Block, Cell, Listing, Name, Page, Section, Tile
-from plantsense.reports.wording import first_line, labelled, lasting
+from plantsense.reports.wording import labelled
 
 if TYPE_CHECKING:
     from plantsense.models.base import Fitted

@@ -1,7 +1,7 @@
 """What a report is made of. All text is plain: it is escaped when the page is rendered."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from plantsense.evaluation.standing import Standing
 from plantsense.reports.chart import Chart
@@ -101,7 +101,7 @@ class Page:
     subtitle: str = ""
     tiles: Sequence[Tile] = ()
     sections: Sequence[Section] = ()
-    remarks: Sequence[str] = field(default=())
+    remarks: Sequence[str] = ()
 
     @property
     def charts(self) -> list[Chart]:

@@ -9,6 +9,7 @@ import numpy as np
 from plantsense.core.intake import Intake
 from plantsense.data.table import counted
 from plantsense.evaluation.accuracy import PeriodScore, State
+from plantsense.evaluation.calendar import short_label
 from plantsense.evaluation.inputs import FAULTS, InputChange
 from plantsense.evaluation.review import Review
 from plantsense.evaluation.standing import Standing
@@ -110,7 +111,12 @@ def _period_row(review: Review, period: PeriodScore) -> list[Cell]:
     figures = [period.figure, period.expected, *[period.plain] * bool(review.track.plain_name)]
     standing = _STATES[period.state][1]
     state = Badge(period.state, standing) if standing else period.state
-    return [_short(period.label), f"{period.count:,}", *map(review.measure.text, figures), state]
+    return [
+        short_label(period.label),
+        f"{period.count:,}",
+        *map(review.measure.text, figures),
+        state,
+    ]
 
 
 def _accuracy_chart(review: Review) -> Chart:
@@ -118,7 +124,9 @@ def _accuracy_chart(review: Review) -> Chart:
     chart = Chart(
         f"{capital(measure.name)}, lower is better", x_title=capital(review.calendar.unit)
     )
-    chart.x_axis = named_ticks([_short(period.label) for period in periods]) | {"showgrid": False}
+    chart.x_axis = named_ticks([short_label(period.label) for period in periods]) | {
+        "showgrid": False
+    }
     scale, unit = (100, "%") if measure.unit is None else (1, measure.unit)
     panel, places = chart.panel(labelled(capital(measure.name), unit), 200), np.arange(len(periods))
     figure, expected, plain = scale * np.array([(p.figure, p.expected, p.plain) for p in periods]).T
@@ -164,7 +172,7 @@ def _input_row(each: InputChange, intake: Intake) -> list[Cell]:
 
 
 def _input_calendar(review: Review, inputs: list[InputChange]) -> Listing:
-    labels = [_short(label) for label in review.calendar.labels[-_MOST_PERIODS:]]
+    labels = [short_label(label) for label in review.calendar.labels[-_MOST_PERIODS:]]
     rows: list[list[Cell]] = [
         [
             each.tag,
@@ -185,7 +193,3 @@ def _input_trends(review: Review, inputs: list[InputChange]) -> Chart:
         panel.band("Usual range", ends, np.full(2, each.low), np.full(2, each.high), GREY)
         panel.line("Reading", each.times, each.values, BLUE, width=1)
     return chart
-
-
-def _short(label: str) -> str:
-    return label.removeprefix("the week of ")

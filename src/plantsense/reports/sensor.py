@@ -8,12 +8,12 @@ from plantsense.core.clock import format_time
 from plantsense.core.intake import Intake
 from plantsense.data.table import counted
 from plantsense.evaluation.sensor import Influence, SensorEvaluation
-from plantsense.evaluation.text import number, percent
+from plantsense.evaluation.smoothing import running_mean
+from plantsense.evaluation.text import lasting, number, percent, signed
 from plantsense.evaluation.thinning import thin
-from plantsense.evaluation.trend import running_mean
 from plantsense.reports.chart import BLUE, GREY, ORANGE, RED, Chart, Panel
 from plantsense.reports.page import Bar, Block, Listing, Name, Page, Printed, Section, Tile
-from plantsense.reports.wording import labelled, lasting, signed, time_unit
+from plantsense.reports.wording import labelled, time_unit
 
 if TYPE_CHECKING:
     from plantsense.models.base import Fitted
@@ -39,7 +39,7 @@ def sensor_page(result: SensorEvaluation, fitted: "Fitted") -> Page:
     return Page(
         "Soft sensor",
         result.target,
-        result.verdict(),
+        result.verdict,
         result.standing,
         intake.descriptions.get(result.target, ""),
         _tiles(result),

@@ -1,12 +1,6 @@
 """Labels and figures as the pages spell them."""
 
 from plantsense.core.clock import format_time
-from plantsense.data.durations import MICROSECOND, format_duration
-from plantsense.evaluation.text import number
-
-
-def first_line(summary: str) -> str:
-    return summary.split("\n", 1)[0]
 
 
 def capital(text: str) -> str:
@@ -15,14 +9,6 @@ def capital(text: str) -> str:
 
 def labelled(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
-
-
-def signed(value: float, unit: str = "") -> str:
-    return ("+" if value > 0 else "") + number(value, unit, digits=2)
-
-
-def lasting(micros: float) -> str:
-    return format_duration(float(micros) * MICROSECOND) if micros else "none"
 
 
 def time_unit(longest: float) -> tuple[str, int]:

@@ -19,9 +19,10 @@ from plantsense.live.links.base import (
     Status,
     Written,
 )
-from plantsense.live.links.opcua_nodes import as_reading, cast, parse_address
+from plantsense.live.links.opcua_credentials import Credentials
+from plantsense.live.links.opcua_nodes import as_reading, cast, content, parse_address
 from plantsense.live.links.opcua_polling import Poller
-from plantsense.live.links.opcua_session import Credentials, Session, connected, content
+from plantsense.live.links.opcua_session import Session, connected
 from plantsense.live.settings import OpcUaSettings, secret
 from plantsense.live.site import Site
 

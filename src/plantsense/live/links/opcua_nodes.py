@@ -2,6 +2,7 @@
 
 import struct
 from datetime import UTC, datetime
+from typing import Any
 
 from asyncua import ua
 
@@ -37,12 +38,16 @@ def parse_address(address: str, namespace: str | None) -> tuple[str, ua.NodeId]:
     return namespace, node
 
 
+def content(answer: ua.DataValue) -> Any:
+    return answer.Value and answer.Value.Value
+
+
 def as_reading(answer: ua.DataValue, arrival: int) -> Reading | str:
     """The reading, or why there is none. An uncertain value is not used."""
     if answer.StatusCode is not None and not answer.StatusCode.is_good():
         return answer.StatusCode.name
-    content = answer.Value and answer.Value.Value
-    value = as_value(content.Text if isinstance(content, ua.LocalizedText) else content)
+    held = content(answer)
+    value = as_value(held.Text if isinstance(held, ua.LocalizedText) else held)
     if value is None:
         return "not a finite number or a short text"
     for stamp in (answer.SourceTimestamp, answer.ServerTimestamp):

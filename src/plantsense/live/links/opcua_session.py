@@ -1,27 +1,20 @@
 """One connection to an OPC UA server, from its handshake to its end."""
 
 import asyncio
-import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 from asyncua import Client, ua
 from asyncua.common.ua_utils import data_type_to_variant_type
-from asyncua.crypto import cert_gen, security_policies, uacrypto
-from cryptography import x509
-from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from plantsense.errors import PlantsenseError
-from plantsense.files import replacing
 from plantsense.live.links.base import discard_on_close
-from plantsense.live.links.opcua_nodes import parse_address
+from plantsense.live.links.opcua_credentials import Credentials
+from plantsense.live.links.opcua_nodes import content, parse_address
 from plantsense.live.settings import OpcUaSettings
 
 PATIENCE = 5.0  # seconds without an answer after which a connection counts as lost
 _IDS: Any = ua.ObjectIds
-_CERTIFICATE_DAYS = 20 * 365  # A new one would have to be trusted by hand again.
 
 
 class Session:
@@ -117,31 +110,6 @@ class Session:
         return answers
 
 
-class Credentials:
-    """Read when the link is made, so that a wrong file stops the start and not a reconnect."""
-
-    def __init__(self, settings: OpcUaSettings, password: str | None, folder: Path) -> None:
-        self._settings, self._password = settings, password
-        self.own_certificate = settings.certificate or folder / "plantsense-client.der"
-        if settings.server_certificate is None:
-            return
-        self._server = _load_certificate(settings.server_certificate)[0]
-        key = settings.private_key or folder / "plantsense-client-key.pem"
-        if settings.certificate is None and not self.own_certificate.exists():
-            _make_certificate(self.own_certificate, key)
-        self._own, certificate = _load_certificate(self.own_certificate)
-        self._key, self._uri = _load(key), _application_uri(certificate)
-
-    async def apply(self, client: Client) -> None:
-        if self._settings.username:
-            client.set_user(self._settings.username)
-            client.set_password(self._password or "")
-        if self._settings.server_certificate:
-            client.application_uri = self._uri
-            policy = getattr(security_policies, f"SecurityPolicy{self._settings.policy}")
-            await client.set_security(policy, self._own, self._key, None, self._server)
-
-
 @asynccontextmanager
 async def connected(settings: OpcUaSettings, credentials: Credentials) -> AsyncIterator[Session]:
     client = Client(settings.url, timeout=PATIENCE, watchdog_intervall=PATIENCE)
@@ -161,46 +129,5 @@ async def connected(settings: OpcUaSettings, credentials: Credentials) -> AsyncI
         session.abort()
 
 
-def content(answer: ua.DataValue) -> Any:
-    return answer.Value and answer.Value.Value
-
-
 def chunks(items: Sequence, size: int) -> list[Sequence]:
     return [items[first : first + size] for first in range(0, len(items), size)]
-
-
-def _load(path: Path) -> uacrypto.CertProperties:
-    try:
-        held = path.read_bytes()
-    except OSError as fault:
-        raise PlantsenseError(f"Cannot read {path}: {fault.strerror}.") from None
-    return uacrypto.CertProperties(held, "pem" if b"-----BEGIN" in held else "der")
-
-
-def _load_certificate(path: Path) -> tuple[uacrypto.CertProperties, x509.Certificate]:
-    held: Any = _load(path)
-    parse = getattr(x509, f"load_{held.extension}_x509_certificate")
-    try:
-        return held, parse(held.path_or_content)
-    except ValueError:
-        raise PlantsenseError(f"{path} is not a certificate in PEM or DER form.") from None
-
-
-def _application_uri(certificate: x509.Certificate) -> str:
-    with suppress(x509.ExtensionNotFound, IndexError):
-        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName)
-        return names.value.get_values_for_type(x509.UniformResourceIdentifier)[0]
-    raise PlantsenseError("The client's certificate has no application URI, which OPC UA needs.")
-
-
-def _make_certificate(certificate_file: Path, key_file: Path) -> None:
-    host, key = socket.gethostname(), cert_gen.generate_private_key()
-    names = [x509.UniformResourceIdentifier(f"urn:{host}:plantsense"), x509.DNSName(host)]
-    certificate = cert_gen.generate_self_signed_app_certificate(
-        key, "plantsense", {}, names, [ExtendedKeyUsageOID.CLIENT_AUTH], _CERTIFICATE_DAYS
-    )
-    with replacing(key_file) as scratch:
-        scratch.chmod(0o600)
-        scratch.write_bytes(cert_gen.dump_private_key_as_pem(key))
-    with replacing(certificate_file) as scratch:
-        scratch.write_bytes(uacrypto.der_from_x509(certificate))

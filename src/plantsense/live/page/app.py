@@ -17,9 +17,9 @@ from plantsense.live.links.mqtt_messages import parse_json
 from plantsense.live.page import guard, metrics, status, trends
 from plantsense.live.runner import Runner
 from plantsense.live.station import Station
-from plantsense.live.times import SECOND, span
+from plantsense.live.times import DAY, span
 
-LONGEST_SHELF = 86_400 * SECOND
+LONGEST_SHELF = DAY
 _FILES = {
     "/": ("index.html", "text/html"),
     "/page.css": ("page.css", "text/css"),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from plantsense.live import labs
+from plantsense.live import decay
 from plantsense.live.links.base import Status
 from plantsense.live.runner import Runner
 from plantsense.live.times import SECOND
@@ -57,7 +57,7 @@ def _links(runner: Runner) -> Iterator[Metric]:
 
 def _models(runner: Runner) -> Iterator[Metric]:
     stations = {(name,): station for name, station in runner.stations.items()}
-    accuracy = {name: labs.accuracy(runner.journal, s) for name, s in runner.stations.items()}
+    accuracy = {name: decay.accuracy(runner.journal, s) for name, s in runner.stations.items()}
     for name, text, value in (
         ("status", "0 good, 1 uncertain, 2 bad", lambda s: Status(s.output["status"]).code),
         ("alarm", "1 while alarming", lambda s: s.alarm if s.plan.has_alarm else None),

@@ -3,7 +3,7 @@
 from itertools import islice
 from typing import Any
 
-from plantsense.live import labs
+from plantsense.live import decay
 from plantsense.live.links.base import Link
 from plantsense.live.runner import Runner
 from plantsense.live.station import Station
@@ -62,7 +62,7 @@ def _model(runner: Runner, station: Station) -> dict[str, Any]:
     plan, model = station.plan, station.plan.model
     subject = getattr(model, "target", None) or getattr(model, "controlled", "")
     shelved = runner.journal.mark(f"shelved {station.name}") or 0
-    accuracy = labs.accuracy(runner.journal, station)
+    accuracy = decay.accuracy(runner.journal, station)
     return {
         "name": station.name,
         "job": plan.job,

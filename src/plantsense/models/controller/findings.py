@@ -3,7 +3,7 @@
 import numpy as np
 
 from plantsense.evaluation.controller import Estimate, Response, StaticCurve
-from plantsense.evaluation.loop_trial import seconds_text
+from plantsense.evaluation.text import seconds_text
 from plantsense.models.controller.identification import Identified, margin
 from plantsense.models.controller.log import Log
 from plantsense.models.controller.process import Process, respond

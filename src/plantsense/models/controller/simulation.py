@@ -9,14 +9,8 @@ from itertools import pairwise
 from typing import Self
 
 from plantsense.errors import PlantsenseError, unknown_name
-from plantsense.evaluation.loop_trial import (
-    LoopRun,
-    LoopTrial,
-    PidGains,
-    best_pid,
-    run_trial,
-    setpoints_of,
-)
+from plantsense.evaluation.closed_loop import best_pid, run_trial, setpoints_of
+from plantsense.evaluation.loop_trial import LoopRun, LoopTrial, PidGains
 from plantsense.models.controller.law import Law
 from plantsense.models.controller.learned_plant import LearnedPlant
 from plantsense.models.controller.process import Process
