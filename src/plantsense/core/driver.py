@@ -74,7 +74,7 @@ class Driver:
             answers = self._answer_when(condition, times, values, setpoints)
         trained = self.intake.trained
         if trained and first <= trained[1] and trained[0] <= last:
-            answers.flag((trained[0] <= times) & (times <= trained[1]), UNCERTAIN, "trained")
+            answers.flag(self.intake.is_trained(times), UNCERTAIN, "trained")
         answers.empty_bad_rows()
         self.state.last_row = last
         return answers

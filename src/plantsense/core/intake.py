@@ -53,6 +53,12 @@ class Intake:
     def period_micros(self) -> int:
         return self.period // MICROSECOND if self.period else 0
 
+    def is_trained(self, times: np.ndarray) -> np.ndarray:
+        """Which of these times lie in the training period, and so can test nothing."""
+        if self.trained is None:
+            return np.zeros(len(times), bool)
+        return (self.trained[0] <= times) & (times <= self.trained[1])
+
     def keep(self, tags: np.ndarray) -> Self:
         """The intake of a model that uses only the tags at these positions."""
         binding = self.binding.keep([self.tags[tag] for tag in tags])

@@ -82,11 +82,8 @@ def compare(
     """
     if current.job != candidate.job:
         raise PlantsenseError(f"A {current.job} cannot be compared with a {candidate.job}.")
-    table, sheet, models = (
-        as_table(data),
-        None if lab is None else as_table(lab),
-        (current, candidate),
-    )
+    table, sheet = as_table(data), None if lab is None else as_table(lab)
+    models = current, candidate
     try:
         old, new = (_evaluate(model, table, sheet, events) for model in models)
     except PlantsenseError as fault:
@@ -121,8 +118,7 @@ def _unseen(model: Model, table: Table, times: np.ndarray) -> np.ndarray:
     fitted = model.fitted_
     if fitted.intake.trained:
         require_times(table)
-        first, last = fitted.intake.trained
-        unseen = (times < first) | (times > last)
+        unseen = ~fitted.intake.is_trained(times)
     else:
         learned = {digest for _, digest in fitted.provenance.files}
         seen = any(path.is_file() and sha256(path) in learned for path in table.about.sources)

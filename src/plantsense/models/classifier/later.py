@@ -8,8 +8,6 @@ from plantsense.data.table import TIME, Table, micros, zone_of
 from plantsense.evaluation.classifier import UNKNOWN_LABEL, ClassifierEvaluation, Outcomes
 from plantsense.models.classifier.labels import MOST_CLASSES, codes_of, said_codes
 
-_UNSCORED = r"(^|; )(trained$|not running)"
-
 
 def evaluate_outputs(
     fit: ClassifierEvaluation,
@@ -19,12 +17,13 @@ def evaluate_outputs(
     outputs: pl.DataFrame,
 ) -> ClassifierEvaluation:
     """Compare the `outputs` for a table with its `label` column, if it has one."""
+    times = micros(table[TIME]) if TIME in table.columns else np.arange(table.height)
     truth = pl.repeat(None, table.height, dtype=pl.String, eager=True)
     if label is not None and label in table.columns:
-        truth = table[label].set(outputs["reason"].str.contains(_UNSCORED), None)
+        stopped = outputs["reason"].str.starts_with("not running")
+        truth = table[label].set(stopped | pl.Series(intake.is_trained(times)), None)
     new = sorted(set(truth.drop_nulls().unique()) - {*fit.classes, UNKNOWN_LABEL})
     classes = (*fit.classes, *new[:MOST_CLASSES])
-    times = micros(table[TIME]) if TIME in table.columns else np.arange(table.height)
     outcomes = Outcomes(
         times,
         codes_of(truth, classes),

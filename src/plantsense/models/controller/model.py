@@ -118,8 +118,7 @@ class Controller(Model):
         choices = Selection(derive=self.selection.derive, when=self.selection.when)
         training = self._training(as_table(data), choices)
         log, times = Log.of(training).without_spikes(), training.block.times
-        first, last = intake.trained or (0, 0)
-        unseen = (times < first) | (times > last)
+        unseen = ~intake.is_trained(times)
         if not np.isfinite(log.measured[unseen]).any():
             raise PlantsenseError(f"The data has no readings of {self.controlled} that are new.")
         predicted = free_run(self._law.process, log, 0)

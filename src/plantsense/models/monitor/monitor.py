@@ -14,6 +14,7 @@ from plantsense.core.provenance import Provenance
 from plantsense.core.training import Training
 from plantsense.data.durations import parse_duration
 from plantsense.data.reading import as_table
+from plantsense.data.table import micros
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.evaluation.episodes import (
     EpisodeList,
@@ -88,7 +89,7 @@ class Monitor(Model):
         """The evaluation with the alarms of newer rows in place of those of the test."""
         table = self.rows_for_driver(as_table(data))
         (outputs,) = self.predict_batches([table], lab)
-        outputs = outputs.filter(~pl.col("reason").str.contains(r"(^|; )trained$"))
+        outputs = outputs.filter(~self.fitted_.intake.is_trained(micros(outputs["time"])))
         alarms = AlarmRecord.of(*output_arrays(outputs), self.episode_log())
         evaluation = cast(MonitorEvaluation, self.fitted_.evaluation)
         trends = suspect_trends(self.fitted_.intake, self._engine, table, alarms.episodes)
