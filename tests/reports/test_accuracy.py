@@ -13,7 +13,7 @@ from sklearn.metrics import balanced_accuracy_score
 from plantsense.core.clock import to_micros
 from plantsense.evaluation.accuracy import Accuracy
 from plantsense.evaluation.calendar import Calendar
-from plantsense.evaluation.measures import Measure, Track
+from plantsense.evaluation.measures import Measure, Track, track_of
 from plantsense.evaluation.smoothing import running_mean
 from plantsense.evaluation.tally import Tally
 
@@ -77,6 +77,15 @@ def test_a_month_of_one_hard_class_is_held_against_that_class_at_the_fit():
     then = 1.0 * ((classes == 3) & (np.arange(400) % 2 == 0))
     found = accuracy(then, then[300:], rate, (classes, classes[300:])).overall
     assert (found.expected, found.state) == (pytest.approx(0.5), "holds")
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "state"), [(39, 55, "worse"), (39, 45, "holds"), (70, 99, "worse")]
+)
+def test_an_error_rate_that_was_large_at_the_fit_can_still_get_worse(classifier, then, now, state):
+    rate = track_of(classifier.fitted_.evaluation).measure
+    mistakes = (1.0 * (np.arange(2000) % 100 < percent) for percent in (then, now))
+    assert accuracy(*mistakes, rate).overall.state == state
 
 
 def test_months_and_weeks_follow_the_plants_clock():

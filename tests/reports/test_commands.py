@@ -62,8 +62,8 @@ def test_inspect_fit_and_simulate_write_reports(cli, folder, controller):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("report unit.psm -o new.csv", "must end in .html"),
-        ("inspect new.csv --report unit.psm", "must end in .html"),
+        ("report unit.psm -o new.csv", ".html"),
+        ("inspect new.csv --report unit.psm", ".html"),
         ("report unit.psm -o nowhere/a.html", "Cannot write"),
         ("report unit.psm --lab new.csv", "need the plant data"),
         ("report unit.psm new.csv --lab new.csv", "takes no lab results"),

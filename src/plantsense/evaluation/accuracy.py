@@ -34,7 +34,7 @@ class PeriodScore:
         then = before.tally.like(now)
         figure = measure.of(now)
         expected = measure.of(then) if measure.aim is None else measure.aim
-        limit = measure.factor * expected + measure.slack
+        limit = measure.limit(expected)
         state: State = "holds"
         if now.count < measure.fewest:
             state = "too few"

@@ -20,7 +20,7 @@ _LEAST_COVERAGE = 0.8
 
 @dataclass(frozen=True)
 class Measure:
-    """A figure above `factor` times the fit's, plus `slack`, is worse by enough to matter."""
+    """It tolerates `factor` times the fit's figure, plus `slack`, within `largest_rise`."""
 
     name: str
     unit: str | None  # None for a share of the rows; else the figure is a root mean square
@@ -30,6 +30,11 @@ class Measure:
     fewest: int = 20  # items, for a figure to be judged
     aim: float | None = None  # stands in for the fit's figure, if the user set one
     other_cause: str = ""  # what to rule out before a worse figure is blamed on the model
+    largest_rise: float = np.inf
+
+    def limit(self, expected: float) -> float:
+        """A higher figure is worse by enough to matter."""
+        return min(self.factor * expected + self.slack, expected + self.largest_rise)
 
     def of(self, tally: Tally) -> float:
         return tally.mean if self.unit is None else float(np.sqrt(tally.mean))
@@ -94,7 +99,7 @@ def _classifier(result: ClassifierEvaluation) -> Track:
     known, new = result.classes[: result.known], list(result.classes[result.known :])
     absent = [name for name, rows in zip(known, result.rows, strict=False) if not rows]
     return Track(
-        Measure("error rate", None, 1.5, slack=0.03),
+        Measure("error rate", None, 1.5, slack=0.03, largest_rise=0.1),
         result.tally,
         "nearest class mean",
         result.plain_tally,
