@@ -98,10 +98,16 @@ def _parse(path: Path) -> dict[str, Any]:
         raise PlantsenseError(f"{path} is over 4 MB, too large to be a file of settings.")
     try:
         return tomllib.loads(content.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise PlantsenseError(f"{path} is not UTF-8 text; save it as that.") from None
     except (ValueError, RecursionError) as fault:
-        raise PlantsenseError(f"{path} is not valid TOML: {fault}.") from None
+        raise PlantsenseError(f"{path} {_why_unreadable(path, fault)}.") from None
+
+
+def _why_unreadable(path: Path, fault: Exception) -> str:
+    if path.suffix.lower() not in (".toml", ".txt", ""):
+        return "is not a file of settings; this command takes a .toml file that names the models"
+    if isinstance(fault, UnicodeDecodeError):
+        return "is not UTF-8 text; save it as that"
+    return f"is not valid TOML: {fault}"
 
 
 def _first_problem(fault: ValidationError, content: Any, hints: Mapping[str, str]) -> str:

@@ -151,3 +151,10 @@ def test_any_value_anywhere_gives_a_plan_or_a_clear_error(folder, job, section, 
 def test_a_damaged_file_gives_a_plan_or_a_clear_error(folder, place, cut, junk):
     text = MONITOR.encode()
     is_planned_or_clearly_refused(folder, text[:place] + junk + text[place + cut :])
+
+
+@pytest.mark.parametrize(("name", "content"), [("m.psm", b"PK\x03\xff"), ("a.csv", b"time,a\n")])
+def test_a_model_or_an_export_is_not_taken_for_broken_settings(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(PlantsenseError, match=r"takes a \.toml file"):
+        Plan.load(tmp_path / name)
