@@ -100,6 +100,25 @@ def test_encodings(saved, name, encoding):
     assert read(saved(export(["1", "2"], name), encoding=encoding)).columns == ["time", name]
 
 
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("Température;Débit d'entrée;créée", "cp1252"),
+        ("Pressão;Vazão;Concentração", "cp1252"),
+        ("Größe;Määrä;Ø ±5 ‰", "cp1252"),
+        ("Давление", "cp1251"),
+        ("Температура, °C;Уровень", "cp1251"),
+        ("细度", "gbk"),
+        ("T ℃", "gbk"),
+        ("圧力;温度;流量", "cp932"),
+    ],
+)
+def test_a_few_names_among_many_numbers_tell_the_encoding(saved, names, encoding):
+    row = ";".join(["1,5"] * len(names.split(";")))
+    text = f"time;{names}\n" + "".join(f"{1900 + n}-03-13 11:00;{row}\n" for n in range(300))
+    assert read(saved(text, encoding=encoding)).columns[1:] == names.split(";")
+
+
 def test_the_encoding_option(saved):
     path = saved(export(["1"], "Давление"), encoding="cp1251")
     assert read(path, encoding="cp1251").columns[1] == "Давление"

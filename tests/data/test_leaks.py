@@ -80,3 +80,15 @@ def test_an_analyser_held_through_labelled_runs_is_not_accused():
     labels = np.array(["normal", "fault"] * 3).repeat(200)
     inputs = noise(rng, 1200, 2) | {"analyser": rng.normal(size=120).round(6).repeat(10)}
     assert find_leaks(inputs, labels) == []
+
+
+@pytest.mark.parametrize("own", range(4))
+def test_a_column_for_each_class_with_one_as_the_label(own):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(4, size=400)
+    flags = {f"is{code}": 1.0 * (codes == code) for code in range(4)}
+    label = flags.pop(f"is{own}").astype(str)
+    others = noise(rng, 400, 3) | {"pump": 1.0 * rng.integers(2, size=400)}
+    assert find_leaks(others | flags, label) == [*flags]
+    flags.popitem()
+    assert find_leaks(others | flags, label) == []

@@ -224,3 +224,17 @@ def test_events(saved):
     assert read_events(frame).rows() == [(T[0], T[1], "3")]
     with pytest.raises(PlantsenseError, match="later end"):
         read_events(frame.rename(columns={"start": "end", "end": "start"}))
+
+
+def test_events_in_excel_day_numbers(saved):
+    path = saved("start,end,fault\n45364.4590277778,45364.4597222222,Fouling\0\n")
+    assert read_events(path).rows() == [(T[1], T[2], "Fouling")]
+    with pytest.raises(PlantsenseError, match="has 0 columns of dates and times"):
+        read_events(saved("start,end,fault\n10,20,Fouling\n"))
+
+
+def test_a_frame_is_read_with_options():
+    frame = pd.DataFrame({0: [1.0, 2.0]})
+    assert read(frame, rows_every="1min", rows_from=T[0]).rows() == [(T[0], 1), (T[1], 2)]
+    frame.index = pd.to_timedelta([0, 5], unit="s")
+    assert read(frame)["time"][1] == datetime(1970, 1, 1, 0, 0, 5)

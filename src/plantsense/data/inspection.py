@@ -20,6 +20,8 @@ from plantsense.data.table import REPORTED, TIME, Table, counted, listed, micros
 from plantsense.data.tags import why_unusable
 from plantsense.notebook import Shown
 
+_MOST_STATES = 100
+
 
 @dataclass
 class TagFacts:
@@ -45,7 +47,9 @@ class TagFacts:
     def remarks(self, zone: str | None = None) -> list[str]:
         said = [f"left out as {self.unusable}"] if self.unusable else []
         if self.states:
-            said.append("text: " + listed([*self.states], 5))
+            many = ", ".join([*self.states][:5]) + " and many more"
+            is_whole = len(self.states) < _MOST_STATES
+            said.append(f"text: {listed([*self.states], 5) if is_whole else many}")
         elif self.low is not None and self.low == self.high and self.readings > 1:
             said.append("constant")
         if self.bad:
@@ -92,7 +96,7 @@ class Inspection(Shown):
     def _tag_lines(self) -> list[str]:
         rows = [["tag", "unit", "readings", "lowest", "median", "highest", "bad", ""]]
         for tag in self.tags:
-            figures = ["" if x is None else f"{x:.5g}" for x in (tag.low, tag.median, tag.high)]
+            figures = ["" if x is None else f"{x:z.5g}" for x in (tag.low, tag.median, tag.high)]
             remarks = "; ".join(filter(None, [tag.description, *tag.remarks(self.zone)]))
             rows.append(
                 [tag.name, tag.unit, f"{tag.readings:,}", *figures, f"{tag.bad_share:.1%}", remarks]
@@ -126,7 +130,7 @@ def _facts(table: Table, column: pl.Series, sentinels: tuple[float, ...]) -> Tag
     )
     facts.unusable = why_unusable(column)
     if column.dtype == pl.String:
-        facts.states = dict(Counter(column.drop_nulls()).most_common(100))
+        facts.states = dict(Counter(column.drop_nulls()).most_common(_MOST_STATES))
         return facts
     values = column.to_numpy()
     good = values[np.isfinite(values)]

@@ -42,6 +42,7 @@ def find_leaks(inputs: Mapping[str, np.ndarray], target: np.ndarray) -> list[str
             found.add(name)
     if is_label:
         found.update(_indicators(columns, y, sample))
+        found.update(_fellow_flags(columns, y, rows))
     else:
         others = texts | found
         found |= _summed({n: x[sample] for n, x in columns.items() if n not in others}, y[sample])
@@ -117,6 +118,19 @@ def _indicators(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray)
     ]
     told_apart = len(set(zip(*(codes[name].tolist() for name in fixed), strict=True)))
     return fixed if told_apart == len(first) else []
+
+
+def _fellow_flags(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) -> list[str]:
+    """With a 0/1 column for each class and one of them as the label, the others spell it out."""
+    _, classes, counts = np.unique(y[rows], return_inverse=True, return_counts=True)
+    if len(counts) != 2 or counts.min() < 20:
+        return []
+    flags = {n: x[rows] == 1 for n, x in columns.items() if np.isin(x[rows], (0, 1)).all()}
+    for inside in (classes == 0, classes == 1):
+        own = [n for n, raised in flags.items() if raised.any() and not raised[~inside].any()]
+        if own and (sum(flags[name].astype(int) for name in own) == inside).all():
+            return own
+    return []
 
 
 def _in_step(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) -> list[str]:

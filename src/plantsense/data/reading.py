@@ -26,10 +26,12 @@ from plantsense.errors import PlantsenseError
 from plantsense.files import PathLike
 
 STREAM_FROM_BYTES = 64_000_000
+FIRST_ROW = "2000-01-01"
+_PATHS = (str, os.PathLike, list, tuple)
 
 
 def read(
-    *paths: PathLike,
+    *paths: Any,
     timezone: str | None = None,
     day_first: bool | None = None,
     encoding: str | None = None,
@@ -42,7 +44,8 @@ def read(
 ) -> Table:
     """Read exports or lab sheets (text, workbook or Parquet; wide, long or pairs) as one table.
 
-    The options settle what a file cannot; an error says when one is needed.
+    The options settle what a file cannot; an error says when one is needed. A pandas or polars
+    frame may stand in place of the paths, to be read with these options.
 
     timezone: the zone of times that give none, such as "Europe/Berlin".
     day_first: whether 03/04/2024 is in April.
@@ -57,6 +60,8 @@ def read(
     options = ReadOptions(
         timezone, day_first, encoding, sheet, time, quality, decimal, rows_every, rows_from
     )
+    if len(paths) == 1 and not isinstance(paths[0], _PATHS):
+        return _read_frame(paths[0], options)
     return read_files(_files(paths), options)
 
 
@@ -75,11 +80,12 @@ def as_table(data: Any) -> Table:
     """A Table from a Table, a path, a list of paths, or a polars or pandas frame."""
     if isinstance(data, Table) and _is_clean(data):
         return data
-    if isinstance(data, str | os.PathLike | list | tuple):
-        return read(data)  # type: ignore[arg-type]
-    export = Export(sheet_of_frame(data), ReadOptions())
-    about = data.about if isinstance(data, Table) else export.about
-    return _table(export.parts, about, ReadOptions())
+    return read(data)
+
+
+def _read_frame(frame: Any, options: ReadOptions) -> Table:
+    export = Export(sheet_of_frame(frame), options)
+    return _table(export.parts, frame.about if isinstance(frame, Table) else export.about, options)
 
 
 def read_batches(*paths: PathLike, **options: Any) -> Iterator[Table]:
@@ -171,7 +177,7 @@ def _table(parts: list[pl.DataFrame], about: About, options: ReadOptions) -> Tab
         step = parse_duration(options.rows_every) // MICROSECOND
         if not 0 < step * frame.height < 10**17:
             raise PlantsenseError(f"The rows cannot be {options.rows_every} apart.")
-        first = parse_time(options.rows_from or "2000-01-01", options.timezone)
+        first = parse_time(options.rows_from or FIRST_ROW, options.timezone)
         times = stamps(first + step * np.arange(frame.height), options.timezone)
         frame = pl.DataFrame([times, *frame])
         about.notes.append(f"Gave the rows times {options.rows_every} apart.")

@@ -18,12 +18,16 @@ from plantsense.errors import PlantsenseError
 
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     """A file's first bytes say what it is, which its suffix often does not."""
+    if path.is_dir():
+        raise PlantsenseError(f"It is a folder; name the files in it, as in {path / '*.csv'}.")
     if not path.is_file():
         raise PlantsenseError(
             "It is not an ordinary file." if path.exists() else "There is no such file."
         )
     with path.open("rb") as file:
         magic = file.read(4)
+    if magic.startswith(b"PK") and path.suffix.lower() == ".psm":
+        raise PlantsenseError("It is a model and holds no table; `plantsense report` shows it.")
     if magic == b"PAR1":
         return typed_sheet(pl.scan_parquet(path, glob=False))
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):

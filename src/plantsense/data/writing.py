@@ -22,7 +22,7 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: PathLike | 
     if path is None:
         return _write_csv(batches, sys.stdout.write)
     suffix = Path(path).suffix.lower()
-    if suffix in (".xlsx", ".xls", ".xlsm", ".ods"):
+    if suffix in (".xlsx", ".xls", ".xlsm", ".ods", ".psm", ".html"):
         raise PlantsenseError(f"Cannot write {path}: name a .csv or .parquet file.")
     with replacing(path) as scratch:
         if suffix in (".parquet", ".pq"):

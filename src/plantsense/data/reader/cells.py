@@ -109,7 +109,8 @@ def _respelled(cells: pl.Series, comma: bool) -> pl.Series:
 def to_states(cells: pl.Series) -> pl.Series:
     """Text as it was meant: trimmed, without a guarding apostrophe, and null for an outage."""
     spellings = cells.drop_nulls().unique()
-    states = spellings.str.strip_chars().str.replace(f"^'({FORMULA})", "$1")
+    trimmed = spellings.str.replace_all("\0", "", literal=True).str.strip_chars()
+    states = trimmed.str.replace(f"^'({FORMULA})", "$1")
     states = states.set((states == "") | states.str.contains(OUTAGE), None)
     return cells if states.equals(spellings) else cells.replace(spellings, states)
 

@@ -7,7 +7,8 @@ from plantsense.data.reader.cells import to_numbers, to_states
 from plantsense.data.reader.clocks import Clock
 from plantsense.data.reader.ordering import in_zone
 from plantsense.data.reader.sheets import Sheet
-from plantsense.data.reader.timing import candidate_clocks, learn
+from plantsense.data.reader.timing import candidate_clocks, counting_clock, learn
+from plantsense.data.table import counted
 from plantsense.errors import PlantsenseError
 
 _ENDS = ("end", "to", "stop", "until", "finish", "bis", "结束")
@@ -17,10 +18,13 @@ _LABELS = ("label", "fault", "class", "state", "event", "type", "grade", "cause"
 
 def events_of(sheet: Sheet, options: ReadOptions) -> pl.DataFrame:
     names = sheet.plain_names
-    clocks = list(candidate_clocks(sheet))
+    clocks = _clocks(sheet)
     rest = [column for column in names if all(column not in clock.columns for clock in clocks)]
     if len(clocks) < 2 or not rest:
-        raise PlantsenseError("A list of events needs a start time, an end time and a label.")
+        raise PlantsenseError(
+            "A list of events needs a start time, an end time and a label, and this has "
+            f"{counted(len(clocks), 'column')} of dates and times and {len(rest)} besides."
+        )
     start = _named(clocks, names, _STARTS)
     end = _named([clock for clock in clocks if clock is not start], names, _ENDS)
     learn([start, end], sheet, options, None)
@@ -41,6 +45,16 @@ def events_of(sheet: Sheet, options: ReadOptions) -> pl.DataFrame:
             f"The event {name!r} from {first} to {last} needs a label, a start and a later end."
         )
     return events.sort("start", maintain_order=True)
+
+
+def _clocks(sheet: Sheet) -> list[Clock]:
+    """Here a column of numbers may also be known for times by a name such as "Start"."""
+    clocks = list(candidate_clocks(sheet))
+    for column, name in sheet.plain_names.items():
+        is_bound = any(word in name for word in _STARTS + _ENDS)
+        if len(clocks) < 2 and is_bound and all(column not in each.columns for each in clocks):
+            clocks += filter(None, [counting_clock(sheet.sample[column], "", name, chosen=True)])
+    return clocks
 
 
 def _named(clocks: list[Clock], names: dict[str, str], words: tuple[str, ...]) -> Clock:

@@ -36,6 +36,8 @@ def from_pandas(frame: Any) -> pl.DataFrame:
     index = frame.index
     if hasattr(index, "to_timestamp"):
         index = index.to_timestamp()
+    if index.dtype.kind == "m":  # elapsed times count from 1970, as they do in a file
+        index = index + np.datetime64(0, "us")
     columns = [(_label(name), column) for name, column in frame.items()]
     if index.dtype.kind == "M" or (index.dtype.kind == "O" and index.nlevels == 1):
         if _holds_times(index) and "time" not in dict(columns):

@@ -21,7 +21,9 @@ from plantsense.errors import PlantsenseError
 BLOCK_BYTES = 4_000_000
 _HEAD_BYTES = 100_000
 _CUT_OFF = "Dropped 1 cell at the end of the last line, which is cut short."
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030")
+_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "cp1252", "cp1251", "gb18030", "cp932")
+# Western accents and symbols come one or two together. The second form is a Chinese sign, like ℃.
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}|\xa1[\xa1-\xfe]")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _DATE_AND_TIME = re.compile(
     r"(?i)(?<![^ ])(?:\d+[-/.]\w+[-/.]\d+ \d+:[\d:.]+(?: [AP]M)?|date time)(?![^ ])"
@@ -227,6 +229,12 @@ def _encoding_of(path: Path) -> str:
         head = file.read(200_000)
     if b"\0" not in head and "\ufffd" not in head.decode(errors="replace")[:-1]:
         return "utf-8"
+    if b"\0" not in head:
+        # Among thousands of digits, a few names are too little for the detector to go by.
+        words = re.split(rb"[\0-?]+", head.rpartition(b"\n")[0] or head)
+        head = b" ".join(word for word in dict.fromkeys(words) if not word.isascii())
+        if not _OTHER_SCRIPT.search(head):
+            return "Windows-1252"
     import chardet
 
     return chardet.detect(head, include_encodings=_ENCODINGS)["encoding"] or "utf-8"

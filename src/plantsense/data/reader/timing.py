@@ -109,9 +109,9 @@ def candidate_clocks(sheet: Sheet) -> Iterator[Clock]:
         if kinds[column] == "date" or (kinds[column] == "empty" and _awaits_times(name)):
             clock = Clock(column)
         elif kinds[column] == "other" and _heads_a_pair(names, column):
-            clock = _counting(cells, "", "")
+            clock = counting_clock(cells, "", "")
         if not clock and kinds[column] == "other" and (_may_count(name) or column == "0"):
-            clock = _counting(cells, sheet.header.units[int(column)], name)
+            clock = counting_clock(cells, sheet.header.units[int(column)], name)
         if not clock or column in taken:
             continue
         beside = [c for step in (1, -1, 2) if (c := str(int(column) + step)) in of_day - taken]
@@ -191,7 +191,7 @@ def _digits(of_day: pl.Series) -> int:
     return 6 if (padded > 4).any() or (numbers > 2400).any() else 4 if (padded > 2).any() else 2
 
 
-def _counting(cells: pl.Series, unit: str, name: str, chosen: bool = False) -> Clock | None:
+def counting_clock(cells: pl.Series, unit: str, name: str, chosen: bool = False) -> Clock | None:
     """A clock for a column of numbers, if they count from an epoch or from the start of a run."""
     numbers = to_numbers(cells).to_numpy()
     numbers = numbers[np.isfinite(numbers)]
@@ -228,7 +228,11 @@ def _chosen(sheet: Sheet, wanted: str) -> Clock:
         columns.append(folded[name.strip().casefold()])
     cells = sheet.sample[columns[0]]
     unit = sheet.header.units[int(columns[0])]
-    clock = Clock(columns[0]) if _kind(cells) == "date" else _counting(cells, unit, "", chosen=True)
+    clock = (
+        Clock(columns[0])
+        if _kind(cells) == "date"
+        else counting_clock(cells, unit, "", chosen=True)
+    )
     if clock is None:
         raise _unread(wanted, cells)
     if len(columns) > 1:
