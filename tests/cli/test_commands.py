@@ -41,10 +41,17 @@ def test_the_demo_leaves_other_files_alone(cli, tmp_path, monkeypatch):
         (f"{FIT} --target fineness --to 2025-03-01 -o mill.psm", "Too few results"),
         (f"{FIT} --target fineness --lab-delay soon -o mill.psm", "soon"),
         (f"{FIT} --target fineness --method psl -o mill.psm", "nearest: 'pls'"),
-        (f"{FIT} --target fineness -o mill-lab.csv", "named twice"),
+        (f"{FIT} --target fineness -o mill-lab.csv", "name a .psm file"),
+        (f"{FIT} --target fineness -o x.psm --report furnace.psm", "name an .html file"),
+        ("predict mill.psm mill-later.csv -o mill-later.csv", "named twice"),
+        ("predict mill.psm mill-l*er.csv -o mill-later.csv", "named twice"),
+        ("predict mill.psm mill-later.csv -o furnace.psm", "name a .csv or .parquet"),
+        ("predict mill.psm .", "it is a folder"),
+        ("inspect mill.psm", "it is a model"),
         (f"{FIT} --target fineness -o nowhere/mill.psm", "no such folder"),
         ("fit sensor mill-later.csv --lab mill-lab.csv --target fineness -o mill.psm", "overlap"),
-        ("predict mill-lab.csv mill-later.csv -o mill-estimates.csv", "not a plantsense file"),
+        ("predict mill-later.csv mill.psm", "the model file comes first"),
+        ("predict mill.html mill-later.csv -o mill-estimates.csv", "not a plantsense file"),
         ("predict mill.psm furnace.csv -o mill-estimates.csv", "no tag 'SI101'"),
         ("predict furnace.psm furnace.csv --lab mill-lab.csv", "takes no lab results"),
         ("predict gone.psm furnace.csv", "Cannot read gone.psm"),
@@ -74,3 +81,26 @@ def test_help_loads_no_numerical_library():
     result = subprocess.run(run, capture_output=True, encoding="utf-8", check=True)
     assert "predict" in result.stdout
     assert "numpy" not in result.stderr and "polars" not in result.stderr
+
+
+def test_wildcards_that_the_shell_left(cli, in_demo):
+    assert cli("inspect", "furnace-[lt]*.csv").out == (
+        cli("inspect", "furnace-later.csv", "furnace-today.csv").out
+    )
+
+
+def test_newer_rows_without_times_do_not_pass_for_the_training_rows(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    old, new = np.random.default_rng(0).normal(size=(2, 480, 3))
+    new[100:103] = np.nan
+    np.savetxt("old.csv", old, delimiter=",")
+    np.savetxt("new.csv", new, delimiter=",")
+    assert cli("fit", "monitor", "old.csv", "--rows-every", "1h", "-o", "m.psm").code == 0
+    newer = ["m.psm", "new.csv", "--rows-every", "1h"]
+    for command in ("predict", "report"):
+        assert "--rows-from 2000-01-21T00:00:00 if they came later" in cli(command, *newer).err
+    said = cli("predict", *newer, "--rows-from", "2000-01-21T00:00:00", "-o", "x.csv").out
+    good = (pl.read_csv("x.csv")["status"] == "good").sum()
+    assert good > 400
+    assert f"480 rows: {good} good" in said
+    assert "3 bad (" in said

@@ -1,21 +1,51 @@
 """Options that several commands share."""
 
 import functools
+import glob
 import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from plantsense.errors import PlantsenseError
 
+if TYPE_CHECKING:
+    from plantsense.models.base import Model
+
+_TABLES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".xlsm", ".parquet")
+
+
+def _model(path: Path) -> Path:
+    if path.suffix.lower() in _TABLES:
+        raise PlantsenseError(f"{path} is a table; the model file comes first, then the exports.")
+    return path
+
+
+def _model_output(path: Path) -> Path:
+    """With the name left out, `-o *.csv` would write over the first export."""
+    if path.suffix.lower() in _TABLES:
+        raise PlantsenseError(f"Cannot write a model to {path}; name a .psm file.")
+    return path
+
+
+def html_output(path: Path | None) -> Path | None:
+    if path and path.suffix.lower() in (*_TABLES, ".psm"):
+        raise PlantsenseError(f"Cannot write a report to {path}; name an .html file.")
+    return path
+
+
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="Historian exports.")]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
-ModelOutput = Annotated[Path, Option("-o", "--output", help="The model file to write.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.", callback=_model)]
+ModelOutput = Annotated[
+    Path, Option("-o", "--output", help="The model file to write.", callback=_model_output)
+]
 Lab = Annotated[list[Path] | None, Option(help="A lab sheet; may be given again.")]
-Report = Annotated[Path | None, Option(help="Also write an HTML report to this file.")]
+Report = Annotated[
+    Path | None, Option(help="Also write an HTML report to this file.", callback=html_output)
+]
 Settings = dict[str, Any]
 
 # These take every word up to the next option or file.
@@ -86,6 +116,8 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gathered(**options: Any) -> None:
+        for name in filter(options.get, ("files", "lab")):
+            options[name] = [match for path in options[name] for match in _matches(path)]
         _check_outputs(options)
         for name, group in groups.items():
             options[name] = {key: v for key in group if (v := options.pop(key)) is not None}
@@ -95,6 +127,12 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     vars(gathered)["__signature__"] = inspect.Signature(by_keyword)
     gathered.__annotations__ = {p.name: p.annotation for p in parameters}
     return gathered
+
+
+def _matches(path: Path) -> list[Path]:
+    """Windows' shells leave wildcards to the program."""
+    found = [] if path.exists() else sorted(glob.glob(str(path)))  # noqa: PTH207
+    return [*map(Path, found)] or [path]
 
 
 def _check_outputs(options: Settings) -> None:
@@ -117,6 +155,24 @@ def spread_lists(words: list[str]) -> list[str]:
             spread.append(spread[-2])
         spread.append(word)
     return spread
+
+
+def check_row_times(model: "Model", options: Settings) -> None:
+    """Rows without times always start in 2000, so newer ones would pass for the training rows."""
+    from plantsense.data.periods import parse_time
+    from plantsense.data.reading import FIRST_ROW
+    from plantsense.data.table import moment
+
+    intake, zone = model.fitted_.intake, options.get("timezone")
+    if "rows_every" not in options or "rows_from" in options or not intake.trained:
+        return
+    if intake.trained[0] <= parse_time(FIRST_ROW, zone) + intake.period_micros <= intake.trained[1]:
+        after = moment(intake.trained[1] + intake.period_micros, zone)
+        raise PlantsenseError(
+            "These rows would get the times of the training rows; give --rows-from "
+            f"{after:%Y-%m-%dT%H:%M:%S} if they came later, or --rows-from {FIRST_ROW} if they "
+            "are those rows."
+        )
 
 
 def for_lab(options: Settings) -> Settings:

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
-from plantsense.cli.options import Files, Lab, ModelFile, Settings, for_lab, with_shared_options
+from plantsense.cli.options import (
+    Files,
+    Lab,
+    ModelFile,
+    Settings,
+    check_row_times,
+    for_lab,
+    with_shared_options,
+)
 
 if TYPE_CHECKING:
     from polars import DataFrame
@@ -29,20 +37,22 @@ def predict(
     """Run a model over exports, as it would have run live."""
     from plantsense.data.reading import read, read_batches
     from plantsense.data.writing import write_table
+    from plantsense.evaluation.statuses import StatusCounts
     from plantsense.models.loading import load
 
     model = load(model_file)
+    check_row_times(model, reading)
     results = read(*lab, **for_lab(reading)) if lab else None
-    remarks = model.remarks()
+    remarks = [*filter(None, [model.remarks()]), StatusCounts()]
 
     def outputs() -> "Iterator[DataFrame]":
         for batch in model.predict_batches(read_batches(*files, **reading), results):
-            if remarks:
-                remarks.add(batch)
+            for each in remarks:
+                each.add(batch)
             yield batch
 
     write_table(outputs(), output)
-    if remarks:
-        print(remarks.text(), file=sys.stdout if output else sys.stderr)
+    for each in remarks:
+        print(each.text(), file=sys.stdout if output else sys.stderr)
     if output:
         print(f"Wrote {output}", file=sys.stderr)

@@ -5,7 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from plantsense.cli.options import Lab, ModelFile, Settings, for_lab, with_shared_options
+from plantsense.cli.options import (
+    Lab,
+    ModelFile,
+    Settings,
+    check_row_times,
+    for_lab,
+    html_output,
+    with_shared_options,
+)
 from plantsense.errors import PlantsenseError
 
 app = Typer()
@@ -23,7 +31,9 @@ def report(
     events: Annotated[
         Path | None, Option(help="For a classifier: the start, end and label of each event.")
     ] = None,
-    output: Annotated[Path | None, Option("-o", "--output", help="The HTML file to write.")] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", help="The HTML file to write.", callback=html_output)
+    ] = None,
 ) -> None:
     """Show how a model tested, or with newer files, whether it is still good."""
     from plantsense.data.reading import read, read_events
@@ -36,6 +46,7 @@ def report(
     model = load(model_file)
     subject: Model | Review = model
     if files:
+        check_row_times(model, reading)
         results = read(*lab, **for_lab(reading)) if lab else None
         labels = read_events(events, **for_lab(reading)) if events else None
         subject = model.review(read(*files, **reading), results, labels)
