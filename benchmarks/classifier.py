@@ -35,6 +35,7 @@ def accuracy(data: Path) -> Iterator[Scores]:
     said, truth = _diagnose(shown, tests), _labels(tests)
     rows = [(fault, np.mean(said[truth == fault] == "unknown")) for fault in UNSHOWN]
     yield Scores("Faults never shown", ["Fault", "Called unknown"], rows)
+    yield _valves(data)
     header = ["Data", "auto", "Its mean confidence", *PUBLISHED, *_peers()]
     yield Scores("Share graded rightly", header, [_grades(*each) for each in _tables(data)])
 
@@ -105,6 +106,20 @@ def _discriminate(examples: list[Run], tests: list[Run]) -> np.ndarray:
     evidence = logs[:, faults].max(axis=1) - logs[:, ~faults].ravel()
     limit = np.quantile(evidence[_labels(tests) == "normal"], 0.97)
     return np.where(evidence > limit, model.classes_[faults][logs[:, faults].argmax(1)], "normal")
+
+
+def _valves(data: Path) -> Scores:
+    """SKAB's real pump loop, with the inlet or the outlet valve closing. Odd runs are the test."""
+    examples, tests = [], []
+    for folder, fault in (("valve1", "inlet valve"), ("valve2", "outlet valve")):
+        for path in sorted((data / "skab" / folder).glob("*.csv"), key=lambda path: int(path.stem)):
+            table = np.loadtxt(path, delimiter=";", skiprows=1, usecols=range(1, 10))
+            run = table[:, :8], np.where(table[:, 8] == 1, fault, "normal")
+            (tests if int(path.stem) % 2 else examples).append(run)
+    said, truth = _diagnose(examples, tests), _labels(tests)
+    names = ["normal", "inlet valve", "outlet valve", "unknown"]
+    rows = [[true, *(np.mean(said[truth == true] == name) for name in names)] for true in names[:3]]
+    return Scores("Two valve faults", ["Truth", *(f"Called {name}" for name in names)], rows)
 
 
 def _grades(name: str, values: np.ndarray, labels: np.ndarray) -> list:

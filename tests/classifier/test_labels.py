@@ -1,6 +1,7 @@
 from datetime import datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -116,3 +117,26 @@ def test_numbered_classes_are_not_averaged_onto_a_coarser_grid(timed):
     codes = np.tile(np.repeat([1, 3], 151), 4)
     table = timed({"a": np.random.default_rng(0).normal(codes), "mode": codes})
     assert ps.Classifier("mode", every="2min").fit(table).classes_ == ("1", "3")
+
+
+def test_a_class_that_is_mostly_missed_is_in_the_verdict(samples):
+    table = samples(400, apart=5)
+    hidden = (pl.col("grade") == "x") & (pl.int_range(pl.len()) % 6 == 0)
+    table = table.with_columns(grade=pl.when(hidden).then(pl.lit("w")).otherwise("grade"))
+    result = ps.Classifier("grade").fit(table).evaluation_
+    assert result.standing == "doubtful"
+    assert result.summary().startswith("Mostly misses class w: grade is right on")
+
+
+def test_events_of_another_period_are_named(upset):
+    with pytest.raises(ps.PlantsenseError, match=r"No event \(2025-01-01 .*data \(2025-01-10"):
+        ps.Classifier().fit(upset("air-leak", 9), events((0, 60, "leak")))
+
+
+def test_numbered_columns_and_labels_given_apart(samples):
+    frame = pd.DataFrame(samples(100).rows())
+    assert ps.Classifier(3, method="prototypes").fit(frame).classes_ == ("x", "y", "z")
+    with pytest.raises(ps.PlantsenseError, match="column of the data"):
+        ps.Classifier().fit(frame[[0, 1]], frame[3])
+    with pytest.raises(ps.PlantsenseError, match="the data to `fit`"):
+        ps.Classifier(frame)

@@ -65,7 +65,17 @@ def judge(result: ClassifierEvaluation) -> tuple[Standing, str]:
             return "bad", f"{called}: {score}; {plain}."
     if result.score <= result.plain_score:
         return "doubtful", f"No better than the plain alternative: {score}, and {plain}."
+    if missed := _mostly_missed(result):
+        return "doubtful", f"Mostly misses {missed}: {score}; {plain}, and {guess}."
     return "good", f"{score}; {plain}, and {guess}."
+
+
+def _mostly_missed(result: ClassifierEvaluation) -> str:
+    """The taught classes that get their name on under half of their rows."""
+    missed = [
+        result.classes[k] for k in range(result.known) if 2 * result.right[k] < result.rows[k]
+    ]
+    return f"{'class' if len(missed) == 1 else 'classes'} {listed(missed)}" if missed else ""
 
 
 def _remarks(result: ClassifierEvaluation) -> list[str]:
@@ -78,9 +88,8 @@ def _remarks(result: ClassifierEvaluation) -> list[str]:
     if result.over_time:
         said, true = (counted(count, "time") for count in result.changes)
         remarks.append(f"The answer changed {said}, and the true class {true}.")
-    missed = np.flatnonzero(2 * result.right < result.rows)
-    if len(missed):
-        remarks.append(f"Mostly missed: {listed([result.classes[k] for k in missed])}.")
+    if (missed := _mostly_missed(result)) and missed not in judge(result)[1]:
+        remarks.append(f"Mostly misses {missed}.")
     if new := result.classes[result.known :]:
         remarks.append(f"Never shown, so that unknown is right: {listed([*new])}.")
     return remarks

@@ -8,8 +8,9 @@ import polars as pl
 
 from plantsense.core.answers import Columns
 from plantsense.core.provenance import Provenance
+from plantsense.data.periods import Period
 from plantsense.data.reading import as_table, read_events
-from plantsense.data.table import Table, counted
+from plantsense.data.table import TIME, Table, counted, micros, zone_of
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.evaluation.classifier import ClassifierEvaluation
 from plantsense.evaluation.classifier_text import LabelCounts
@@ -43,14 +44,17 @@ class Classifier(Model):
 
     def __init__(
         self,
-        label: str | None = None,
+        label: str | int | None = None,
         normal: str | float | None = None,
         method: str = "auto",
         independent: bool | None = None,
         **choices: Any,
     ) -> None:
         super().__init__(**choices)
-        self.label, self.normal, self.method, self.independent = label, normal, method, independent
+        if getattr(label, "shape", ()):
+            raise PlantsenseError("Give the label column's name here, and the data to `fit`.")
+        self.label = None if label is None else str(label)
+        self.normal, self.method, self.independent = normal, method, independent
 
     def fit(self, data: Any, events: Any = None) -> Self:
         """`events` is a file or frame with a start, an end and a label in each row."""
@@ -108,6 +112,8 @@ class Classifier(Model):
     ) -> tuple[Table, str, str | None]:
         """The table with its labels as text, the name of their column, and the normal class."""
         normal = None if self.normal in (None, "") else labels.as_text(self.normal)
+        if len(getattr(events, "shape", ())) == 1:
+            raise PlantsenseError('Put the labels in a column of the data: Classifier("COLUMN").')
         if (self.label is None) == (events is None):
             raise PlantsenseError("Give either a label column (--label) or events (--events).")
         if self.label is not None:
@@ -117,6 +123,8 @@ class Classifier(Model):
             return _with(table, labels.with_blanks_read(column, normal, notes)), self.label, normal
         events = read_events(events)
         outside = labels.labels_of_events(table, events, None, []).null_count()
+        if events.height and outside == table.height:
+            raise _no_overlap(table, events)
         if normal is None and outside > table.height / 2:
             normal = "normal"
             notes.append("Took the rows outside all events as normal.")
@@ -137,6 +145,18 @@ class Classifier(Model):
         if not courses:
             raise faults[-1]
         return courses
+
+
+def _no_overlap(table: Table, events: pl.DataFrame) -> PlantsenseError:
+    spans = [micros(events["start"]), micros(events["end"])], [micros(table[TIME])] * 2
+    listed, logged = (
+        Period(int(starts.min()), int(ends.max()), "").describe(zone_of(table))
+        for starts, ends in spans
+    )
+    return PlantsenseError(
+        f"No event ({listed}) covers a row of the data ({logged}); export the same period, or "
+        "check how the dates are read."
+    )
 
 
 def _with(table: Table, column: pl.Series) -> Table:
