@@ -76,3 +76,15 @@ def test_predict_needs_a_set_point(ph_model):
         ph_model.predict(data)
     on_change = pl.Series("setpoint", [7.0] + [None] * 59)
     assert ph_model.predict(data.with_columns(on_change))["output"].null_count() == 0
+
+
+def test_a_rough_model_does_not_stand_on_its_own_trial(ph_model):
+    good = ph_model.fitted_.evaluation
+    rough = replace(good, free_run=replace(good.free_run, error=0.85 * good.free_run.spread))
+    assert (good.standing, rough.standing) == ("good", "doubtful")
+    assert rough.verdict.startswith("The model is too rough")
+
+
+def test_numbered_columns_are_named_as_text():
+    model = Controller(0, 1, (0, 30), disturbances=[2])
+    assert (model.controlled, model.manipulated, model.disturbances) == ("0", "1", ("2",))

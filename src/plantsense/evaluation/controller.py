@@ -13,6 +13,7 @@ from plantsense.evaluation.text import number, text_table
 from plantsense.evaluation.thinning import thin
 
 _TIME_UNITS = (("h", 3600), ("min", 60), ("s", 1))
+_ROUGH = 0.5  # of the spread: a free run with more error leaves a quarter of the variance
 
 
 @stored("estimate")
@@ -105,7 +106,14 @@ class ControllerEvaluation:
 
     @property
     def standing(self) -> Standing:
-        return "bad" if self.free_run.error >= self.free_run.spread else self.trial.standing
+        if self.free_run.error >= self.free_run.spread:
+            return "bad"
+        is_doubtful = self._is_rough and self.trial.standing == "good"
+        return "doubtful" if is_doubtful else self.trial.standing
+
+    @property
+    def _is_rough(self) -> bool:
+        return self.free_run.error > _ROUGH * self.free_run.spread
 
     @property
     def verdict(self) -> str:
@@ -116,6 +124,8 @@ class ControllerEvaluation:
         )
         if run.error >= run.spread:
             return f"The model is no better than a constant: it {fit}."
+        if self._is_rough:
+            return f"The model is too rough to trust its trial beside a PID: it {fit}."
         if ratio >= 1:
             return f"The controller does not beat a tuned PID on its own model, which {fit}."
         return f"The model {fit}; on it, the controller has {ratio:.2f} of a tuned PID's error."

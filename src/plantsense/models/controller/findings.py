@@ -39,12 +39,6 @@ def comparison(found: Identified) -> list[str]:
 
 def remarks(process: Process, log: Log) -> list[str]:
     found = []
-    if len(process.valve.xs) > 2:
-        effects = np.diff(process.valve.over(np.linspace(log.valve.min(), log.valve.max(), 9)))
-        found.append(
-            f"A move of {log.tags[1]} does {effects[-1] / effects[0]:.2g} times as much at the top "
-            "of the tested range as at the bottom."
-        )
     if slowing := abs(process.hold_up.by_level + process.hold_up.by_filling):
         least, most = (seconds_text(process.lag * np.exp(way * slowing)) for way in (-1, 1))
         found.append(f"The lag changes with the flow, from about {least} to {most}.")

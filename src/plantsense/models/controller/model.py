@@ -70,8 +70,10 @@ class Controller(Model):
         **choices: Any,
     ) -> None:
         super().__init__(**choices)
-        self.controlled, self.manipulated, self.limits = controlled, manipulated, tuple(limits)
-        self.disturbances = (disturbances,) if isinstance(disturbances, str) else (*disturbances,)
+        # A frame's columns may be numbered, and a table names them as text.
+        self.controlled, self.manipulated = str(controlled), str(manipulated)
+        loads = [disturbances] if isinstance(disturbances, str | int) else disturbances
+        self.limits, self.disturbances = tuple(limits), tuple(map(str, loads))
         self.rate_limit, self.calm, self.adapt = rate_limit, calm, adapt
         self.setpoint, self.method = setpoint, method
 
