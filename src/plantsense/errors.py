@@ -11,7 +11,7 @@ class PlantsenseError(ValueError):
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> PlantsenseError:
     """The error for a tag, method or the like that does not exist, with the nearest that do."""
     by_folded = {option.casefold(): option for option in known}
-    nearest = get_close_matches(name.casefold(), by_folded, n=3, cutoff=0)
+    nearest = get_close_matches(str(name).casefold(), by_folded, n=3, cutoff=0)
     hint = ", ".join(repr(by_folded[option]) for option in nearest)
     return PlantsenseError(
         f"There is no {kind} {name!r}" + (f"; nearest: {hint}." if hint else ".")

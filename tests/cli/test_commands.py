@@ -52,8 +52,10 @@ def test_the_demo_leaves_other_files_alone(cli, tmp_path, monkeypatch):
         ("fit sensor mill-later.csv --lab mill-lab.csv --target fineness -o mill.psm", "overlap"),
         ("predict mill-later.csv mill.psm", "the model file comes first"),
         ("predict mill.html mill-later.csv -o mill-estimates.csv", "not a plantsense file"),
-        ("predict mill.psm furnace.csv -o mill-estimates.csv", "no tag 'SI101'"),
+        ("predict mill.psm furnace.csv -o mill-estimates.csv", "none of the model's tags (SI101"),
         ("predict furnace.psm furnace.csv --lab mill-lab.csv", "takes no lab results"),
+        ("fit sensor mill-lab.csv --lab mill-plant.csv --target fineness -o x", "export as FILE"),
+        ("fit sensor mill-plant.csv --target fineness -o x", "give that with --lab"),
         ("predict gone.psm furnace.csv", "Cannot read gone.psm"),
     ],
 )

@@ -105,6 +105,20 @@ def test_a_missing_tag_is_named(subject):
         subject.model.start().step("2030-01-01", subject.later.drop(tag).row(0, named=True))
 
 
+def test_an_export_too_slow_for_the_model_is_refused(default_subject):
+    period = default_subject.model.fitted_.intake.period
+    if period is None:
+        pytest.skip("independent samples have no rate")
+    slow = pl.col("time").first() + 11 * period * pl.int_range(pl.len())
+    with pytest.raises(ps.PlantsenseError, match="apart and the model steps every"):
+        default_subject.predict(default_subject.later.with_columns(time=slow))
+
+
+def test_swapped_arguments_of_step_are_a_clear_error(default_subject):
+    with pytest.raises(ps.PlantsenseError, match="a time, and then a mapping"):
+        default_subject.model.start().step(default_subject.later.row(0, named=True), "2030-01-01")
+
+
 def test_no_rows_are_a_clear_error(default_subject):
     with pytest.raises(ps.PlantsenseError, match="no rows"):
         default_subject.predict(default_subject.later[:0])

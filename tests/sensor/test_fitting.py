@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -90,6 +91,14 @@ def test_compare_ranks_every_method_and_keeps_the_best(make_unit):
     errors = {score.name: score.rmse for score in evaluation.scores}
     assert errors.keys() > {"auto", "pls", "fuzzy-lssvr", "rbf"}
     assert evaluation.method == min(errors, key=errors.get)
+
+
+def test_columns_may_be_numbers(unit):
+    plant = pd.DataFrame(unit.plant.drop("time").to_numpy(), index=pd.DatetimeIndex(unit.times))
+    lab = pd.DataFrame({9: unit.lab["y"].to_numpy()}, index=plant.index[19::20])
+    sensor = ps.SoftSensor(9, method="pls").fit(plant[:2000], lab[:100])
+    stepped = sensor.start().step(plant.index[3000], plant.iloc[3000])
+    assert stepped.estimate == pytest.approx(sensor.predict(plant[3000:])["estimate"].iloc[0])
 
 
 def test_the_same_input_gives_the_same_model(sensor, unit):

@@ -10,7 +10,8 @@ import polars as pl
 
 from plantsense.core.storage import stored
 from plantsense.data.expressions import Expression
-from plantsense.errors import unknown_name
+from plantsense.data.table import listed
+from plantsense.errors import PlantsenseError, unknown_name
 
 Arrays = dict[str, np.ndarray]
 
@@ -46,9 +47,10 @@ class Binding:
         """One row. Where the tags are read as they are, this is already the matrix."""
         try:
             cells = [readings[name] for name in self.sources]
-        except KeyError:
-            self.require(list(readings.keys()))
-            raise
+        except (LookupError, TypeError):
+            readings = _by_name(readings)
+            self.require(list(readings))
+            cells = [readings[name] for name in self.sources]
         try:
             numbers = np.array([cells], float)
         except (TypeError, ValueError, OverflowError):
@@ -74,9 +76,14 @@ class Binding:
 
     def require(self, names: Sequence[str]) -> None:
         present = set(names)
+        if len(self.sources) > 2 and present.isdisjoint(self.sources):
+            raise PlantsenseError(
+                f"The data has none of the model's tags ({listed([*self.sources], 4)}); "
+                f"it has {listed([*names], 4) or 'no others either'}."
+            )
         for name in self.sources:
             if name not in present:
-                raise unknown_name("tag", name, map(str, names))
+                raise unknown_name("tag", name, names)
 
     def _column(self, arrays: Arrays, tag: str) -> np.ndarray:
         if tag not in self.states:
@@ -119,6 +126,13 @@ class Binding:
     def _is_direct(self) -> bool:
         marked = any(self.sentinels.get(tag) for tag in self.tags)
         return self.sources == self.tags and not (self.when or marked)
+
+
+def _by_name(readings: Any) -> dict[str, Any]:
+    """A frame's columns may be numbers, and tags are always text."""
+    if not hasattr(readings, "items"):
+        raise PlantsenseError("Give step a time, and then a mapping from tag names to readings.")
+    return {str(name): value for name, value in readings.items()}
 
 
 def _number(cell: Any) -> float:

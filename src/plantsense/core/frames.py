@@ -18,7 +18,7 @@ def require_times(table: pl.DataFrame) -> None:
     if "time" not in table.columns:
         raise PlantsenseError(
             "This job needs times, and the table has none; name their column with --time, or "
-            "say how far apart the rows are with --rows-every."
+            "say how far apart the rows are with --rows-every (rows_every= of read in Python)."
         )
 
 

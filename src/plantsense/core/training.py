@@ -182,7 +182,9 @@ def _bind(selected: Selected, selection: Selection, chosen: Sequence[str]) -> Bi
         else:
             selected.notes.append(f"Left out {name}: text with {len(found)} different values.")
     if not tags:
-        raise PlantsenseError("No input tags are left; check --tags and --exclude.")
+        narrowed = selection.tags or selection.exclude
+        hint = "check --tags and --exclude" if narrowed else "give the plant's export as FILE"
+        raise PlantsenseError(f"The data has no usable input tags; {hint}.")
     formulas: dict[str, Expression] = dict(map(parse_derived, selection.derive))
     derived = {name: formula.text for name, formula in formulas.items()}
     return Binding(

@@ -21,6 +21,7 @@ LAST_RESULT = "last lab result"
 AVERAGE = "average so far"
 _FOREVER = 1 << 60
 _TAGS_LISTED = 10
+_WORTH_HAVING = 0.9  # of the plain alternative's error
 
 
 class Replay(NamedTuple):
@@ -100,7 +101,10 @@ class SensorEvaluation:
             return "bad"
         # Absolute errors, so that no one result decides.
         gains = np.abs(self.said[self.plain.name] - self.values) - np.abs(self.errors)
-        return "good" if is_clear_gain(gains) else "doubtful"
+        # Neighbouring errors of an analyser are alike, so a stretch of them counts as one.
+        gains = np.array([part.mean() for part in np.array_split(gains, min(len(gains), 50))])
+        worth_having = self.rmse < _WORTH_HAVING * self.plain.rmse
+        return "good" if worth_having and is_clear_gain(gains) else "doubtful"
 
     @property
     def errors(self) -> np.ndarray:
@@ -122,7 +126,7 @@ class SensorEvaluation:
             )
         gain = f"RMSE {own}, {1 - self.rmse / plain.rmse:.0%} less than the {plain.name}"
         if self.standing == "doubtful":
-            return f"Unproven: {gain}, but {tested} that could be chance."
+            return f"Unproven: {gain}, but {tested} that is too little to rely on."
         return f"The sensor estimates {self.target} with {gain}, {tested}."
 
     def summary(self) -> str:

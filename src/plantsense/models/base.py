@@ -15,11 +15,12 @@ from plantsense.core.answers import Columns
 from plantsense.core.block import Engine
 from plantsense.core.driver import Driver
 from plantsense.core.frames import as_frame, replay
-from plantsense.core.intake import Intake
+from plantsense.core.intake import GAP_PERIODS, Intake
 from plantsense.core.provenance import Provenance
 from plantsense.core.storage import stored
 from plantsense.core.stream import Stream, read_state
-from plantsense.data.grid import is_regular, on_grid
+from plantsense.data.durations import format_duration
+from plantsense.data.grid import is_regular, on_grid, period_of
 from plantsense.data.reading import as_table
 from plantsense.data.sentinels import blank_sentinels
 from plantsense.data.table import TIME, Table, micros
@@ -127,6 +128,8 @@ class Model(Shown):
         driver, first_row = Driver(self.fitted_.intake, self.fitted_.engine, self.columns), 1
         as_they_are = False
         for table in self._with_lab(driver, tables, lab):
+            if first_row == 1:
+                self._refuse_slow_rows(table)
             as_they_are = as_they_are or self._needs_no_grid(table)
             table = table if as_they_are else self.rows_for_driver(table)
             answers = replay(driver, table, self._setpoints(table))
@@ -162,8 +165,20 @@ class Model(Shown):
         return model
 
     def __repr__(self) -> str:
-        settings = (f"{name}={value!r}" for name, value in self.settings.items() if value)
+        given = {n: v for n, v in self.settings.items() if v is not None and repr(v) != "()"}
+        settings = (f"{name}={value!r}" for name, value in given.items())
         return f"{type(self).__name__}({', '.join(settings)})"
+
+    def _refuse_slow_rows(self, table: Table) -> None:
+        """Each would follow a break, so that the model could never settle, or never alarm."""
+        period = self.fitted_.intake.period
+        if period and TIME in table.columns and table.height > 3 and self._needs_no_grid(table):
+            step = period_of(table)
+            if step > GAP_PERIODS * period:
+                raise PlantsenseError(
+                    f"The rows are {format_duration(step)} apart and the model steps every "
+                    f"{format_duration(period)}; export faster, or fit again with --every."
+                )
 
     def _needs_no_grid(self, table: Table) -> bool:
         period = self.fitted_.intake.period_micros

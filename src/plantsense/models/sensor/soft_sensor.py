@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from numbers import Integral
 from typing import Any, Self, cast
 
 import numpy as np
@@ -57,8 +58,11 @@ class SoftSensor(Model):
         **choices: Any,
     ) -> None:
         super().__init__(**choices)
-        self.target, self.lab_delay, self.method = target, lab_delay, method
-        self.lab_inputs = (lab_inputs,) if isinstance(lab_inputs, str) else tuple(lab_inputs)
+        if not isinstance(target, str | Integral):
+            raise PlantsenseError("Give SoftSensor the name of the target; the data goes to fit.")
+        self.target, self.lab_delay, self.method = str(target), lab_delay, method
+        names = [lab_inputs] if isinstance(lab_inputs, str) else lab_inputs
+        self.lab_inputs = tuple(map(str, names))
 
     def fit(self, data: Any, lab: Any = None) -> Self:
         """Test on the later part of the data, then learn from all of it."""
@@ -123,6 +127,9 @@ class SoftSensor(Model):
         training = Training.choose(
             table, self.selection, roles=[own] if own else [], drop_wild=True
         )
+        if sheet is None and not own:
+            nearest = str(unknown_name("tag", self.target, tags_of(table)))
+            raise PlantsenseError(f"{nearest[:-1]}; if it is on a lab sheet, give that with --lab.")
         if self.target.casefold() in (name.casefold() for name in self.lab_inputs):
             raise PlantsenseError(f"{self.target!r} is the target, and cannot be an input too.")
         if own and own in training.binding.sources:
