@@ -125,3 +125,8 @@ def test_the_encoding_option(saved):
     for wrong in ("utf-8", "no-such", "hex"):
         with pytest.raises(PlantsenseError, match="encoding"):
             read(path, encoding=wrong)
+
+
+def test_a_dash_is_no_unit(read_text):
+    table = read_text("time;pH;FI1\n;-;t/h\n2024-03-13 11:00;7;1\n2024-03-13 11:01;8;2\n")
+    assert table.about.units == {"FI1": "t/h"}

@@ -161,6 +161,7 @@ class Export:
             ):
                 if row[int(column)]:
                     known[tag] = row[int(column)]
+        about.units = {tag: unit for tag, unit in about.units.items() if unit.strip("-–[] ")}
         tallies = self.parser.tallies.items()
         about.bad = {tag: dict(t.causes) for tag, t in tallies if t.words and not t.is_text}
         about.notes = [*self.parser.sheet.notes, *self._understood(), *about.notes]

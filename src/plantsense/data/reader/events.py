@@ -41,9 +41,9 @@ def events_of(sheet: Sheet, options: ReadOptions) -> pl.DataFrame:
         raise PlantsenseError("Only some of the events' times have a zone; give --timezone.")
     whole = (pl.col("start") <= pl.col("end")) & pl.col("label").is_not_null()
     for first, last, name in events.filter(~whole.fill_null(False)).head(1).rows():
-        raise PlantsenseError(
-            f"The event {name!r} from {first} to {last} needs a label, a start and a later end."
-        )
+        event = f"The event {name!r}" if name else "The event"
+        span = f"from {first or 'no time'} to {last or 'no time'}"
+        raise PlantsenseError(f"{event} {span} needs a label, a start and a later end.")
     return events.sort("start", maintain_order=True)
 
 
