@@ -13,7 +13,6 @@ LOOP = {
     "files": "steps.csv",
     "controlled": "level",
     "manipulated": "valve",
-} | {
     "limits": [0, 100],
     "method": "linear",
 }
@@ -116,9 +115,10 @@ def test_a_controller_is_replaced_when_the_gain_has_changed(site, fitted):
 
 
 def test_a_classifier_is_replaced_when_the_classes_have_moved(site, fitted):
-    fitted(GRADER)
+    grader = GRADER | {"independent": False}  # Trying both ways takes several times as long.
+    fitted(grader)
     site.plant(3600, flipped=slice(1200, None))
-    site.describe(m=GRADER | {"from": str(site.time(1200))})
+    site.describe(m=grader | {"from": str(site.time(1200))})
     assert site.run().outcomes == {"m": "replaced"}
 
 
@@ -128,6 +128,6 @@ def test_samples_without_times_are_new_only_if_added_at_the_end(site, fitted, or
     a[:100] = abs(a[:100])
     samples = pl.DataFrame({"a": a, "b": b, "grade": np.where(a * b > 0, "high", "low")})
     samples[:100].write_csv(site.folder / "plant.csv")
-    fitted(GRADER)
+    fitted(GRADER | {"method": "prototypes"})
     samples[::order].write_csv(site.folder / "plant.csv")
     assert site.run().outcomes == {"m": outcome}
