@@ -35,8 +35,39 @@ def test_a_flood_in_the_test_is_the_verdict(frame, steady):
     )
 
 
+def test_one_upset_that_passed_is_not_taken_for_the_rate(frame, steady):
+    rows = steady(2000)
+    rows[1700:1760, 2] += 2
+    evaluation = Monitor().fit(frame(rows)).fitted_.evaluation
+    assert evaluation.summary().startswith("One upset in the test")
+    assert "but on 0% outside one spell" in evaluation.summary()
+    assert 60 <= evaluation.alarms.worst_spell.lasted.total_seconds() / 60 <= 100
+    assert evaluation.standing == "doubtful"
+
+
+@pytest.mark.parametrize("upsets", [[(1550, 1610), (1820, 1880)], [(1550, 1900)], [(1900, 2000)]])
+def test_upsets_that_recur_or_last_are_a_flood(frame, steady, upsets):
+    rows = steady(2000)
+    for first, end in upsets:
+        rows[first:end, 2] += 2
+    evaluation = Monitor().fit(frame(rows)).fitted_.evaluation
+    assert (evaluation.summary()[:15], evaluation.standing) == ("Too many alarms", "bad")
+
+
 def test_a_short_history_is_not_called_well_tested(frame, steady):
-    assert Monitor().fit(frame(steady(200))).summary().startswith("Barely tested")
+    summary = Monitor().fit(frame(steady(800))).summary()
+    assert summary.startswith("Barely tested")
+    assert "per week: too short a test to tell" in summary
+
+
+@pytest.mark.parametrize("method", ["auto", "pca"])
+def test_breaks_in_time_do_not_keep_a_fault_from_alarming(frame, steady, method):
+    rows = steady(2000)
+    rows[1600:1800, 2] += 5
+    table = frame(rows)
+    stream = Monitor(method=method, on_delay="5min").fit(table[:1500]).start()
+    alarms = [stream.step(row.pop("time"), row).alarm for row in table[1500::20].to_dicts()]
+    assert alarms == [0] * 6 + [1] * 9 + [0] * 10
 
 
 def test_comparing_keeps_the_sharper_method(frame, steady):

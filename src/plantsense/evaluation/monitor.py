@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import timedelta
 from statistics import NormalDist
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,7 +22,21 @@ BLIND_STEP = 10.0  # standard deviations
 _WEEK = 7 * 86_400_000_000
 _MOST_EPISODES = 500
 _TAGS_LISTED = 12
-_FEWEST_TEST_ROWS = 100
+_FEWEST_ROWS_COUNTED = 100
+_FEWEST_TEST_ROWS = 250  # Monitors of shorter histories often pass the test and then miss the rate.
+_SHORTEST_WEEKLY_TEST = _WEEK // 28
+_SHARPER = 0.9
+# As shares of the rows:
+_SPELL_GAP = 0.1
+_LONGEST_SPELL = 0.5
+_QUIET_AFTER_SPELL = 0.05
+
+
+class Spell(NamedTuple):
+    """Alarms close together: how long they lasted, and the rows before and after them."""
+
+    lasted: timedelta
+    others: Tally
 
 
 @stored("alarm record")
@@ -66,6 +80,22 @@ class AlarmRecord:
     @property
     def episodes_per_week(self) -> float:
         return self.count * _WEEK / self.watched if self.watched else np.nan
+
+    @property
+    def worst_spell(self) -> Spell | None:
+        """The spell with the most alarms, if it was short and had passed before the end."""
+        tally = self.tally
+        alarmed, done = np.flatnonzero(tally.losses), np.r_[0, tally.rows.cumsum()] / tally.count
+        spells = np.split(alarmed, 1 + np.flatnonzero(np.diff(done[alarmed]) > _SPELL_GAP))
+        worst = max(spells, key=lambda bins: tally.losses[bins].sum())
+        if not len(worst):
+            return None
+        first, end = worst[0], worst[-1] + 1
+        share = done[end] - done[first]
+        if share > _LONGEST_SPELL or 1 - done[end] < _QUIET_AFTER_SPELL:
+            return None
+        others = tally[np.r_[:first, end : len(tally.rows)]]
+        return Spell(timedelta(microseconds=share * self.watched), others)
 
 
 @stored("trend")
@@ -167,13 +197,13 @@ class MonitorEvaluation:
 
     def is_flood(self, share: float, rows: int) -> bool:
         """Well over the rate, and by more than one short episode explains."""
-        return share > 2 * self.false_alarms + 20 / max(rows, _FEWEST_TEST_ROWS)
+        return share > 2 * self.false_alarms + 20 / max(rows, _FEWEST_ROWS_COUNTED)
 
     @property
     def standing(self) -> Standing:
-        if self.is_blind or self.floods:
+        if self.is_blind or (self.floods and not self._upset):
             return "bad"
-        return "doubtful" if self._is_barely_tested or self._is_no_better else "good"
+        return "doubtful" if self.floods or self._is_barely_tested or self._is_no_better else "good"
 
     @property
     def rank(self) -> tuple[bool, bool, float]:
@@ -195,10 +225,17 @@ class MonitorEvaluation:
             )
         if not self.alarms.rows:
             return f"Not tested: no later row could be scored. It would catch a step of {step}."
+        if upset := self._upset:
+            return (
+                f"One upset in the test: alarms on {rate} ({asked}), but on "
+                f"{percent(upset.others.mean)} outside one spell of "
+                f"{format_duration(upset.lasted)}. That is too little to tell the rate; leave the "
+                "spell out with --skip if it was a fault."
+            )
         if self.floods and self.is_test:
             return (
-                f"Too many alarms: on {rate} ({asked}). Either those rows are not normal, or "
-                "the history is too short to show all that is."
+                f"Too many alarms: on {rate} ({asked}), before it had learned them. Either those "
+                "rows are not normal, or the history is too short to show all that is."
             )
         if self._is_barely_tested:
             return f"Barely tested, on {self.alarms.rows} rows: alarms on {rate} ({asked})."
@@ -207,12 +244,18 @@ class MonitorEvaluation:
         return f"Alarms on {rate} ({asked}); catches a step of {step} on a typical tag."
 
     @property
+    def _upset(self) -> Spell | None:
+        """The one spell that made the test a flood. One event says little about a rate."""
+        spell = self.alarms.worst_spell if self.floods and self.is_test else None
+        return spell if spell and not self.is_flood(spell.others.mean, spell.others.count) else None
+
+    @property
     def _is_barely_tested(self) -> bool:
-        return self.alarms.rows < _FEWEST_TEST_ROWS
+        return self.alarms.rows < (_FEWEST_TEST_ROWS if self.is_test else _FEWEST_ROWS_COUNTED)
 
     @property
     def _is_no_better(self) -> bool:
-        sharper = self.sensitivity.typical < self.plain.step
+        sharper = self.sensitivity.typical < _SHARPER * self.plain.step
         return self.is_test and not (sharper or self._plain_floods)
 
     @property
@@ -226,7 +269,9 @@ class MonitorEvaluation:
         lines = [f"Episodes in the new rows ({rows}): {alarms.count}."]
         if self.is_test:
             weekly = number(alarms.episodes_per_week, digits=2)
-            if not alarms.count and alarms.watched:
+            if alarms.watched < _SHORTEST_WEEKLY_TEST:
+                weekly = "too short a test to tell"
+            elif not alarms.count:
                 weekly = f"fewer than {number(_WEEK / alarms.watched, digits=2)}"
             lines = [
                 f"Tested on the last quarter ({rows}) by a monitor fitted on the rest.",

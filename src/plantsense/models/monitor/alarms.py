@@ -27,6 +27,10 @@ class AlarmRule:
     def start(self) -> np.ndarray:
         return np.zeros(2, np.int64)
 
+    def restart(self, state: np.ndarray) -> None:
+        """A break clears the alarm, but counts as the delay for a score above 1 on both sides."""
+        state[:] = 0, self.delay * state.any()
+
     def apply(self, scores: np.ndarray, state: np.ndarray | None = None) -> np.ndarray:
         return latch(scores, self.delay, self.release, self.start() if state is None else state)
 

@@ -104,7 +104,8 @@ class ChartMonitor:
         return ChartState(recent, self.each.start(), self.joint.start(), errors, self.rule.start())
 
     def restart(self, state: ChartState) -> None:
-        vars(state).update(vars(self.start()))
+        self.rule.restart(state.alarm)
+        vars(state).update(vars(self.start()), alarm=state.alarm)
 
     def run(self, state: ChartState, block: Block) -> Answers:
         size = max(_CELLS_AT_ONCE // len(block.tags), 64)

@@ -80,7 +80,7 @@ class PCAMonitor:
         return self.rule.start()
 
     def restart(self, state: np.ndarray) -> None:
-        state[:] = self.start()
+        self.rule.restart(state)
 
     def run(self, state: np.ndarray, block: Block) -> Answers:
         rows = self._rows(block)
