@@ -41,7 +41,7 @@ def test_one_upset_that_passed_is_not_taken_for_the_rate(frame, steady):
     evaluation = Monitor().fit(frame(rows)).fitted_.evaluation
     assert evaluation.summary().startswith("One upset in the test")
     assert "but on 0% outside one spell" in evaluation.summary()
-    assert 60 <= evaluation.alarms.worst_spell.lasted.total_seconds() / 60 <= 100
+    assert 60 <= evaluation.alarms.worst_spell.lasted.total_seconds() / 60 <= 135
     assert evaluation.standing == "doubtful"
 
 

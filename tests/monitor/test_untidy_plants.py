@@ -160,3 +160,14 @@ def test_odd_shapes_still_catch_a_large_step(frame, steady, watch, method, kind)
     assert outputs["score"].is_finite().all()
     assert outputs["alarm"][:70].mean() < 0.3
     assert outputs["alarm"][70:].max() == 1
+
+
+def test_short_histories_of_slow_plants_do_not_flood(frame, watch):
+    """Twelve time constants are too few for the rate itself to hold."""
+    shares = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        loads = lfilter([0.2], [1, -0.98], rng.normal(size=(5000, 8)), axis=0)[300:]
+        rows = loads @ rng.normal(size=(8, 20)) + rng.normal(0, 0.3, (len(loads), 20))
+        shares.append(watch(Monitor().fit(frame(rows[:600])), rows[600:])["alarm"].mean())
+    assert np.mean(shares) < 0.03

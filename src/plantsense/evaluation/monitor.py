@@ -241,6 +241,8 @@ class MonitorEvaluation:
             return f"Barely tested, on {self.alarms.rows} rows: alarms on {rate} ({asked})."
         if self._is_no_better:
             return f"No better than fixed limits: it catches a step of {step} and alarms on {rate}."
+        if self.is_test and self.alarms.share > 2 * self.false_alarms:
+            asked += ", which so short a test does not rule out"
         return f"Alarms on {rate} ({asked}); catches a step of {step} on a typical tag."
 
     @property

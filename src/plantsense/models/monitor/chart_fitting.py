@@ -29,7 +29,10 @@ from plantsense.models.monitor.relations import Learned, replay
 _FEWEST_CHANGES = 20  # A tag with fewer is a set point or a switch.
 _LONG_MEMORY = 0.65
 _DRIFT_ALLOWANCE = 0.75
-_SHORT_HISTORY_ALLOWANCE = 0.3
+_SHORT_HISTORY_ALLOWANCE = 0.35
+_SHORT_HISTORY_ROWS = 200
+_EXCURSION_ALLOWANCE = 0.4
+_EXCURSION_ROWS = 500
 _CELLS_KEPT = 1_500_000
 # In standard deviations of a tag:
 _ROAMING_LEVEL = 20.0
@@ -58,7 +61,7 @@ def fit_charts(
     alone = np.r_[each.sources >= LEVEL, np.zeros(len(joint.sources), bool)]
     thinned = replace(rule, delay=rule.delay * len(traces.rows) // len(history))
     usual, factors = widening(heights, traces.parts, alone, thinned, false_alarms, len(history))
-    factors = factors * np.where(alone, 1, _allowance(groups, len(history)))
+    factors = factors * _allowances(each, joint, groups, len(history))
     widest = np.where(alone, _ALWAYS_SEEN, np.inf)
     limits = [bound.widened(*how) for bound, *how in zip(bounds, factors, widest, strict=True)]
     centres = [bound.centre for bound in bounds]
@@ -156,11 +159,19 @@ def _bounds(
     return bounds + [Bounds.of(points, parts, good, True, floor, share) for points in traces.joint]
 
 
-def _allowance(groups: list[Group], rows: int) -> float:
-    """The future is farther from a history than its folds are, if it is short or tags wander."""
+def _allowances(each: Charts, joint: Charts, groups: list[Group], rows: int) -> np.ndarray:
+    """For each kind of chart, how much farther the future is from a history than its folds are.
+
+    Relations hold less well if it is short or tags wander. A short one also shows few slow
+    excursions, so levels get room, except where they must see what baselines would absorb.
+    """
     wandering = sum(len(group.drift.tags) for group in groups)
     share = wandering / max(sum(group.related.sum() for group in groups), 1)
-    return (1 + _DRIFT_ALLOWANCE * share) * (1 + min(100 / rows, _SHORT_HISTORY_ALLOWANCE))
+    short = min(_SHORT_HISTORY_ROWS / rows, _SHORT_HISTORY_ALLOWANCE)
+    relations = (1 + _DRIFT_ALLOWANCE * share) * (1 + short)
+    room = 1 + max(min(_EXCURSION_ROWS / rows, _EXCURSION_ALLOWANCE) - share, 0)
+    of_each = np.select([each.sources == LEVEL, each.sources == JUMP], [room, 1], relations)
+    return np.r_[of_each, relations * np.where(joint.sources == DISTANCE, room, 1)]
 
 
 def _lively(history: History) -> np.ndarray:

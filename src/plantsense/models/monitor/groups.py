@@ -14,7 +14,7 @@ from plantsense.models.monitor.relations import LAGS, Relations, Windows
 SURPRISE = 0  # its error given the other tags and the two rows before
 MISFIT = 1  # its error given the other tags
 SLOW_MISFIT = 2  # the same by the relations of smoothed rows, which noise does not loosen
-UNREST = 3  # the size of its surprise
+UNREST = 3  # the root of its surprise's size, in which a steady stir outweighs a few large moves
 LEVEL = 4  # its distance from its mean; this and the next involve no other tag
 JUMP = 5  # its change over two rows
 TAG_SIGNALS = 6
@@ -24,7 +24,7 @@ DISTANCE = 1  # the row's Mahalanobis distance, per tag
 
 _LARGEST_GROUP = 128
 _LARGEST_UNREST = 4.0  # So that no one spike or tag passes for lasting or general unrest.
-_USUAL_UNREST = np.sqrt(2 / np.pi)
+_USUAL_UNREST = 0.822  # of Gaussian noise
 
 
 @stored("monitor group")
@@ -45,7 +45,7 @@ class Group:
         row, each = cells[:, :tags], np.empty((TAG_SIGNALS, count, tags))
         np.matmul(cells, self._surprise, out=each[SURPRISE])
         np.matmul(row, self._misfits, out=each[MISFIT : SLOW_MISFIT + 1])
-        np.minimum(np.abs(each[SURPRISE]), _LARGEST_UNREST, out=each[UNREST])
+        np.minimum(np.sqrt(np.abs(each[SURPRISE])), _LARGEST_UNREST, out=each[UNREST])
         each[UNREST] -= _USUAL_UNREST
         each[LEVEL] = scaled
         np.subtract(row, cells[:, LAGS * tags :], out=each[JUMP])
