@@ -89,7 +89,7 @@ def _commands(case: Case) -> Iterator[Race]:
             table.write_csv(path, datetime_format="%F %T")
         roles = "--target", "y", "--lab-delay", "1h"
         spent, peak = command("fit", "sensor", plant, "--lab", lab, *roles, "-o", model)
-        peer = _peer(case, 1000, evaluations=15) if rows * tags > 1e8 else ("", None)
+        peer = _peer(case, 1000, evaluations=40) if rows * tags > 1e8 else ("", None)
         yield Race(f"`fit sensor`, {size}", spent, *peer, f"{peak:.1f} GB")
         spent, peak = command("predict", model, plant, "--lab", lab, "-o", out)
         yield Race(f"`predict`, {size}", spent, note=f"{peak:.1f} GB")

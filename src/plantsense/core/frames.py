@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 
 from plantsense.core.answers import STATUS_NAMES, Answers, Columns
+from plantsense.core.block import LearningEngine
 from plantsense.core.driver import Driver
 from plantsense.data.table import micros, zone_of
 from plantsense.errors import PlantsenseError
+from plantsense.threads import one_thread
 
 _CELLS_AT_ONCE = 500_000
 _KINDS = {float: pl.Float64, int: pl.Int8}
@@ -36,14 +38,16 @@ def replay(driver: Driver, table: pl.DataFrame, setpoints: np.ndarray | None = N
         require_times(table)
         driver.agree_on_zone(zone_of(table) is not None)
         times = micros(table["time"]).copy()
-    parts = [
-        driver.feed(
-            times[rows],
-            binding.from_frame(table[rows]),
-            None if setpoints is None else setpoints[rows],
-        )
-        for rows in slices(table.height, len(binding.tags))
-    ]
+    # An engine that learns as it runs alternates between NumPy and SciPy.
+    with one_thread(table.height > 1000 and isinstance(driver.engine, LearningEngine)):
+        parts = [
+            driver.feed(
+                times[rows],
+                binding.from_frame(table[rows]),
+                None if setpoints is None else setpoints[rows],
+            )
+            for rows in slices(table.height, len(binding.tags))
+        ]
     return Answers.joined(parts or [Answers.refused(driver.columns, 0, "")])
 
 

@@ -15,4 +15,5 @@ def compiled(loop: Loop) -> Loop:
 
 def vectorised(loop: Loop) -> Loop:
     """For long sums: terms may be reordered, and the loop itself must check its shapes."""
-    return cast(Loop, njit(cache=True, fastmath=True, error_model="numpy", nogil=True)(loop))
+    loose = {"reassoc", "contract", "nsz"}
+    return cast(Loop, njit(cache=True, fastmath=loose, error_model="numpy", nogil=True)(loop))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from plantsense.dynamics.compiled import compiled
+from plantsense.dynamics.compiled import compiled, vectorised
 
 
-@compiled
+@vectorised
 def delay_chain(
     values: np.ndarray, gains: np.ndarray, taps: np.ndarray, state: np.ndarray
 ) -> np.ndarray:
@@ -14,16 +14,22 @@ def delay_chain(
     A stage with gain `g` delays by `1 / g` rows on average, so a gain of one is a pure delay.
     `state` is (stages + 1) × tags, its first row the input; NaN there starts the chain at rest.
     """
+    if state.shape != (len(gains) + 1, values.shape[1]) or not state.size:
+        raise ValueError("the state does not fit the chain")
+    for tap in taps:
+        if not 0 <= tap <= len(gains):
+            raise ValueError("a tap is beyond the chain")
     out = np.empty((len(values), len(taps), values.shape[1]))
     for row in range(len(values)):
         at_rest = np.isnan(state[0, 0])
         for stage in range(len(gains), -1, -1):
-            for tag in range(values.shape[1]):
-                if at_rest or stage == 0:
+            if at_rest or stage == 0:
+                for tag in range(values.shape[1]):
                     state[stage, tag] = values[row, tag]
-                else:
-                    gap = state[stage - 1, tag] - state[stage, tag]
-                    state[stage, tag] += gains[stage - 1] * gap
+            else:
+                gain, before, here = gains[stage - 1], state[stage - 1], state[stage]
+                for tag in range(values.shape[1]):
+                    here[tag] += gain * (before[tag] - here[tag])
         for tap in range(len(taps)):
             for tag in range(values.shape[1]):
                 out[row, tap, tag] = state[taps[tap], tag]

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from plantsense.methods.validation import Folds
+from plantsense.threads import one_thread
 
 FEW_FOLDS = 7  # up to here, reducing each fold's kernel beats diagonalising the whole
 WORKSPACE = 64  # per row, which lets LAPACK work in blocks
@@ -16,7 +17,8 @@ def held_out_errors(
 ) -> np.ndarray:
     """The mean squared error over all tested rows, for each penalty."""
     if len(folds) <= FEW_FOLDS and min(len(train) for train, _ in folds) > 1:
-        misses = [_refitted(kernel, y, penalties, *fold) for fold in folds]
+        with one_thread(len(y) > 200):
+            misses = [_refitted(kernel, y, penalties, *fold) for fold in folds]
     else:
         misses = _downdated(kernel, y, penalties, folds)
     return np.square(np.vstack(misses)).mean(axis=0)

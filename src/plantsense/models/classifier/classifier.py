@@ -20,8 +20,10 @@ from plantsense.models.classifier.course import Course, ways_to_take
 from plantsense.models.classifier.later import evaluate_outputs
 from plantsense.models.classifier.published import PUBLISHED
 from plantsense.models.classifier.trial import Trial, learn_engine
+from plantsense.threads import one_thread
 
 log = logging.getLogger(__name__)
+
 METHODS = ("auto", *PUBLISHED, "compare")
 
 
@@ -58,6 +60,10 @@ class Classifier(Model):
 
     def fit(self, data: Any, events: Any = None) -> Self:
         """`events` is a file or frame with a start, an end and a label in each row."""
+        with one_thread():
+            return self._fit(data, events)
+
+    def _fit(self, data: Any, events: Any) -> Self:
         if self.method not in METHODS:
             raise unknown_name("method", self.method, METHODS)
         notes: list[str] = []

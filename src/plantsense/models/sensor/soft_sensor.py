@@ -9,7 +9,6 @@ from typing import Any, Self, cast
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from plantsense.core.arrivals import Arrivals
 from plantsense.core.driver import Driver, require_same_clock
@@ -28,6 +27,7 @@ from plantsense.models.sensor.equation import equation
 from plantsense.models.sensor.methods import METHODS
 from plantsense.models.sensor.sources import refuse_given_away, usable_lessons, with_lab_inputs
 from plantsense.models.sensor.trial import COLUMNS, Trial
+from plantsense.threads import one_thread
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +75,7 @@ class SoftSensor(Model):
         log.info("Read %d rows, %d tags and %d lab results", *sizes)
         if not self.selection.allow_leaks:
             refuse_given_away(lessons, self._column_in(table) or self.target)
-        # These matrices are too small to gain from threads, and one thread rounds repeatably.
-        with threadpool_limits(1, "blas"):
+        with one_thread():
             trial = Trial(lessons, results)
             names = METHODS if self.method == "compare" else dict.fromkeys([self.method, "pls"])
             replays = {name: trial.replay(name) for name in names}
