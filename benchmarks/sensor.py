@@ -89,10 +89,11 @@ def _commands(case: Case) -> Iterator[Race]:
             table.write_csv(path, datetime_format="%F %T")
         roles = "--target", "y", "--lab-delay", "1h"
         spent, peak = command("fit", "sensor", plant, "--lab", lab, *roles, "-o", model)
+        # Before the peer, whose gigabytes push the export out of the file cache.
+        replayed, held = command("predict", model, plant, "--lab", lab, "-o", out)
         peer = _peer(case, 1000, evaluations=40) if rows * tags > 1e8 else ("", None)
         yield Race(f"`fit sensor`, {size}", spent, *peer, f"{peak:.1f} GB")
-        spent, peak = command("predict", model, plant, "--lab", lab, "-o", out)
-        yield Race(f"`predict`, {size}", spent, note=f"{peak:.1f} GB")
+        yield Race(f"`predict`, {size}", replayed, note=f"{held:.1f} GB")
         if (rows, tags) == (YEAR, 20):
             command("fit", "sensor", plant, "--lab", lab, *roles, "--to", "2025-01-31", "-o", model)
             spent, peak = command("predict", model, plant, "--lab", lab, "-o", out)

@@ -35,12 +35,14 @@ def weigh(distances: np.ndarray, weights: np.ndarray) -> np.ndarray:
     sums = np.empty((members, rows, 3))
     for m in range(members):
         for row in range(rows):
-            steady = drifting = nearest = 0.0
+            steady, drifting, largest = 0.0, 0.0, np.int64(0)
             for sample in range(samples):
                 likeness = 1 / (1 + distances[m, row, sample])
                 steady += likeness * weights[m, 0, sample]
                 drifting += likeness * weights[m, 1, sample]
-                nearest = likeness if likeness > nearest else nearest
+                # Positive floats are ordered as their bits are, whose maximum is vectorised.
+                largest = max(largest, np.float64(likeness).view(np.int64))
+            nearest = np.int64(largest).view(np.float64)
             sums[m, row, 0], sums[m, row, 1], sums[m, row, 2] = steady, drifting, nearest
     return sums
 
