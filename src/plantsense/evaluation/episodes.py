@@ -88,6 +88,7 @@ class EpisodeList:
     rows: int = 0
     alarmed: int = 0
     unanswered: int = 0
+    over_limit: int = 0
 
     def add(self, outputs: pl.DataFrame) -> None:
         ended = self.log.extend(*output_arrays(outputs))
@@ -97,6 +98,7 @@ class EpisodeList:
         self.rows += outputs.height
         self.alarmed += int(outputs["alarm"].cast(int).sum())
         self.unanswered += outputs["alarm"].null_count()
+        self.over_limit += int((outputs["score"] > 1).sum())
 
     def text(self) -> str:
         if self.unanswered == self.rows:
@@ -109,6 +111,10 @@ class EpisodeList:
                 f"{counted(count, 'alarm episode')}, covering {self.alarmed:,} of {rows}:",
                 list_episodes(self.longest + ongoing, self.zone, self.most + len(ongoing), count),
             ]
+        elif self.over_limit:
+            lines.append(
+                f"{counted(self.over_limit, 'row')} passed the limit too briefly to alarm."
+            )
         if ongoing:
             lines.append("The last alarm is still on at the end of the data.")
         if self.unanswered:
