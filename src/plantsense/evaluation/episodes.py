@@ -98,7 +98,7 @@ class EpisodeList:
         self.rows += outputs.height
         self.alarmed += int(outputs["alarm"].cast(int).sum())
         self.unanswered += outputs["alarm"].null_count()
-        self.over_limit += int((outputs["score"] > 1).sum())
+        self.over_limit += int((outputs["score"].cast(float) > 1).sum())
 
     def text(self) -> str:
         if self.unanswered == self.rows:
