@@ -15,25 +15,21 @@ from plantsense.core.answers import Columns
 from plantsense.core.block import Engine
 from plantsense.core.driver import Driver
 from plantsense.core.frames import as_frame, replay
-from plantsense.core.intake import GAP_PERIODS, Intake
+from plantsense.core.intake import Intake
 from plantsense.core.provenance import Provenance
 from plantsense.core.storage import stored
 from plantsense.core.stream import Stream, read_state
-from plantsense.data.durations import format_duration
-from plantsense.data.grid import is_regular, on_grid, period_of
 from plantsense.data.reading import as_table
-from plantsense.data.sentinels import blank_sentinels
-from plantsense.data.table import TIME, Table, micros
+from plantsense.data.table import Table
 from plantsense.errors import PlantsenseError
 from plantsense.evaluation.standing import Standing
 from plantsense.files import PathLike
 from plantsense.models.choices import selection_from
+from plantsense.models.rates import for_driver, pieces_for_driver
 from plantsense.notebook import Shown
 
 if TYPE_CHECKING:
     from plantsense.evaluation.review import Review
-
-_FEW_ROWS = 20
 
 
 class Evaluation(Protocol):
@@ -126,12 +122,7 @@ class Model(Shown):
     def predict_batches(self, tables: Iterable[Table], lab: Any = None) -> Iterator[pl.DataFrame]:
         """`predict` for consecutive pieces of one table, which need not fit in memory."""
         driver, first_row = Driver(self.fitted_.intake, self.fitted_.engine, self.columns), 1
-        as_they_are = False
-        for table in self._with_lab(driver, tables, lab):
-            if first_row == 1:
-                self._refuse_slow_rows(table)
-            as_they_are = as_they_are or self._needs_no_grid(table)
-            table = table if as_they_are else self.rows_for_driver(table)
+        for table in pieces_for_driver(driver.intake, self._with_lab(driver, tables, lab)):
             answers = replay(driver, table, self._setpoints(table))
             yield as_frame(answers, self.columns, table, first_row)
             first_row += table.height
@@ -143,11 +134,7 @@ class Model(Shown):
         return review(self, data, lab, events)
 
     def rows_for_driver(self, table: Table) -> Table:
-        """Irregular readings go onto the model's grid; even rows at any rate stay as they are."""
-        intake = self.fitted_.intake
-        if self._needs_no_grid(table):
-            return table
-        return on_grid(blank_sentinels(table, intake.binding.sentinels), intake.period)
+        return for_driver(self.fitted_.intake, table)
 
     def remarks(self) -> Remarks | None:
         return None
@@ -168,27 +155,6 @@ class Model(Shown):
         given = {n: v for n, v in self.settings.items() if v is not None and repr(v) != "()"}
         settings = (f"{name}={value!r}" for name, value in given.items())
         return f"{type(self).__name__}({', '.join(settings)})"
-
-    def _refuse_slow_rows(self, table: Table) -> None:
-        """Each would follow a break, so that the model could never settle, or never alarm."""
-        period = self.fitted_.intake.period
-        if period and TIME in table.columns and table.height > 3 and self._needs_no_grid(table):
-            step = period_of(table)
-            if step > GAP_PERIODS * period:
-                raise PlantsenseError(
-                    f"The rows are {format_duration(step)} apart and the model steps every "
-                    f"{format_duration(period)}; export faster, or fit again with --every."
-                )
-
-    def _needs_no_grid(self, table: Table) -> bool:
-        period = self.fitted_.intake.period_micros
-        if not period or TIME not in table.columns:
-            return True
-        own = table.select(name for name in (TIME, *self.tags_) if name in table.columns)
-        steps = np.diff(micros(own[TIME]))
-        # A few rows with holes between them do not look even, but they may be on the grid.
-        on_the_grid = steps.all() and not np.any(steps % period) and len(steps) < _FEW_ROWS
-        return bool(on_the_grid) or is_regular(own)
 
     def _with_lab(self, driver: Driver, tables: Iterable[Table], lab: Any) -> Iterable[Table]:
         """The tables, each given out once the driver has the lab results that bear on it."""
