@@ -8,11 +8,10 @@ class PlantsenseError(ValueError):
     """Bad input, in one sentence that names the cause and what to do about it."""
 
 
-def unknown_name(kind: str, name: str, known: Iterable[str]) -> PlantsenseError:
+def unknown_name(kind: str, name: str, known: Iterable[str], advice: str = "") -> PlantsenseError:
     """The error for a tag, method or the like that does not exist, with the nearest that do."""
     by_folded = {option.casefold(): option for option in known}
     nearest = get_close_matches(str(name).casefold(), by_folded, n=3, cutoff=0)
     hint = ", ".join(repr(by_folded[option]) for option in nearest)
-    return PlantsenseError(
-        f"There is no {kind} {name!r}" + (f"; nearest: {hint}." if hint else ".")
-    )
+    parts = f"There is no {kind} {name!r}", hint and f"nearest: {hint}", advice
+    return PlantsenseError("; ".join(filter(None, parts)) + ".")

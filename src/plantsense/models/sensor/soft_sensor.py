@@ -127,8 +127,8 @@ class SoftSensor(Model):
             table, self.selection, roles=[own] if own else [], drop_wild=True
         )
         if sheet is None and not own:
-            nearest = str(unknown_name("tag", self.target, tags_of(table)))
-            raise PlantsenseError(f"{nearest[:-1]}; if it is on a lab sheet, give that with --lab.")
+            advice = "if it is on a lab sheet, give that with --lab"
+            raise unknown_name("tag", self.target, tags_of(table), advice)
         if self.target.casefold() in (name.casefold() for name in self.lab_inputs):
             raise PlantsenseError(f"{self.target!r} is the target, and cannot be an input too.")
         if own and own in training.binding.sources:
