@@ -14,7 +14,7 @@ from sklearn.svm import SVR
 
 import plantsense as ps
 from benchmarks.harness import Race, Scores, seconds
-from plantsense.evaluation.closed_loop import Control, Pid
+from plantsense.jobs.controller.closed_loop import Control, Pid
 from plantsense.plants.cooler import Cooler
 from plantsense.plants.loop import LoopPlant
 from plantsense.plants.ph_tank import PhTank

@@ -61,9 +61,11 @@ def fit_models():
 
 
 def with_own_tags(model, prefix):
-    twin, intake = copy.copy(model), model.fitted_.intake
-    binding = replace(intake.binding, tags=tuple(f"{prefix}.{tag}" for tag in intake.tags))
-    twin.fitted_ = replace(model.fitted_, intake=replace(intake, binding=binding))
+    twin, preprocessor = copy.copy(model), model.fitted_.preprocessor
+    binding = replace(
+        preprocessor.binding, tags=tuple(f"{prefix}.{tag}" for tag in preprocessor.tags)
+    )
+    twin.fitted_ = replace(model.fitted_, preprocessor=replace(preprocessor, binding=binding))
     if model.job == "controller":
         twin.controlled, twin.manipulated = binding.tags
     return twin

@@ -17,7 +17,7 @@ from plantsense.data.table import stamps
 TAGS = 50
 _ROWS_AT_ONCE = 20_000
 _PEAK = """
-import sys, threading, time, psutil, plantsense.data.reading as reading
+import sys, threading, time, psutil, plantsense.io.reading as reading
 process = psutil.Process()
 used = [process.memory_info().rss]
 def watch():

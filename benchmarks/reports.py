@@ -10,8 +10,8 @@ import polars as pl
 
 import plantsense as ps
 from benchmarks.harness import Race, seconds
-from plantsense.data.inspection import inspect
-from plantsense.data.reading import as_table
+from plantsense.inspection.findings import inspect
+from plantsense.io.reading import as_table
 from plantsense.plants.mill import simulate_mill
 
 DAY, YEAR = 1440, 365 * 1440

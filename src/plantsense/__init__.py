@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 from plantsense.errors import PlantsenseError
 
 if TYPE_CHECKING:
-    from plantsense.data.inspection import inspect
-    from plantsense.data.reading import read
-    from plantsense.models.classifier import Classifier
-    from plantsense.models.controller import BatchDoser, Controller
-    from plantsense.models.loading import load
-    from plantsense.models.monitor import Monitor
-    from plantsense.models.sensor import SoftSensor
+    from plantsense.inspection.findings import inspect
+    from plantsense.io.reading import read
+    from plantsense.jobs.classifier.model import Classifier
+    from plantsense.jobs.controller.dosing import BatchDoser
+    from plantsense.jobs.controller.model import Controller
+    from plantsense.jobs.loading import load
+    from plantsense.jobs.monitor.model import Monitor
+    from plantsense.jobs.sensor.model import SoftSensor
 
 __all__ = [
     "BatchDoser",
@@ -25,22 +26,24 @@ __all__ = [
     "load",
     "read",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `plantsense --help` does not wait for the numerical libraries.
 _HOMES = {
-    "read": "data.reading",
-    "inspect": "data.inspection",
-    "BatchDoser": "models.controller",
-    "load": "models.loading",
-    "SoftSensor": "models.sensor",
-    "Monitor": "models.monitor",
-    "Classifier": "models.classifier",
-    "Controller": "models.controller",
+    "read": "io.reading",
+    "inspect": "inspection.findings",
+    "BatchDoser": "jobs.controller.dosing",
+    "load": "jobs.loading",
+    "SoftSensor": "jobs.sensor.model",
+    "Monitor": "jobs.monitor.model",
+    "Classifier": "jobs.classifier.model",
+    "Controller": "jobs.controller.model",
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'plantsense' has no attribute {name!r}")
-    return getattr(import_module(f"plantsense.{_HOMES[name]}"), name)
+if not TYPE_CHECKING:  # A type checker would take every misspelt name for one of these.
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'plantsense' has no attribute {name!r}")
+        return getattr(import_module(f"plantsense.{_HOMES[name]}"), name)

@@ -15,3 +15,14 @@ def unknown_name(kind: str, name: str, known: Iterable[str], advice: str = "") -
     hint = ", ".join(repr(by_folded[option]) for option in nearest)
     parts = f"There is no {kind} {name!r}", hint and f"nearest: {hint}", advice
     return PlantsenseError("; ".join(filter(None, parts)) + ".")
+
+
+class OptionError(PlantsenseError):
+    """A wrong value for the named option, so that each interface can point at it in its own way."""
+
+    def __init__(self, option: str, problem: str) -> None:
+        super().__init__(option, problem)
+        self.option, self.problem = option, problem
+
+    def __str__(self) -> str:
+        return f"{self.option}: {self.problem}"

@@ -1,5 +1,6 @@
 """Writing a file so that a failure or an interruption leaves the old one whole."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,3 +36,14 @@ def make_folder(path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as fault:
         raise PlantsenseError(f"Cannot make the folder {path}: {fault.strerror}.") from None
+
+
+def check_report_path(path: PathLike) -> None:
+    """This also keeps a slip such as `inspect --report a.csv b.csv` from destroying an export."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise PlantsenseError(f"Cannot write a report to {path}; name an .html file.")
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -18,7 +18,7 @@ from pydantic import (
     ValidationInfo,
 )
 
-from plantsense.data.durations import parse_duration
+from plantsense.durations import parse_duration
 from plantsense.errors import PlantsenseError, unknown_name
 
 MAX_BYTES = 4_000_000

@@ -47,4 +47,4 @@ def test_running_a_model_does_not_import_scikit_learn(states, grader, tmp_path):
     # Loading runs a row through the model.
     code = "import sys, plantsense; [*map(plantsense.load, sys.argv[1:])]; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, *paths], text=True).split()
-    assert "plantsense.models.classifier.grader" in modules and "sklearn" not in modules
+    assert "plantsense.jobs.classifier.grader" in modules and "sklearn" not in modules

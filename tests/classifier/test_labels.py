@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import plantsense as ps
-from plantsense.data.reading import as_table
-from plantsense.models.classifier.labels import labels_of_events, with_blanks_read
+from plantsense.io.reading import as_table
+from plantsense.jobs.classifier.labels import labels_of_events, with_blanks_read
 
 
 def events(*rows):
@@ -124,7 +124,7 @@ def test_a_class_that_is_mostly_missed_is_in_the_verdict(samples):
     hidden = (pl.col("grade") == "x") & (pl.int_range(pl.len()) % 6 == 0)
     table = table.with_columns(grade=pl.when(hidden).then(pl.lit("w")).otherwise("grade"))
     result = ps.Classifier("grade").fit(table).evaluation_
-    assert result.standing == "doubtful"
+    assert result.verdict.level == "doubtful"
     assert result.summary().startswith("Mostly misses class w: grade is right on")
 
 

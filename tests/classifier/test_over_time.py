@@ -98,7 +98,7 @@ def test_faults_that_look_alike_get_no_confident_name(timed):
 
 def test_the_verdict_counts_every_class_and_times_each_diagnosis(faults):
     result = faults.evaluation_
-    assert result.over_time and result.standing == "good"
+    assert result.over_time and result.verdict.level == "good"
     assert result.score == pytest.approx(np.mean(result.right / result.rows))
     # The fouling takes 45 minutes to grow, and the drift 120.
     assert 0 < result.delays[1][0] < 45 * 60 and 0 < result.delays[2][0] < 120 * 60

@@ -13,14 +13,14 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
-from plantsense.core.block import Block
-from plantsense.dynamics.tracking import TAILS, follow, leads, log_likelihoods
-from plantsense.evaluation.classifier import ClassifierEvaluation, NearestMean, Outcomes
-from plantsense.models.classifier import regression
-from plantsense.models.classifier.examples import Examples
-from plantsense.models.classifier.kernel_machine import KernelMachine
-from plantsense.models.classifier.panel import Lesson
-from plantsense.models.classifier.trees import Boosted, Forest, Trees
+from plantsense.jobs.classifier import regression
+from plantsense.jobs.classifier.evaluation import ClassifierEvaluation, NearestMean, Outcomes
+from plantsense.jobs.classifier.examples import Examples
+from plantsense.jobs.classifier.kernel_machine import KernelMachine
+from plantsense.jobs.classifier.panel import Lesson
+from plantsense.jobs.classifier.recursions import TAILS, follow, leads, log_likelihoods
+from plantsense.jobs.classifier.trees import Boosted, Forest, Trees
+from plantsense.runtime.block import Block
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import plantsense as ps
-from plantsense.models.loading import loads
+from plantsense.jobs.loading import loads
 
 ODD_VALUES = [None, -1, 0, 1e300, 10**12, 10**30, "x", [], {}, True, {"float": "nan"}, {"array": 0}]
 TRIES = 60

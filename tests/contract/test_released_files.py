@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from plantsense.models.loading import loads
+from plantsense.jobs.loading import loads
 
 RESUME_AT = 50
 SAMPLES = [

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import plantsense as ps
-from plantsense.data.reading import as_table
+from plantsense.io.reading import as_table
 
 few = settings(max_examples=5, phases=[Phase.generate])  # Shrinking would take minutes.
 rows = st.integers(1, 130)
@@ -106,7 +106,7 @@ def test_a_missing_tag_is_named(subject):
 
 
 def test_an_export_too_slow_for_the_model_is_refused(default_subject):
-    period = default_subject.model.fitted_.intake.period
+    period = default_subject.model.fitted_.preprocessor.period
     if period is None:
         pytest.skip("independent samples have no rate")
     slow = pl.col("time").first() + 11 * period * pl.int_range(pl.len())

@@ -81,7 +81,7 @@ def test_predict_needs_a_set_point(ph_model):
 def test_a_rough_model_does_not_stand_on_its_own_trial(ph_model):
     good = ph_model.fitted_.evaluation
     rough = replace(good, free_run=replace(good.free_run, error=0.85 * good.free_run.spread))
-    assert (good.standing, rough.standing) == ("good", "doubtful")
+    assert (good.verdict.level, rough.verdict.level) == ("good", "doubtful")
     assert rough.verdict.startswith("The model is too rough")
 
 

@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plantsense import Controller
-from plantsense.evaluation.closed_loop import best_pid
-from plantsense.evaluation.loop_trial import PidGains
-from plantsense.models.controller.curve import Curve
-from plantsense.models.controller.law import Law
-from plantsense.models.controller.learned_plant import LearnedPlant
-from plantsense.models.controller.process import HoldUp, Path, Process
-from plantsense.models.controller.tuning import tune
+from plantsense.jobs.controller.closed_loop import best_pid
+from plantsense.jobs.controller.curve import Curve
+from plantsense.jobs.controller.law import Law
+from plantsense.jobs.controller.learned_plant import LearnedPlant
+from plantsense.jobs.controller.loop_trial import PidGains
+from plantsense.jobs.controller.process import HoldUp, Path, Process
+from plantsense.jobs.controller.tuning import tune
 from plantsense.plants.cooler import Cooler
 from plantsense.plants.ph_tank import PhTank
 

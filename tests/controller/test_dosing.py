@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from plantsense import PlantsenseError
-from plantsense.models.controller import BatchDoser
+from plantsense.jobs.controller.dosing import BatchDoser
 from plantsense.plants.ph_tank import PhTank
 
 # Table 1 of Chen Xianzhong et al.: pH after each second of dosing.

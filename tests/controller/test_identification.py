@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plantsense import Controller, PlantsenseError
-from plantsense.models.controller.curve import Network
-from plantsense.models.controller.identification import identify
-from plantsense.models.controller.log import Log
+from plantsense.jobs.controller.curve import Network
+from plantsense.jobs.controller.identification import identify
+from plantsense.jobs.controller.log import Log
 from plantsense.plants.ph_tank import PhTank
 
 

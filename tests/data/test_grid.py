@@ -6,10 +6,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from plantsense import PlantsenseError
-from plantsense.data.durations import format_duration, parse_duration
 from plantsense.data.grid import is_regular, on_grid, period_of
-from plantsense.data.reader import merging
-from plantsense.data.reading import as_table
+from plantsense.durations import format_duration, parse_duration
+from plantsense.io import merging
+from plantsense.io.reading import as_table
 
 MINUTE = timedelta(minutes=1)
 

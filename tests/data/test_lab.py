@@ -15,7 +15,7 @@ def clock(times):
 
 
 def test_the_long_sheet():
-    sheet = read(Path(__file__).with_name("exports") / "lab-sheet.csv")
+    sheet = read(Path(__file__).parents[1] / "io" / "exports" / "lab-sheet.csv")
     fineness = lab_results(sheet, "fineness [%]", HOUR)
     assert fineness.values.tolist() == [13.1, 12.6, 11.8]
     assert clock(fineness.sampled) == ["02:00", "10:00", "14:00"]

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from plantsense import PlantsenseError, read
-from plantsense.data.inspection import inspect
-from plantsense.data.selection import Selection, select
-from plantsense.data.writing import write_table
+from plantsense.data.options import Selection
+from plantsense.data.selection import select
+from plantsense.inspection.findings import inspect
+from plantsense.io.writing import write_table
 
 LEVELS = {"FI1": 40, "FI2": 12, "II3": 90, "TI1": 80, "TI2": 250, "PI1": 5, "LI1": 50, "Air": 18}
 

@@ -8,11 +8,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from plantsense import load
-from plantsense.core import archive
-from plantsense.data.export import Export
 from plantsense.fleet import store
 from plantsense.fleet.parcels import Parcel
 from plantsense.fleet.store import Store
+from plantsense.io.export import Export
+from plantsense.modelfile import archive
 
 
 def test_all_four_jobs_give_the_very_files_that_fit_gives(site, cli, monkeypatch):

@@ -39,7 +39,7 @@ def test_after_a_change_the_refit_takes_over_with_all_the_data(site, fitted, sen
     times = micros(pl.Series([site.time(row) for row in (1199, 4499, 5999)]))
     ((current, challenger, _),) = met
     models = current, challenger, load(site.out / "m.psm")
-    assert [model.fitted_.intake.trained[1] for model in models] == times.tolist()
+    assert [model.fitted_.preprocessor.trained[1] for model in models] == times.tolist()
     assert challenger.fitted_.engine.book.sampled.max() + 3_600_000_000 <= times[1]
 
 

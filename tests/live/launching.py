@@ -9,16 +9,16 @@ import numpy as np
 
 from plantsense.cli.main import main
 from plantsense.demo.live import serve
-from plantsense.dynamics.pacing import NEVER, pace
+from plantsense.numerics.resampling import Resampler
 
 
 def warm_up():
-    for name in ("live.service", "live.links.opcua", "live.page.app", "models.sensor"):
+    for name in ("live.service", "live.links.opcua", "live.page.app", "jobs.sensor.model"):
         import_module(f"plantsense.{name}")
     for name in ("pydantic.v1", "uvicorn.protocols.http.auto"):
         import_module(name)
     # The first compiled call of a process sets numba up.
-    pace(np.zeros(1, np.int64), np.zeros((1, 1)), 1, 1, np.full(2, NEVER), np.zeros((2, 1)))
+    Resampler.start(1).run(np.zeros(1, np.int64), np.zeros((1, 1)), 1, 1)
 
 
 def command(*words):

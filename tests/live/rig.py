@@ -14,6 +14,7 @@ import polars as pl
 
 import plantsense as ps
 from plantsense.demo.live.server import NAMESPACE
+from plantsense.jobs.model import Model
 from plantsense.live import times
 from plantsense.live.exporting import export
 from plantsense.live.journal import Journal
@@ -22,7 +23,6 @@ from plantsense.live.page.server import serving
 from plantsense.live.runner import Runner
 from plantsense.live.service import in_background
 from plantsense.live.site import load_site
-from plantsense.models.base import Model
 
 PATIENCE = 90  # seconds; only a failing test waits this long
 MINUTE = 60 * times.SECOND

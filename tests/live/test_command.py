@@ -15,7 +15,7 @@ import polars as pl
 import pytest
 
 import plantsense as ps
-from plantsense.data.writing import write_table
+from plantsense.io.writing import write_table
 from plantsense.live.database import for_reading
 from plantsense.live.history import NEVER, History
 from plantsense.live.times import as_utc

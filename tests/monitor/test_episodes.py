@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plantsense.evaluation.episodes import Episode, EpisodeList, EpisodeLog
+from plantsense.jobs.monitor.episodes import Episode, EpisodeList, EpisodeLog
 
 
 def outputs_of(alarms):

@@ -42,7 +42,7 @@ def test_one_upset_that_passed_is_not_taken_for_the_rate(frame, steady):
     assert evaluation.summary().startswith("One upset in the test")
     assert "but on 0% outside one spell" in evaluation.summary()
     assert 60 <= evaluation.alarms.worst_spell.lasted.total_seconds() / 60 <= 135
-    assert evaluation.standing == "doubtful"
+    assert evaluation.verdict.level == "doubtful"
 
 
 @pytest.mark.parametrize("upsets", [[(1550, 1610), (1820, 1880)], [(1550, 1900)], [(1900, 2000)]])
@@ -51,7 +51,7 @@ def test_upsets_that_recur_or_last_are_a_flood(frame, steady, upsets):
     for first, end in upsets:
         rows[first:end, 2] += 2
     evaluation = Monitor().fit(frame(rows)).fitted_.evaluation
-    assert (evaluation.summary()[:15], evaluation.standing) == ("Too many alarms", "bad")
+    assert (evaluation.summary()[:15], evaluation.verdict.level) == ("Too many alarms", "bad")
 
 
 def test_a_short_history_is_not_called_well_tested(frame, steady):

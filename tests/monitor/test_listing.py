@@ -2,7 +2,7 @@ from datetime import datetime
 
 import polars as pl
 
-from plantsense.evaluation.episodes import EpisodeList, EpisodeLog
+from plantsense.jobs.monitor.episodes import EpisodeList, EpisodeLog
 
 
 def test_a_score_over_the_limit_is_mentioned_even_without_an_alarm():

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from plantsense.dynamics.charting import follow, latch
-from plantsense.dynamics.imputing import impute
-from plantsense.models.monitor.charts import Charts
+from plantsense.jobs.monitor.charts import Charts
+from plantsense.jobs.monitor.recursions import follow, latch
+from plantsense.numerics.imputation import impute
 
 
 def test_a_chart_is_an_exponential_mean_in_units_of_its_limit():

@@ -10,21 +10,21 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 from sklearn.metrics import balanced_accuracy_score
 
-from plantsense.core.clock import to_micros
 from plantsense.evaluation.accuracy import Accuracy
 from plantsense.evaluation.calendar import Calendar
-from plantsense.evaluation.measures import Measure, Track, track_of
-from plantsense.evaluation.smoothing import running_mean
-from plantsense.evaluation.tally import Tally
+from plantsense.evaluation.losses import LossSeries
+from plantsense.evaluation.performance import Metric, Performance
+from plantsense.jobs.sensor.smoothing import running_mean
+from plantsense.times import to_micros
 
 HOUR = 3_600_000_000
-RMSE = Measure("RMSE", "", 1.3, fewest=10)
+RMSE = Metric("RMSE", "", 1.3, fewest=10)
 
 
 def accuracy(then, now, measure=RMSE, groups=(None, None)):
     """Of losses four hours apart, from the start of 1970."""
     before, after = (
-        Track(measure, Tally.of(4 * HOUR * np.arange(len(losses)), losses, group))
+        Performance(measure, LossSeries.of(4 * HOUR * np.arange(len(losses)), losses, group))
         for losses, group in zip((then, now), groups, strict=True)
     )
     return Accuracy.of(before, after, Calendar.over(0, 4 * HOUR * (len(now) - 1), None))
@@ -34,7 +34,7 @@ def accuracy(then, now, measure=RMSE, groups=(None, None)):
 def test_binning_keeps_the_balanced_mean(seed, step):
     random = np.random.default_rng(seed)
     truth, said = random.choice(3, (2, 3000), p=[0.9, 0.07, 0.03])
-    tally = Tally.of(step * np.arange(-1000, 2000), 1.0 * (truth != said), truth)
+    tally = LossSeries.of(step * np.arange(-1000, 2000), 1.0 * (truth != said), truth)
     assert tally.count == 3000
     assert 1 - tally.mean == pytest.approx(balanced_accuracy_score(truth, said))
 
@@ -42,7 +42,7 @@ def test_binning_keeps_the_balanced_mean(seed, step):
 def test_the_standard_error_allows_for_rows_that_err_together():
     # For x[t] = 0.9 x[t-1] + e[t], that of the mean is 1 / (1 - 0.9) / sqrt(n).
     noise = lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(40, 10_000)))
-    errors = [Tally.of(np.arange(10_000), row).standard_error for row in noise]
+    errors = [LossSeries.of(np.arange(10_000), row).standard_error for row in noise]
     assert np.mean(errors) == pytest.approx(0.1, rel=0.1)
 
 
@@ -66,14 +66,14 @@ def test_the_latest_month_decides():
 
 
 def test_a_class_missed_earlier_is_not_forgiven_by_a_month_without_it():
-    rate, fault = Measure("error rate", None, 1.5, 0.03), np.zeros(900, int)
+    rate, fault = Metric("error rate", None, 1.5, 0.03), np.zeros(900, int)
     fault[:600:5] = 1
     found = accuracy(0.0 * fault, 1.0 * fault, rate, (fault, fault))
     assert (found.latest.state, found.deciding.state) == ("holds", "worse")
 
 
 def test_a_month_of_one_hard_class_is_held_against_that_class_at_the_fit():
-    rate, classes = Measure("error rate", None, 1.5, 0.03), np.repeat(np.arange(4), 100)
+    rate, classes = Metric("error rate", None, 1.5, 0.03), np.repeat(np.arange(4), 100)
     then = 1.0 * ((classes == 3) & (np.arange(400) % 2 == 0))
     found = accuracy(then, then[300:], rate, (classes, classes[300:])).overall
     assert (found.expected, found.state) == (pytest.approx(0.5), "holds")
@@ -83,7 +83,7 @@ def test_a_month_of_one_hard_class_is_held_against_that_class_at_the_fit():
     ("then", "now", "state"), [(39, 55, "worse"), (39, 45, "holds"), (70, 99, "worse")]
 )
 def test_an_error_rate_that_was_large_at_the_fit_can_still_get_worse(classifier, then, now, state):
-    rate = track_of(classifier.fitted_.evaluation).measure
+    rate = classifier.evaluation_.performance.metric
     mistakes = (1.0 * (np.arange(2000) % 100 < percent) for percent in (then, now))
     assert accuracy(*mistakes, rate).overall.state == state
 

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from plantsense.data.inspection import inspect
-from plantsense.data.reading import as_table
-from plantsense.reports import page_of, summary_html, write_page, write_report
+from plantsense.inspection.findings import inspect
+from plantsense.io.reading import as_table
 from plantsense.reports.chart import BLUE, Chart
 from plantsense.reports.page import Badge, Link, Listing, Page, Section
+from plantsense.reports.rendering import summary, write_page
 
 DRAW_ALL = "dispatchEvent(new Event('beforeprint')); dispatchEvent(new Event('afterprint'))"
 KINDS = ["data", "sensor", "monitor", "classifier", "controller", "trial"]
@@ -61,7 +61,7 @@ def subjects(sensor, monitor, classifier, controller, furnace, names):
 def test_a_page_draws_offline_and_keeps_names_as_text(opened, subjects, kind, tmp_path):
     subject, name = subjects[kind]
     subject.report(tmp_path / "report.html")
-    expected = page_of(subject)
+    expected = subject.page()
     with opened(tmp_path / "report.html") as page:
         page.evaluate(DRAW_ALL)
         assert page.inner_text(".headline") == expected.verdict
@@ -103,7 +103,7 @@ def test_a_spike_keeps_its_height_and_the_plants_clock(opened, timed, tmp_path):
 
 
 def test_dark_on_screen_and_light_on_paper(opened, sensor, tmp_path):
-    write_report(sensor.model, tmp_path / "a.html", self_contained=False)
+    write_page(sensor.model.page(), tmp_path / "a.html", self_contained=False)
     assert (tmp_path / "a.html").stat().st_size < 1_000_000
     ink = "getComputedStyle(document.querySelector('.xtick text')).fill"
     with opened(tmp_path / "a.html", requests=2, color_scheme="dark") as page:
@@ -131,7 +131,7 @@ def test_a_link_leads_to_its_file_whatever_the_name(opened, names, tmp_path):
 
 
 def test_a_notebook_summary_stays_text(opened, controller, names, tmp_path):
-    text = "<meta charset=utf-8><main>" + summary_html(controller.model)
+    text = "<meta charset=utf-8><main>" + summary(controller.model.page())
     (tmp_path / "cell.html").write_text(text, "utf-8")
     with opened(tmp_path / "cell.html") as page:
         assert names.script in page.inner_text("main")

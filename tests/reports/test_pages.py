@@ -7,10 +7,9 @@ import polars as pl
 import pytest
 
 import plantsense as ps
-from plantsense.data.inspection import inspect
 from plantsense.data.periods import Period
-from plantsense.data.reading import as_table
-from plantsense.reports import page_of
+from plantsense.inspection.findings import inspect
+from plantsense.io.reading import as_table
 from plantsense.reports.chart import BLUE, Chart
 
 
@@ -24,7 +23,7 @@ def test_a_saved_model_gives_the_same_report(sensor, monitor, classifier, contro
         model.report(tmp_path / "fitted.html")
         ps.load(tmp_path / "model.psm").report(tmp_path / "loaded.html")
         assert (tmp_path / "fitted.html").read_bytes() == (tmp_path / "loaded.html").read_bytes()
-        assert page_of(model).verdict == model.summary().splitlines()[0]
+        assert model.page().verdict == model.summary().splitlines()[0]
 
 
 def test_the_parity_chart_gives_the_verdicts_error(sensor):
@@ -54,7 +53,7 @@ def test_bad_frozen_and_missing_periods_are_marked_where_they_are(timed):
     assert marks["Nothing recorded", "y domain"].startswith("M2025-03-02_09:19")
     assert np.nanmin(figure.data[0].y) > 40
     assert np.isnan(figure.data[1].y).sum() == 1
-    assert page_of(found).verdict == (
+    assert found.page().verdict == (
         "There are bad or frozen readings in 2 of 2 tags: A, B. The record has 1 gap."
     )
 
@@ -95,7 +94,7 @@ def test_many_untidy_tags_stay_under_the_size_limit(timed, tmp_path):
 def test_odd_tables_have_a_report(columns, tmp_path):
     found = inspect(as_table(pl.DataFrame(columns)))
     found.report(tmp_path / "odd.html")
-    assert page_of(found).tiles[0].value == str(len(columns["a"]))
+    assert found.page().tiles[0].value == str(len(columns["a"]))
 
 
 def test_notebooks_show_a_summary_and_a_figure(monitor, furnace):

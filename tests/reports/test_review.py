@@ -5,8 +5,7 @@ import polars as pl
 import pytest
 
 import plantsense as ps
-from plantsense.models.reviewing import compare
-from plantsense.reports import page_of
+from plantsense.jobs.comparison import compare
 
 
 def noisier(sensor, names, size):
@@ -57,7 +56,7 @@ def test_without_a_lab_a_change_of_unit_still_shows(sensor, names):
     assert review.inputs[0].median == pytest.approx(
         1000 * sensor.new[-1440:][names.script].median()
     )
-    assert page_of(review).charts[0].title == "Inputs that have changed"
+    assert review.page().charts[0].title == "Inputs that have changed"
 
 
 def test_rows_of_the_training_period_are_never_scored(sensor):
@@ -98,7 +97,7 @@ def test_a_classifier_is_scored_on_new_labels(classifier, furnace, names):
     assert classifier.review(furnace.new.with_columns(swap)).advice == "refit"
     unlabelled = classifier.review(furnace.new.drop("state"))
     assert unlabelled.advice == "unknown"
-    assert page_of(unlabelled).charts[0].title == "Timeline"
+    assert unlabelled.page().charts[0].title == "Timeline"
 
 
 def test_independent_samples_are_reviewed_by_month_but_not_on_their_own_file(tmp_path):
@@ -125,7 +124,7 @@ def test_a_controller_is_checked_when_its_model_no_longer_foretells(controller):
     assert controller.model.review(controller.new).advice == "keep"
     review = controller.model.review(controller.loaded)
     assert review.advice == "check"
-    assert page_of(review).charts[0].title == "Free run"
+    assert review.page().charts[0].title == "Free run"
 
 
 def test_a_candidate_wins_only_by_being_clearly_better(sensor, names):

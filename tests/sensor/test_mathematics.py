@@ -9,16 +9,16 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct, RationalQuadratic
 
-from plantsense.models.sensor.bias_fitting import pls_path
-from plantsense.models.sensor.book import Book
-from plantsense.models.sensor.committee import Committee
-from plantsense.models.sensor.kernel import Kernel
-from plantsense.models.sensor.lessons import Samples
-from plantsense.models.sensor.posterior import Member
-from plantsense.models.sensor.taps import Chain, tap_delays
-from plantsense.models.sensor.tuning import Tuner
-from plantsense.models.sensor.views import Filtered, Weighted
-from plantsense.models.sensor.warp import Warp
+from plantsense.jobs.sensor.bias_fitting import pls_path
+from plantsense.jobs.sensor.book import Book
+from plantsense.jobs.sensor.committee import Committee
+from plantsense.jobs.sensor.kernel import Kernel
+from plantsense.jobs.sensor.lessons import Samples
+from plantsense.jobs.sensor.posterior import Member
+from plantsense.jobs.sensor.taps import Chain, tap_delays
+from plantsense.jobs.sensor.tuning import Tuner
+from plantsense.jobs.sensor.views import Filtered, Weighted
+from plantsense.jobs.sensor.warp import Warp
 
 NO_WARP = Warp(knee=0.0, width=1.0, skew=0.0)
 LIVES = np.array([2.0, 30.0, 10.0, 20.0])

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import plantsense as ps
-from plantsense.models.sensor.book import CAPACITY
+from plantsense.jobs.sensor.book import CAPACITY
 
 
 def estimates(sensor, plant, lab):

@@ -2,19 +2,20 @@
 
 from typer import Typer
 
-from plantsense.cli.options import Files, Report, Settings, with_shared_options
+from plantsense.cli.options import Files, Report, reading_options, with_options
+from plantsense.io.options import ReadOptions
 
 app = Typer()
 
 
 @app.command()
-@with_shared_options
-def inspect(files: Files, reading: Settings, report: Report = None) -> None:
+@with_options(reading=reading_options)
+def inspect(files: Files, reading: ReadOptions, report: Report = None) -> None:
     """Show how exports were understood, and what is wrong with each tag."""
-    from plantsense.data import inspection
-    from plantsense.data.reading import read
+    from plantsense.inspection import findings
+    from plantsense.io.reading import read
 
-    found = inspection.inspect(read(*files, **reading))
+    found = findings.inspect(read(*files, **reading))
     print(found.summary())
     if report is not None:
         found.report(report)

@@ -13,10 +13,7 @@ from plantsense.cli import (
     convert,
     demo,
     dose,
-    fit_classifier,
-    fit_controller,
-    fit_monitor,
-    fit_sensor,
+    fit,
     fleet,
     inspect,
     predict,
@@ -28,10 +25,7 @@ from plantsense.cli.options import spread_lists
 from plantsense.errors import PlantsenseError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-fit = typer.Typer(no_args_is_help=True, help="Learn a model from exports and test it.")
-app.add_typer(fit, name="fit")
-for job in (fit_sensor, fit_monitor, fit_classifier, fit_controller):
-    fit.add_typer(job.app)
+app.add_typer(fit.app, name="fit")
 for command in (demo, inspect, convert, predict, report, simulate, dose, run, fleet):
     app.add_typer(command.app)
 

@@ -1,21 +1,36 @@
-"""Options that several commands share."""
+"""Arguments that several commands share, and declared options as those of a command."""
 
 import functools
 import glob
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-from typer import Argument, Option
+import typer
 
-from plantsense.errors import PlantsenseError
+from plantsense.data.options import Selection
+from plantsense.errors import OptionError, PlantsenseError
+from plantsense.files import check_report_path
+from plantsense.io.options import ReadOptions, site_wide
+from plantsense.jobs import JOBS
+from plantsense.jobs.options import EXTRA_TABLES, ExtraTable
+from plantsense.options import Option, checked, options_of
+from plantsense.options.declaration import REQUIRED
+from plantsense.options.kinds import Flag, Range, Several, Tag
 
-if TYPE_CHECKING:
-    from plantsense.models.base import Model
+Command = Callable[..., None]
+Parameters = list[inspect.Parameter]
 
 _TABLES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".xlsm", ".parquet")
+_DECLARED = {n: o for each in (ReadOptions, *JOBS.values()) for n, o in options_of(each).items()}
+# These take every word up to the next option or file.
+_TAG_LISTS = {
+    option.flag
+    for option in _DECLARED.values()
+    if isinstance(option.kind, Several) and isinstance(option.kind.each, Tag)
+}
 
 
 def _model(path: Path) -> Path:
@@ -32,101 +47,103 @@ def _model_output(path: Path) -> Path:
 
 
 def html_output(path: Path | None) -> Path | None:
-    if path and path.suffix.lower() in (*_TABLES, ".psm"):
-        raise PlantsenseError(f"Cannot write a report to {path}; name an .html file.")
+    if path:
+        check_report_path(path)
     return path
 
 
-Files = Annotated[list[Path], Argument(metavar="FILE...", help="Historian exports.")]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.", callback=_model)]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Historian exports.")]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.", callback=_model)]
 ModelOutput = Annotated[
-    Path, Option("-o", "--output", help="The model file to write.", callback=_model_output)
+    Path, typer.Option("-o", "--output", help="The model file to write.", callback=_model_output)
 ]
-Lab = Annotated[list[Path] | None, Option(help="A lab sheet; may be given again.")]
+TableOutput = Annotated[
+    Path | None, typer.Option("-o", "--output", help="A CSV or Parquet file; else standard output.")
+]
 Report = Annotated[
-    Path | None, Option(help="Also write an HTML report to this file.", callback=html_output)
+    Path | None, typer.Option(help="Also write an HTML report to this file.", callback=html_output)
 ]
-Settings = dict[str, Any]
-
-# These take every word up to the next option or file.
-LIST_OPTIONS = ("--tags", "--exclude", "--disturbances", "--lab-inputs")
 
 
-def _reading(*names: str, help: str) -> Any:
-    return Option(*names, help=help, rich_help_panel="Reading files", show_default=False)
+def _parameter(name: str, annotation: Any, default: Any = None) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=default, annotation=annotation)
 
 
-def _choosing(*names: str, help: str) -> Any:
-    return Option(*names, help=help, rich_help_panel="Choosing data", show_default=False)
+def _declared(option: Option, panel: str | None) -> inspect.Parameter:
+    """The command passes on only what was given, and leaves the default to the declaration."""
+    shows_default = option.default not in (None, (), REQUIRED) and not isinstance(option.kind, Flag)
+    settings = typer.Option(
+        "/".join(filter(None, [option.flag, option.opposite])),
+        help=option.help,
+        metavar="LOW HIGH" if isinstance(option.kind, Range) else None,
+        rich_help_panel=panel,
+        show_default=shows_default and str(option.default),
+    )
+    if option.default is REQUIRED:
+        return _parameter(option.name, Annotated[option.kind.parsed_as, settings], REQUIRED)
+    return _parameter(option.name, Annotated[option.kind.parsed_as | None, settings])
 
 
-def reading(
-    timezone: Annotated[str | None, _reading(help="Zone of local times: Europe/Berlin.")] = None,
-    day_first: Annotated[
-        bool | None, _reading("--day-first/--month-first", help="How to read 01/02/2024.")
-    ] = None,
-    decimal: Annotated[str | None, _reading(help="The decimal mark: . or ,")] = None,
-    encoding: Annotated[str | None, _reading(help="Text encoding: cp1252, gbk, ...")] = None,
-    sheet: Annotated[str | None, _reading(help="The sheet of a workbook.")] = None,
-    time: Annotated[str | None, _reading(help="The time column, Date+Hour, or none.")] = None,
-    quality: Annotated[
-        str | None, _reading(help="A quality scheme (opc, wonderware, ...) or the good codes.")
-    ] = None,
-    rows_every: Annotated[
-        str | None, _reading(help="For a file without times: the time between rows.")
-    ] = None,
-    rows_from: Annotated[
-        str | None, _reading(help="For a file without times: the time of its first row.")
-    ] = None,
-) -> None:
-    """The keyword arguments of `plantsense.read`."""
+reading_options = [_declared(each, "Reading files") for each in options_of(ReadOptions).values()]
 
 
-def choosing(
-    tags: Annotated[list[str] | None, _choosing(help="Use only these; * is a wildcard.")] = None,
-    exclude: Annotated[list[str] | None, _choosing(help="Leave out these tags.")] = None,
-    start: Annotated[str | None, _choosing("--from", help="The first time to use.")] = None,
-    end: Annotated[str | None, _choosing("--to", help="The last time to use.")] = None,
-    skip: Annotated[list[str] | None, _choosing(help="Leave out a period, START..END.")] = None,
-    when: Annotated[str | None, _choosing(help='Work only while, say, "FI101 > 20".')] = None,
-    derive: Annotated[list[str] | None, _choosing(help='Add a tag: "ratio = A / B".')] = None,
-    every: Annotated[str | None, _choosing(help="Average to one row per, say, 5min.")] = None,
-    keep_shutdowns: Annotated[
-        bool | None, _choosing("--keep-shutdowns", help="Learn from likely shutdowns too.")
-    ] = None,
-    allow_leaks: Annotated[
-        bool | None, _choosing("--allow-leaks", help="Keep inputs that give the answer away.")
-    ] = None,
-) -> None:
-    """The keyword arguments by which every job's class chooses its data."""
+def model_options(declaration: type) -> Parameters:
+    return [
+        _declared(option, "Choosing data" if name in options_of(Selection) else None)
+        for name, option in options_of(declaration).items()
+    ]
 
 
-_GROUPS: dict[str, Callable[..., None]] = {"reading": reading, "choices": choosing}
+def extra_tables(*tables: ExtraTable) -> Parameters:
+    kinds = {True: list[Path] | None, False: Path | None}
+    return [
+        _parameter(table.name, Annotated[kinds[table.several_files], typer.Option(help=table.help)])
+        for table in tables
+    ]
 
 
-def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's `reading` and `choices` parameters by the options of those groups.
+def read_extra_tables(paths: Mapping[str, Any], reading: ReadOptions) -> dict[str, Any]:
+    return {
+        table.name: table.read(paths[table.name], site_wide(reading))
+        for table in EXTRA_TABLES
+        if table.name in paths
+    }
 
-    The command receives each as a dict of the options that were given.
+
+def with_options(**groups: Parameters) -> Callable[[Command], Command]:
+    """Put a group of options in place of each named parameter of a command.
+
+    The command receives the group as a dict of the options that were given.
     """
-    own = inspect.signature(command).parameters
-    groups = {n: inspect.signature(group).parameters for n, group in _GROUPS.items() if n in own}
-    parameters = [p for name, p in own.items() if name not in groups]
-    parameters += [p for group in groups.values() for p in group.values()]
 
-    @functools.wraps(command)
-    def gathered(**options: Any) -> None:
-        for name in filter(options.get, ("files", "lab")):
-            options[name] = [match for path in options[name] for match in _matches(path)]
-        _check_outputs(options)
-        for name, group in groups.items():
-            options[name] = {key: v for key in group if (v := options.pop(key)) is not None}
-        command(**options)
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command).parameters.values()
+        parameters = [
+            each.replace(kind=each.KEYWORD_ONLY) for p in own for each in groups.get(p.name, [p])
+        ]
 
-    by_keyword = [p.replace(kind=p.KEYWORD_ONLY) for p in parameters]
-    vars(gathered)["__signature__"] = inspect.Signature(by_keyword)
-    gathered.__annotations__ = {p.name: p.annotation for p in parameters}
-    return gathered
+        @functools.wraps(command)
+        def gathered(**given: Any) -> None:
+            for name, paths in given.items():
+                if isinstance(paths, list) and all(isinstance(path, Path) for path in paths):
+                    given[name] = [match for path in paths for match in _matches(path)]
+            _check_outputs(given)
+            for name, group in groups.items():
+                given[name] = {p.name: v for p in group if (v := given.pop(p.name)) is not None}
+            try:
+                checked(ReadOptions, given.get("reading", {}))
+                command(**given)
+            except OptionError as fault:
+                flag = "--" + fault.option.replace("_", "-")
+                flag = _DECLARED[fault.option].flag if fault.option in _DECLARED else flag
+                raise PlantsenseError(f"{flag}: {fault.problem}") from None
+
+        vars(gathered)["__signature__"] = inspect.Signature(parameters)
+        gathered.__annotations__ = {p.name: p.annotation for p in parameters}
+        return gathered
+
+    return decorate
 
 
 def _matches(path: Path) -> list[Path]:
@@ -135,7 +152,7 @@ def _matches(path: Path) -> list[Path]:
     return [*map(Path, found)] or [path]
 
 
-def _check_outputs(options: Settings) -> None:
+def _check_outputs(options: Mapping[str, Any]) -> None:
     """Before any work is done, and so that a slip of the keyboard cannot overwrite an input."""
     given = [v for value in options.values() for v in (value if type(value) is list else [value])]
     paths = [value.resolve() for value in given if isinstance(value, Path)]
@@ -150,31 +167,8 @@ def spread_lists(words: list[str]) -> list[str]:
     """Turn `--tags A B` into `--tags A --tags B`, which is what the parser understands."""
     spread: list[str] = []
     for word in words:
-        continues = len(spread) > 1 and spread[-2] in LIST_OPTIONS
+        continues = len(spread) > 1 and spread[-2] in _TAG_LISTS
         if continues and not word.startswith("-") and not os.path.isfile(word):  # noqa: PTH113
             spread.append(spread[-2])
         spread.append(word)
     return spread
-
-
-def check_row_times(model: "Model", options: Settings) -> None:
-    """Rows without times always start in 2000, so newer ones would pass for the training rows."""
-    from plantsense.data.periods import parse_time
-    from plantsense.data.reading import FIRST_ROW
-    from plantsense.data.table import moment
-
-    intake, zone = model.fitted_.intake, options.get("timezone")
-    if "rows_every" not in options or "rows_from" in options or not intake.trained:
-        return
-    if intake.trained[0] <= parse_time(FIRST_ROW, zone) + intake.period_micros <= intake.trained[1]:
-        after = moment(intake.trained[1] + intake.period_micros, zone)
-        raise PlantsenseError(
-            "These rows would get the times of the training rows; give --rows-from "
-            f"{after:%Y-%m-%dT%H:%M:%S} if they came later, or --rows-from {FIRST_ROW} if they "
-            "are those rows."
-        )
-
-
-def for_lab(options: Settings) -> Settings:
-    """The reading options that hold for a site, and so for its lab sheets as for its exports."""
-    return {key: options[key] for key in ("timezone", "day_first", "decimal") if key in options}

@@ -5,14 +5,14 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from plantsense.cli.options import ModelFile, Report, with_shared_options
-from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.cli.options import ModelFile, Report, with_options
+from plantsense.errors import unknown_name
 
 app = Typer()
 
 
 @app.command()
-@with_shared_options
+@with_options()
 def simulate(
     model_file: ModelFile,
     plant: Annotated[
@@ -29,19 +29,16 @@ def simulate(
     report: Report = None,
 ) -> None:
     """Run a controller through set-point and load changes, beside a tuned PID."""
-    from plantsense.data.writing import write_table
-    from plantsense.models.controller import Controller
-    from plantsense.models.loading import load
+    from plantsense.io.writing import write_table
+    from plantsense.jobs.controller.model import Controller
     from plantsense.plants.cooler import Cooler
     from plantsense.plants.ph_tank import PhTank
 
     plants = {"ph-tank": PhTank, "cooler": Cooler}
     if plant is not None and plant not in plants:
         raise unknown_name("built-in plant", plant, plants)
-    model = load(model_file)
-    if not isinstance(model, Controller):
-        raise PlantsenseError(f"{model_file} is a {model.job}; only a controller can be simulated.")
-    seconds = model.fitted_.intake.period_micros / 1e6
+    model = Controller.load(model_file)
+    seconds = model.fitted_.preprocessor.period_micros / 1e6
     trial = model.simulate(
         None if plant is None else plants[plant](seconds=seconds),
         setpoints=setpoint or (),

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from plantsense.data.durations import MICROSECOND, format_duration
 from plantsense.data.limits import check_size
-from plantsense.data.table import TIME, Table, counted, micros, moment, stamps, tags_of, zone_of
+from plantsense.data.table import TIME, Table, micros, stamps, tags_of, zone_of
+from plantsense.durations import MICROSECOND, format_duration
 from plantsense.errors import PlantsenseError
+from plantsense.text import counted
+from plantsense.times import from_micros
 
 PATIENCE = 5  # a silence this many times a tag's longest usual one is an outage
 _ROUND_SECONDS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600)
@@ -138,7 +140,7 @@ class _Grid:
         starts, stops = np.r_[0, gaps + 1], np.r_[gaps + 1, len(times)]
         first, last = -(-times[starts] // step), -(-times[stops - 1] // step)
         lengths = last - first + 1
-        span = " to ".join(f"{moment(time):%Y-%m-%d}" for time in times[[0, -1]])
+        span = " to ".join(f"{from_micros(time):%Y-%m-%d}" for time in times[[0, -1]])
         what = f"A grid of {format_duration(step * MICROSECOND)} from {span}"
         remedy = "check those dates, or choose a longer --every"
         check_size(int(lengths.sum()), tags, what, remedy)

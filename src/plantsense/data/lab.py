@@ -2,28 +2,69 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from plantsense.data.durations import MICROSECOND
 from plantsense.data.sentinels import is_surely_sentinel
 from plantsense.data.table import REPORTED, TIME, micros, tags_of
+from plantsense.durations import MICROSECOND
 from plantsense.errors import PlantsenseError, unknown_name
 
 
 @dataclass(frozen=True)
 class LabResults:
-    """Times are in microseconds. A correction is a later entry with the same `sampled`."""
+    """Results in order of arrival, with times in microseconds.
 
-    sampled: np.ndarray
-    reported: np.ndarray
-    values: np.ndarray
+    A correction is a later entry with the same `sampled`.
+    """
+
+    sampled: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    reported: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    values: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(self.sampled[rows], self.reported[rows], self.values[rows])
+
+    def final(self) -> Self:
+        """The last word on each sample, in order of sample time."""
+        _, from_the_end = np.unique(self.sampled[::-1], return_index=True)
+        return self[len(self) - 1 - from_the_end]
+
+    def adding(self, results: Self) -> Self:
+        joined = type(self)(
+            np.concatenate([self.sampled, results.sampled]),
+            np.concatenate([self.reported, results.reported]),
+            np.concatenate([self.values, results.values]),
+        )
+        return joined[np.argsort(joined.reported, kind="stable")]
+
+    def first_rows(self, times: np.ndarray, last_time: int) -> np.ndarray:
+        """The first of the rows at `times` that may use each result; `len(times)` if none may.
+
+        A result waits until it is reported and until the row it describes has run, so that no
+        estimate holds its own answer. `last_time` is that of the row before these.
+        """
+        described = np.searchsorted(times, self.sampled) + (self.sampled > last_time)
+        return np.maximum(np.searchsorted(times, self.reported), described).clip(max=len(times))
+
+    def latest(self, times: np.ndarray, max_age: int) -> np.ndarray:
+        """At each time, the most recently sampled result known by then; NaN if it is too old."""
+        if not len(self):
+            return np.full(len(times), np.nan)
+        known_at = np.maximum(self.reported, self.sampled + 1)
+        known = self[np.argsort(known_at, kind="stable")]
+        is_newest = known.sampled == np.maximum.accumulate(known.sampled)
+        newest = np.maximum.accumulate(np.where(is_newest, np.arange(len(known)), 0))
+        count = np.searchsorted(np.sort(known_at), times, side="right")
+        chosen = known[newest[count - 1]]
+        return np.where((count > 0) & (times - chosen.sampled <= max_age), chosen.values, np.nan)
 
 
 def find_tag(name: str, known: Iterable[str]) -> str:
@@ -80,3 +121,15 @@ def _is_new(values: np.ndarray, follows_a_reading: np.ndarray) -> np.ndarray:
     analyser = (position >= 10) & (change_rate > 0.7) & (repeats < 3)
     lone = ~follows_a_reading & (change_rate > 0.2)
     return changed | analyser | lone
+
+
+def reach(period: int) -> int:
+    """How long before a row's stamp a sample may be taken and still belong to it."""
+    return 2 * period
+
+
+def rows_described(times: np.ndarray, sampled: np.ndarray, period: int) -> np.ndarray:
+    """The first row stamped at or after each sample, or -1 if that row is not close enough."""
+    rows = np.searchsorted(times, sampled)
+    early_by = np.append(times, np.iinfo(np.int64).max // 2)[rows] - sampled
+    return np.where(early_by <= reach(period), rows, -1)

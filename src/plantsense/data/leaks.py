@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.sums import Sums, rounding_errors
-from plantsense.data.table import listed
 from plantsense.errors import PlantsenseError
+from plantsense.text import listed
 
 _ROWS = 1000
 _FLUKE = 1e-6

@@ -1,45 +1,60 @@
-"""What a user can settle that a file cannot."""
+"""The options that choose the tags and rows that a model learns from."""
 
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from collections.abc import Sequence
+from dataclasses import InitVar, dataclass
+from datetime import date, timedelta
+from typing import Annotated, Any
 
-import polars as pl
-
-from plantsense.errors import PlantsenseError
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """The keywords of `read`, which describes them."""
-
-    timezone: str | None = None
-    day_first: bool | None = None
-    encoding: str | None = None
-    sheet: str | int | None = None
-    time: str | None = None
-    quality: str | None = None
-    decimal: str | None = None
-    rows_every: str | timedelta | None = None
-    rows_from: str | datetime | None = None
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise PlantsenseError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
-        try:
-            "x".encode(self.encoding or "utf-8")
-        except (LookupError, ValueError):
-            raise PlantsenseError(
-                f"There is no text encoding {self.encoding!r}; try one like cp1252."
-            ) from None
-        if self.timezone is not None and not _is_zone(self.timezone):
-            raise PlantsenseError(
-                f"There is no time zone {self.timezone!r}; give one like Europe/Berlin or UTC."
-            )
+from plantsense.options import Option, Options
+from plantsense.options.kinds import Duration, Flag, Period, Several, Tag, Text, Time
 
 
-def _is_zone(name: str) -> bool:
-    try:
-        kind = pl.Series([0]).cast(pl.Datetime).dt.replace_time_zone(name).dtype
-    except (pl.exceptions.PolarsError, TypeError):
-        return False
-    return bool(getattr(kind, "time_zone", None))
+class Condition(Text):
+    def check(self, value: Any) -> str:
+        from plantsense.data.expressions import Expression  # It needs NumPy, and --help does not.
+
+        if text := super().check(value):
+            Expression(text)
+        return text
+
+
+class Formula(Text):
+    def check(self, value: Any) -> str:
+        from plantsense.data.expressions import parse_derived
+
+        parse_derived(text := super().check(value))
+        return text
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Selection(Options):
+    tags: Annotated[
+        Sequence[str], Option("Use only these tags; * is a wildcard.", Several(Tag()))
+    ] = ()
+    exclude: Annotated[Sequence[str], Option("Leave out these tags.", Several(Tag()))] = ()
+    # Kept as `start_time`, since a model's `start` is the method that starts a stream.
+    start: InitVar[
+        Annotated[
+            str | date | None,
+            Option("The first time to use.", Time(), "from", attribute="start_time"),
+        ]
+    ] = None
+    end: Annotated[str | date | None, Option("The last time to use.", Time(), "to")] = None
+    skip: Annotated[
+        Sequence[str | date | tuple[str | date | None, str | date | None]],
+        Option("Leave out a period, START..END.", Several(Period())),
+    ] = ()
+    when: Annotated[
+        str | None,
+        Option('Work only while this holds: "FI101 > 20".', Condition(), is_purpose=True),
+    ] = None
+    derive: Annotated[Sequence[str], Option('Add a tag: "ratio = A / B".', Several(Formula()))] = ()
+    every: Annotated[
+        str | timedelta | None, Option("Average to one row in this time: 5min.", Duration())
+    ] = None
+    keep_shutdowns: Annotated[bool, Option("Learn from likely shutdowns too.", Flag())] = False
+    allow_leaks: Annotated[bool, Option("Keep inputs that give the answer away.", Flag())] = False
+
+    def __post_init__(self, start: str | date | None) -> None:
+        self.start_time = start
+        self.check_options()

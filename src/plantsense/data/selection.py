@@ -3,64 +3,26 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
 
-from plantsense.data.durations import parse_duration
 from plantsense.data.expressions import Expression, parse_derived
 from plantsense.data.grid import is_regular, on_grid, period_of
-from plantsense.data.periods import (
-    ALWAYS,
-    Period,
-    mask_of,
-    parse_period,
-    parse_time,
-    periods_of,
-    runs_of,
-)
+from plantsense.data.options import Selection
+from plantsense.data.periods import Period, mask_of, periods_of, runs_of
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.shutdowns import shutdown_runs
 from plantsense.data.stretches import frozen_runs, ramp_runs
-from plantsense.data.table import REPORTED, TIME, Table, counted, listed, micros, tags_of, zone_of
+from plantsense.data.table import REPORTED, TIME, Table, micros, tags_of, zone_of
 from plantsense.data.tags import match_tags, why_unusable
+from plantsense.durations import parse_duration
 from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.text import counted, listed
+from plantsense.times import ALWAYS, parse_period, parse_time
 
-__all__ = ["Period", "Selected", "Selection", "select"]
 _LONG_OUTAGE = 50
-
-
-@dataclass(frozen=True)
-class Selection:
-    """What the user chose, as text, which is how a model file keeps it."""
-
-    tags: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    start: str | None = None
-    end: str | None = None
-    skip: tuple[str, ...] = ()
-    when: str | None = None
-    derive: tuple[str, ...] = ()
-    every: str | None = None
-    keep_shutdowns: bool = False
-    allow_leaks: bool = False
-
-    def __post_init__(self) -> None:
-        """Python callers may give lists, lone strings, datetimes, pairs of them and timedeltas."""
-        for name in ("tags", "exclude", "skip", "derive"):
-            given = getattr(self, name)
-            items = () if given is None else [given] if isinstance(given, str | date) else given
-            object.__setattr__(self, name, tuple(map(_as_text, items)))
-        for name in ("start", "end", "every"):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, _as_text(getattr(self, name)))
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, tuple | list):
-        return "..".join("" if end is None else str(end) for end in value)
-    return f"{value.total_seconds():f}s" if isinstance(value, timedelta) else str(value)
 
 
 @dataclass
@@ -117,7 +79,7 @@ def _reported_late(table: Table) -> list[str]:
     return late if 2 * reported.height < table.height else []
 
 
-def _put_on_grid(chosen: Selected, every: str | None) -> None:
+def _put_on_grid(chosen: Selected, every: str | timedelta | None) -> None:
     table = chosen.table
     if every:
         chosen.period = parse_duration(every)
@@ -148,12 +110,12 @@ def _derive(chosen: Selected, text: str) -> str:
 
 
 def _keep_periods(chosen: Selected, selection: Selection) -> None:
-    if not (selection.start or selection.end or selection.skip):
+    if not (selection.start_time or selection.end or selection.skip):
         return
     if TIME not in chosen.table.columns:
         raise PlantsenseError("--from, --to and --skip need times, and the table has none.")
     zone, times = zone_of(chosen.table), micros(chosen.table[TIME])
-    start = parse_time(selection.start, zone) if selection.start else -ALWAYS
+    start = parse_time(selection.start_time, zone) if selection.start_time else -ALWAYS
     end = parse_time(selection.end, zone, end=True) if selection.end else ALWAYS
     outside = (times < start) | (times > end)
     if len(times) and outside.all():

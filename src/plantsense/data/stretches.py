@@ -4,12 +4,46 @@ Set points hold still and compressed tags are all straight lines, so a stretch c
 far longer than is usual for its tag.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from plantsense.data.periods import runs_of
 
 SHORTEST = 20
+REST_TOLERANCE = 0.01  # of the usual range
+_FEWEST_FROZEN_ROWS = 12
 _NONE = np.empty((0, 2), int)
+
+
+class FrozenRule(NamedTuple):
+    """A tag is frozen once a value has repeated `frozen_after` times, unless it rests there.
+
+    A tag may rest at an end of its range, as a shut valve does. NaN means that it does not.
+    """
+
+    low_rest: float
+    high_rest: float
+    frozen_after: float
+
+    @classmethod
+    def learn(cls, good: np.ndarray, low: float, high: float) -> Self:
+        """From a tag's good readings in order of time, and their range."""
+        starts = np.flatnonzero(np.diff(good, prepend=np.nan) != 0)
+        lengths = np.diff(starts, append=len(good))
+        low, high = [end if _rests_at(end, good, high - low) else np.nan for end in (low, high)]
+        if len(starts) < 20:
+            return cls(low, high, np.inf)  # A set point or a switch: holding still is what it does.
+        # The two longest stretches may be faults in the training data; a third makes it a habit.
+        ranks = [int(0.99 * (len(lengths) - 1)), len(lengths) - 3]
+        common, habit = np.partition(lengths, ranks)[ranks]
+        return cls(low, high, max(_FEWEST_FROZEN_ROWS, 5 * common, 2 * habit))
+
+
+def _rests_at(end: float, good: np.ndarray, span: float) -> bool:
+    """A stopped pump's flow may flicker about zero for a time, and then stand still."""
+    near = good[np.abs(good - end) <= REST_TOLERANCE * span]
+    return len(near) > 0.05 * len(good) + 3 or len(near[near == end]) > 3
 
 
 def resolution(values: np.ndarray) -> float:

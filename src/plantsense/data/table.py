@@ -1,15 +1,29 @@
 """The one clean table that every file and frame becomes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from zoneinfo import ZoneInfo
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
+from plantsense.files import PathLike
+
 TIME = "time"
 REPORTED = "reported"
+FIRST_ROW = "2000-01-01"  # where rows that are given times start by default
+
+
+class PandasFrame(Protocol):
+    """A pandas DataFrame, told without importing pandas."""
+
+    @property
+    def iloc(self) -> Any: ...
+
+
+# Wherever data is taken.
+Source = PathLike | Sequence[PathLike] | pl.DataFrame | pl.LazyFrame | PandasFrame
 
 
 @dataclass
@@ -21,6 +35,7 @@ class About:
     sources: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     bad: dict[str, dict[str, int]] = field(default_factory=dict)  # tag, then cause, then count
+    default_times: bool = False  # whether the rows had no times, and got some from FIRST_ROW on
 
 
 class Table(pl.DataFrame):
@@ -63,18 +78,3 @@ def micros(series: pl.Series) -> np.ndarray:
 def stamps(times: np.ndarray, zone: str | None = None) -> pl.Series:
     """The `time` column whose `micros` are `times`."""
     return pl.Series(TIME, times, pl.Int64).cast(pl.Datetime("us", zone))
-
-
-def moment(time: int, zone: str | None = None) -> datetime:
-    """One of `micros` as a datetime."""
-    naive = datetime(1970, 1, 1) + timedelta(microseconds=int(time))
-    return naive.replace(tzinfo=UTC).astimezone(ZoneInfo(zone)) if zone else naive
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
-def listed(names: list[str], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.lab import find_tag
-from plantsense.data.reader.vendors import ROW_ID, plain
+from plantsense.data.names import ROW_ID, plain
 from plantsense.errors import PlantsenseError
 
 MAX_STATES = 50

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from plantsense.data.writing import write_table
+from plantsense.io.writing import write_table
 from plantsense.plants.furnace import FAULTS, simulate_furnace
 
 TITLE = "Furnace: recognise its states, then catch an air leak and name the tags that show it"

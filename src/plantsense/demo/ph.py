@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from plantsense.data.writing import write_table
+from plantsense.io.writing import write_table
 from plantsense.plants.ph_tank import PhTank
 
 TITLE = "pH tank: learn a controller from a step test, and run it beside a tuned PID"

@@ -1,1 +1,1 @@
-"""Splits, baselines and metrics: one source for `fit`, reports and benchmarks."""
+"""Scoring that all jobs share: losses over time, tests of significance, changes in the inputs."""

@@ -6,11 +6,11 @@ from typing import Literal, Self
 
 import numpy as np
 
-from plantsense.data.periods import ALWAYS
 from plantsense.evaluation.calendar import Calendar
-from plantsense.evaluation.chance import CLEARLY
-from plantsense.evaluation.measures import Track
-from plantsense.evaluation.tally import Tally
+from plantsense.evaluation.losses import LossSeries
+from plantsense.evaluation.performance import Performance
+from plantsense.evaluation.significance import CLEARLY
+from plantsense.times import ALWAYS
 
 State = Literal["too few", "holds", "maybe worse", "worse"]
 _BY_GRAVITY: tuple[State, ...] = ("too few", "holds", "maybe worse", "worse")
@@ -29,18 +29,18 @@ class PeriodScore:
     state: State
 
     @classmethod
-    def of(cls, label: str, before: Track, after: Track, start: int, end: int) -> Self:
-        measure, now = after.measure, after.tally.between(start, end)
-        then = before.tally.like(now)
-        figure = measure.of(now)
-        expected = measure.of(then) if measure.aim is None else measure.aim
-        limit = measure.limit(expected)
+    def of(cls, label: str, before: Performance, after: Performance, start: int, end: int) -> Self:
+        metric, now = after.metric, after.losses.between(start, end)
+        then = before.losses.like(now)
+        figure = metric.of(now)
+        expected = metric.of(then) if metric.aim is None else metric.aim
+        limit = metric.limit(expected)
         state: State = "holds"
-        if now.count < measure.fewest:
+        if now.count < metric.fewest:
             state = "too few"
         elif not figure <= limit:
-            state = "worse" if _is_clearly_above(now, then, measure.aim) else "maybe worse"
-        plain = measure.of(after.plain.between(start, end))
+            state = "worse" if _is_clearly_above(now, then, metric.aim) else "maybe worse"
+        plain = metric.of(after.plain.between(start, end))
         return cls(label, now.count, figure, expected, limit, plain, state)
 
 
@@ -54,24 +54,24 @@ class Accuracy:
     deciding: PeriodScore
 
     @classmethod
-    def of(cls, before: Track, after: Track, calendar: Calendar) -> Self:
+    def of(cls, before: Performance, after: Performance, calendar: Calendar) -> Self:
         edges = calendar.edges
         spans = zip(calendar.labels, pairwise(edges), strict=True)
         periods = [PeriodScore.of(label, before, after, *span) for label, span in spans]
         overall = PeriodScore.of("the new data", before, after, -ALWAYS, ALWAYS)
         counts = np.array([period.count for period in periods])
-        first = calendar.latest(counts, 2 * after.measure.fewest)
+        first = calendar.latest(counts, 2 * after.metric.fewest)
         label = calendar.since(first, int(np.flatnonzero(counts)[-1]))
         latest = PeriodScore.of(label, before, after, edges[first], ALWAYS)
         # An earlier bad spell is forgiven only if the latest periods hold, on every class.
-        tested = after.tally.between(edges[first], ALWAYS).groups
-        settled = latest.state == "holds" and np.isin(after.tally.groups, tested).all()
+        tested = after.losses.between(edges[first], ALWAYS).groups
+        settled = latest.state == "holds" and np.isin(after.losses.groups, tested).all()
         scores = [latest] if settled else [latest, overall]
         deciding = max(scores, key=lambda score: _BY_GRAVITY.index(score.state))
         return cls([period for period in periods if period.count], overall, latest, deciding)
 
 
-def _is_clearly_above(now: Tally, then: Tally, aim: float | None) -> bool:
+def _is_clearly_above(now: LossSeries, then: LossSeries, aim: float | None) -> bool:
     """The two margins must not overlap: a lucky test at the fit has a small margin as well."""
     highest = then.mean + CLEARLY * then.standard_error if aim is None else aim
     return now.mean - CLEARLY * now.standard_error > highest

@@ -7,9 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from plantsense.core.clock import to_micros
-from plantsense.data.periods import ALWAYS
-from plantsense.data.table import moment
+from plantsense.times import ALWAYS, from_micros, to_micros
 
 _DAY = 86_400_000_000
 _WEEK_OF = "the week of "
@@ -30,7 +28,7 @@ class Calendar:
     @classmethod
     def over(cls, start: int, end: int, zone: str | None) -> Self:
         """By the plant's own clock. Weeks begin on Monday."""
-        first, last = (np.datetime64(moment(time, zone).date()) for time in (start, end))
+        first, last = (np.datetime64(from_micros(time, zone).date()) for time in (start, end))
         if end - start >= 56 * _DAY:
             unit, form = "month", "%b %Y"
             dates = np.arange(first.astype("M8[M]"), last.astype("M8[M]") + 1)

@@ -5,17 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from plantsense.core.intake import Intake
-from plantsense.dynamics.holding import FROZEN, MISSING, OUT_OF_RANGE
 from plantsense.evaluation.calendar import Calendar
-from plantsense.evaluation.text import percent
-from plantsense.evaluation.thinning import thin
+from plantsense.numerics.thinning import thin
+from plantsense.runtime.limits import FROZEN, HUGE, MISSING, OUT_OF_RANGE
+from plantsense.runtime.preprocessing import Preprocessor
+from plantsense.text import percent
 
 FAULTS = {"out of range": OUT_OF_RANGE, "frozen": FROZEN, "missing": MISSING}
 _NOTABLE_SHARE = 0.1
 _NOTABLE_SHIFT = 0.25  # of the usual range
 _WILD_SHIFT = 5.0  # as after a change of unit
-_LARGEST_READING = 1e30
 
 
 @dataclass(frozen=True)
@@ -34,22 +33,28 @@ class InputChange:
     values: np.ndarray
 
     @classmethod
-    def of(cls, intake: Intake, times: np.ndarray, values: np.ndarray, calendar: Calendar) -> Self:
-        """`intake` is that of this input alone."""
-        block = _passing_wild(intake).admit(intake.start(), times, values[:, None].copy()).block
+    def of(
+        cls, preprocessor: Preprocessor, times: np.ndarray, values: np.ndarray, calendar: Calendar
+    ) -> Self:
+        """`preprocessor` is that of this input alone."""
+        block = (
+            _passing_wild(preprocessor)
+            .process(preprocessor.start(), times, values[:, None].copy())
+            .block
+        )
         quality, starts = block.quality[:, 0], np.searchsorted(block.times, calendar.edges)
         counts = np.diff(starts)
         first = starts[calendar.latest(counts, 1)]
         readings = np.where(quality == MISSING, np.nan, block.values[:, 0])
         latest = readings[first:][quality[first:] != MISSING]
         faults = np.diff(np.searchsorted(np.flatnonzero(quality), starts))
-        (tag,), shown = intake.tags, thin(readings, 2000)
+        (tag,), shown = preprocessor.tags, thin(readings, 2000)
         return cls(
             tag,
-            intake.units.get(tag, ""),
-            float(intake.guard.limits[0, 2]),
-            float(intake.guard.limits[0, 3]),
-            float(intake.guard.usual[0]),
+            preprocessor.units.get(tag, ""),
+            float(preprocessor.limits.low[0]),
+            float(preprocessor.limits.high[0]),
+            float(preprocessor.limits.median[0]),
             float(np.median(latest)) if len(latest) else np.nan,
             {name: float(np.mean(quality[first:] == code)) for name, code in FAULTS.items()},
             faults / np.where(counts, counts, np.nan),
@@ -85,8 +90,7 @@ class InputChange:
         )
 
 
-def _passing_wild(intake: Intake) -> Intake:
+def _passing_wild(preprocessor: Preprocessor) -> Preprocessor:
     """A model may take a far reading for a missing one; here a change of unit must show as such."""
-    limits = intake.guard.limits.copy()
-    limits[:, :2] = -_LARGEST_READING, _LARGEST_READING
-    return replace(intake, guard=replace(intake.guard, limits=limits))
+    huge = np.full(1, HUGE)
+    return replace(preprocessor, limits=replace(preprocessor.limits, lowest=-huge, highest=huge))

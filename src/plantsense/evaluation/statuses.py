@@ -4,7 +4,7 @@ from collections import Counter
 
 import polars as pl
 
-from plantsense.data.table import counted
+from plantsense.text import counted
 
 
 class StatusCounts:

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from plantsense.data.periods import ALWAYS
 from plantsense.data.table import REPORTED, TIME, Table, micros
 from plantsense.fleet.records import Learned
-from plantsense.models.base import Model
-from plantsense.models.loading import model_class
+from plantsense.jobs import model_class
+from plantsense.jobs.model import AnyModel
+from plantsense.times import ALWAYS
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Material:
         given = {"lab": self.lab, "events": self.events}
         return {name: table for name, table in given.items() if table is not None}
 
-    def fit(self, job: str, settings: dict[str, Any]) -> Model:
+    def fit(self, job: str, settings: dict[str, Any]) -> AnyModel:
         unfitted: Any = model_class(job)(**settings)
         return unfitted.fit(self.table, **self.extras)
 
@@ -49,21 +49,21 @@ class Material:
             known = pl.col(REPORTED).dt.epoch("us").fill_null(known)
         return replace(early, lab=_filtered(self.lab, known <= place))
 
-    def chosen_by(self, model: Model) -> np.ndarray:
+    def chosen_by(self, model: AnyModel) -> np.ndarray:
         """The rows that its fit did not leave out."""
         chosen = np.ones(len(self.places), bool)
         for start, end in left_out(model):
             chosen[slice(*np.searchsorted(self.places, [start, end + 1]))] = False
         return chosen
 
-    def learned_by(self, model: Model) -> Learned:
+    def learned_by(self, model: AnyModel) -> Learned:
         """For a model that was fitted on this material."""
         last = int(self.places[self.chosen_by(model)][-1])
         return Learned(last, self._digest(last))
 
-    def last_seen(self, model: Model, learned: Learned | None) -> int | None:
+    def last_seen(self, model: AnyModel, learned: Learned | None) -> int | None:
         """The place after which the rows are new to an earlier model, if that can be known."""
-        if trained := model.fitted_.intake.trained:
+        if trained := model.fitted_.preprocessor.trained:
             return trained[1] if self._is_timed else None
         return learned.last if learned and learned.digest == self._digest(learned.last) else None
 
@@ -80,10 +80,10 @@ class Material:
         return digest.hexdigest()
 
 
-def left_out(model: Model) -> list[tuple[int, int]]:
+def left_out(model: AnyModel) -> list[tuple[int, int]]:
     """The periods that a fit passed over, as skipped, shut down or the like."""
     periods = [(start, end) for start, end, _ in model.fitted_.provenance.left_out]
-    trained = model.fitted_.intake.trained
+    trained = model.fitted_.preprocessor.trained
     return [*periods, (trained[1] + 1, ALWAYS)] if trained else periods
 
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from plantsense.core.provenance import sha256
-from plantsense.data.options import ReadOptions
-from plantsense.data.sources import blaming
 from plantsense.errors import PlantsenseError
+from plantsense.files import sha256
 from plantsense.fleet.recipes import Recipe, Source
 from plantsense.fleet.settings import HINTS, FileOptions, FleetSettings
+from plantsense.io.sources import blaming
 from plantsense.settings import load_settings
 
 _SITE_WIDE = ("timezone", "day_first", "decimal")  # These hold for lab sheets and events too.
@@ -30,8 +29,8 @@ class Plan:
         """Raises PlantsenseError if one of the model's files is not there."""
         options = self.settings.options_of(name)
         reading = {key: options.pop(key) for key in FileOptions.model_fields if key in options}
-        site_wide = ReadOptions(**{key: reading.get(key) for key in _SITE_WIDE})
-        sources = [Source(self._paths(options.pop("files")), ReadOptions(**reading))]
+        site_wide = tuple((key, reading[key]) for key in _SITE_WIDE if key in reading)
+        sources = [Source(self._paths(options.pop("files")), tuple(reading.items()))]
         if "lab" in options:
             sources.append(Source(self._paths(options.pop("lab")), site_wide))
         if "events" in options:

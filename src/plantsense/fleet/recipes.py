@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from plantsense import __version__
-from plantsense.data.options import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -15,7 +14,7 @@ class Source:
     """Files that are read together into one table. Equal sources are read once."""
 
     paths: tuple[Path, ...]
-    options: ReadOptions
+    options: tuple[tuple[str, Any], ...]
     holds_events: bool = False
 
 
@@ -32,6 +31,6 @@ class Recipe:
     @property
     def key(self) -> str:
         """Changes with whatever could change the model, but not if the folder is moved."""
-        reading = [(len(source.paths), vars(source.options)) for source in self.sources]
+        reading = [(len(source.paths), source.options) for source in self.sources]
         facts = [__version__, self.job, self.arguments, reading, self.files]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

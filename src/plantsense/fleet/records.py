@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
-from plantsense.evaluation.standing import Standing
+from plantsense.verdict import Level
 
 
 class Outcome(StrEnum):
@@ -32,7 +32,7 @@ class Record:
     outcome: Outcome
     remark: str = ""
     verdict: str = ""
-    standing: Standing = "bad"
+    standing: Level = "bad"
     key: str = ""
     model_digest: str = ""
     learned: Learned | None = None

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
 
-from plantsense.data.durations import parse_duration
+from plantsense.durations import parse_duration
 from plantsense.settings import File, Name, ReadingOptions, Section, Text, Zone
 
 T = TypeVar("T")

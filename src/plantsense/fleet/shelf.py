@@ -9,11 +9,12 @@ from typing import Any
 import joblib
 import polars as pl
 
-from plantsense.data.options import ReadOptions
-from plantsense.data.reading import read_events, read_files
-from plantsense.data.table import listed
 from plantsense.fleet.parcels import Parcel
 from plantsense.fleet.recipes import Source
+from plantsense.io.options import ReadOptions
+from plantsense.io.reading import read_events, read_files
+from plantsense.options import checked
+from plantsense.text import listed
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ class Shelf:
     def __init__(self, folder: Path, sources: Iterable[Source]) -> None:
         self._folder = folder
         self._shelved: dict[Source, Path | Exception] = {}
-        self._parsed: dict[ReadOptions, dict[Path, Any]] = defaultdict(dict)
+        self._parsed: dict[Any, dict[Path, Any]] = defaultdict(dict)
         self._uses = Counter((path, s.options) for s in set(sources) for path in s.paths)
 
     def file_of(self, source: Source) -> Path:
@@ -45,8 +46,12 @@ class Shelf:
     def _read(self, source: Source) -> pl.DataFrame:
         log.info("Reading %s", listed([path.name for path in source.paths], 3))
         if source.holds_events:
-            return read_events(*source.paths, **vars(source.options))
-        return read_files([*source.paths], source.options, self._parsed[source.options])
+            return read_events(*source.paths, **dict(source.options))
+        return read_files(
+            [*source.paths],
+            checked(ReadOptions, dict(source.options)),
+            self._parsed[source.options],
+        )
 
     def _release(self, source: Source) -> None:
         for path in source.paths:

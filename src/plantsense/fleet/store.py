@@ -10,14 +10,14 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from plantsense.core.archive import read_bytes, write_bytes
 from plantsense.errors import PlantsenseError
 from plantsense.files import make_folder
 from plantsense.fleet.records import Record, Result, digest
+from plantsense.jobs.loading import loads
 from plantsense.locks import holding_lock
-from plantsense.models.loading import loads
-from plantsense.reports import page_of, write_page
+from plantsense.modelfile.archive import read_bytes, write_bytes
 from plantsense.reports.page import Page
+from plantsense.reports.rendering import write_page
 
 _RECORD = TypeAdapter(Record)
 
@@ -97,7 +97,7 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _page(packed: bytes, name: str) -> Page:
-    return page_of(loads(packed, f"{name}.psm"))
+    return loads(packed, f"{name}.psm").page()
 
 
 def _write_report(path: Path, page: Page) -> None:

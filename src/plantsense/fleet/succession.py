@@ -10,14 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plantsense.data.durations import MICROSECOND, parse_duration
+from plantsense.durations import MICROSECOND, parse_duration
 from plantsense.errors import PlantsenseError
-from plantsense.evaluation.comparison import Comparison
-from plantsense.evaluation.text import first_line
 from plantsense.fleet.material import Material, left_out
 from plantsense.fleet.records import Learned, Outcome
-from plantsense.models.base import Model
-from plantsense.models.reviewing import compare
+from plantsense.jobs.comparison import Comparison, compare
+from plantsense.jobs.model import AnyModel
 
 # These say what a model is for. The other settings say how it is learned, which a score can judge.
 _PURPOSE = (
@@ -36,8 +34,8 @@ class Decision(NamedTuple):
 
 @dataclass(frozen=True)
 class Succession:
-    current: Model
-    refit: Model
+    current: AnyModel
+    refit: AnyModel
     material: Material
     learned: Learned | None  # by the current model
 
@@ -59,7 +57,7 @@ class Succession:
             return False, objection
         if purpose:
             return True, f"Not compared, as the old model had another {', '.join(purpose)}."
-        self.current.fitted_.intake.binding.require(self.material.table.columns)
+        self.current.fitted_.preprocessor.binding.require(self.material.table.columns)
         remark = "No rows are known to be new to the current model, so none can show a better one."
         if len(self._new_places):
             comparison = self._on_new_rows()
@@ -75,8 +73,8 @@ class Succession:
         """A reason to keep the current model, whatever a score says."""
         if self.current.job == self.refit.job == "monitor" and (flood := self._flood()):
             return flood
-        if self.refit.fitted_.evaluation.standing == "bad":
-            return f"The refit fails its own test. {first_line(self.refit.summary())}"
+        if self.refit.verdict_.level == "bad":
+            return f"The refit fails its own test. {self.refit.verdict_}"
         return None
 
     def _flood(self) -> str | None:
@@ -103,14 +101,14 @@ class Succession:
 
     def _can_stand_in(self) -> bool:
         """Not if the current model has learned from older rows than there are now."""
-        intake = self.current.fitted_.intake
-        if intake.trained is None:
+        preprocessor = self.current.fitted_.preprocessor
+        if preprocessor.trained is None:
             return self.material.last_seen(self.current, self.learned) is not None
-        return bool(self.material.places[0] <= intake.trained[0])
+        return bool(self.material.places[0] <= preprocessor.trained[0])
 
-    def _compare(self, holder: Model, cut: int) -> Comparison:
+    def _compare(self, holder: AnyModel, cut: int) -> Comparison:
         challenger, material = self._fitted_until(self.refit, cut), self.material
-        if any(model.fitted_.intake.trained is None for model in (holder, challenger)):
+        if any(model.fitted_.preprocessor.trained is None for model in (holder, challenger)):
             # Samples need no run-up, and a model of them cannot tell which it has seen.
             material = material.rows(material.chosen_by(self.refit) & (material.places > cut))
             return compare(holder, challenger, material.table, **material.extras)
@@ -120,12 +118,12 @@ class Succession:
         }
         return compare(holder, challenger, material.table, **material.extras, **scored)
 
-    def _fitted_until(self, like: Model, cut: int) -> Model:
-        return self.material.known_at(cut, self._lab_delay).fit(like.job, like.settings)
+    def _fitted_until(self, like: AnyModel, cut: int) -> AnyModel:
+        return self.material.known_at(cut, self._lab_delay).fit(like.job, like.get_params())
 
     @property
     def _lab_delay(self) -> int:
-        return parse_duration(self.refit.settings.get("lab_delay", "0s")) // MICROSECOND
+        return parse_duration(self.refit.get_params().get("lab_delay", "0s")) // MICROSECOND
 
     @cached_property
     def _places(self) -> np.ndarray:
@@ -152,9 +150,9 @@ def _cut(places: np.ndarray, held_back: float) -> int:
     return int(places[int((len(places) - 1) * (1 - held_back))])
 
 
-def _settings(model: Model) -> dict[str, Any]:
+def _settings(model: AnyModel) -> dict[str, Any]:
     """Alike however they were written: 2h or 120min, the class 0 or "0"."""
-    settings = {name: value for name, value in model.settings.items() if value is not None}
+    settings = {name: value for name, value in model.get_params().items() if value is not None}
     settings |= {name: parse_duration(settings[name]) for name in _DURATIONS if name in settings}
     if "normal" in settings:
         settings["normal"] = str(settings["normal"]).removesuffix(".0")

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from plantsense.data.table import counted
-from plantsense.evaluation.standing import Standing
 from plantsense.fleet.records import Outcome, Record
 from plantsense.fleet.store import Store
-from plantsense.reports import write_page
 from plantsense.reports.page import Badge, Link, Listing, Page, Section, Tile
+from plantsense.reports.rendering import write_page
+from plantsense.text import counted
+from plantsense.verdict import Level, Verdict
 
 _TESTS = {"good": "passed", "doubtful": "doubtful", "bad": "failed"}
-_LOOKS: dict[Outcome, Standing] = {Outcome.FAILED: "bad", Outcome.KEPT: "doubtful"}
+_LOOKS: dict[Outcome, Level] = {Outcome.FAILED: "bad", Outcome.KEPT: "doubtful"}
 
 
 def text_summary(records: Mapping[str, Record]) -> str:
@@ -34,8 +34,9 @@ def write_index(title: str, records: Mapping[str, Record], store: Store) -> None
     page = Page(
         kind="Fleet",
         title=title,
-        verdict=_headline(records),
-        standing="bad" if worst.outcome == Outcome.FAILED else worst.standing,
+        verdict=Verdict(
+            "bad" if worst.outcome == Outcome.FAILED else worst.standing, _headline(records)
+        ),
         tiles=[Tile(name.capitalize(), str(count), "") for name, count in _tally(records).items()],
         sections=[Section("Models", "Verdicts are of the models in force.", [listing])],
     )

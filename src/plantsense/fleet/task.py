@@ -6,14 +6,14 @@ from typing import Any, Self
 from threadpoolctl import threadpool_limits
 
 from plantsense.errors import PlantsenseError
-from plantsense.evaluation.text import first_line
 from plantsense.fleet.material import Material
 from plantsense.fleet.parcels import Parcel
 from plantsense.fleet.recipes import Recipe
 from plantsense.fleet.records import Learned, Outcome, Record, Result, digest
 from plantsense.fleet.succession import Decision, Succession
-from plantsense.models.base import Model
-from plantsense.models.loading import loads, model_class
+from plantsense.jobs import model_class
+from plantsense.jobs.loading import loads
+from plantsense.jobs.model import AnyModel
 
 
 @dataclass(frozen=True)
@@ -68,26 +68,25 @@ class Task:
         kept = self._result(decision, current, self.current, self.learned)
         return replace(kept, candidate=refit.to_bytes())
 
-    def _current_model(self) -> Model | None:
+    def _current_model(self) -> AnyModel | None:
         try:
             return None if self.current is None else loads(self.current, f"{self.name}.psm")
         except PlantsenseError as fault:
             raise PlantsenseError(f"{fault} --replace {self.name} sets it aside.") from None
 
-    def _fit(self, material: Material) -> Model:
+    def _fit(self, material: Material) -> AnyModel:
         model = material.fit(self.job, self.arguments)
-        provenance = replace(model.fitted_.provenance, files=self.files)
-        model.fitted_ = replace(model.fitted_, provenance=provenance)
+        model.name_sources(self.files)
         return model
 
     def _result(
-        self, decision: Decision, model: Model, packed: bytes, learned: Learned | None
+        self, decision: Decision, model: AnyModel, packed: bytes, learned: Learned | None
     ) -> Result:
         record = Record(
             model.job,
             *decision,
-            verdict=first_line(model.summary()),
-            standing=model.fitted_.evaluation.standing,
+            verdict=str(model.verdict_),
+            standing=model.verdict_.level,
             key=self.key,
             model_digest=digest(packed),
             learned=learned,

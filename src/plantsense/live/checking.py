@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterator
 
-from plantsense.data.table import counted
 from plantsense.errors import PlantsenseError
 from plantsense.live.database import for_reading
 from plantsense.live.history import History
@@ -13,6 +12,7 @@ from plantsense.live.page.server import page_token
 from plantsense.live.plan import Plan
 from plantsense.live.runner import require_own_journal, watch_tags
 from plantsense.live.site import Site
+from plantsense.text import counted
 
 
 def check(site: Site) -> tuple[list[str], list[str]]:

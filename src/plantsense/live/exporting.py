@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.table import stamps
-from plantsense.data.writing import write_table
 from plantsense.files import make_folder
+from plantsense.io.writing import write_table
 from plantsense.live.database import for_reading
 from plantsense.live.history import NEVER, History, Installed
 from plantsense.live.plan import Plan
@@ -45,7 +45,7 @@ class _Tables:
 
     def _inputs(self) -> Iterator[pl.DataFrame]:
         plan = self._plan
-        texts = plan.model.fitted_.intake.binding.texts
+        texts = plan.model.fitted_.preprocessor.binding.texts
         kinds = {tag: str if tag in texts else float for tag in plan.inputs}
         for frame in self._frames(self._history.cycles(plan.inputs, NEVER, plan.every), kinds):
             if plan.job == "controller" and plan.setpoint != plan.model.setpoint:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plantsense.dynamics.pacing import NEVER
 from plantsense.live.times import SECOND
+from plantsense.times import NEVER
 
 OUTPUT_AT_LEAST_EVERY = 60 * SECOND  # and whenever it changes
 Values = dict[str, float | str | None]

@@ -7,9 +7,9 @@ from datetime import timedelta
 from typing import Any
 
 from plantsense.data.lab import find_tag, lab_results
-from plantsense.data.reading import read
 from plantsense.data.table import Table, tags_of
 from plantsense.errors import PlantsenseError
+from plantsense.io.reading import read
 from plantsense.live.database import JournalError
 from plantsense.live.journal import Journal
 from plantsense.live.labs import Result, accept, parse_result

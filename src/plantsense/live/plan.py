@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from plantsense.core.archive import read_bytes
-from plantsense.data.durations import format_duration, parse_duration
+from plantsense.durations import format_duration, parse_duration
 from plantsense.errors import PlantsenseError
-from plantsense.evaluation.text import first_line
+from plantsense.jobs.loading import loads
 from plantsense.live.settings import ModelSettings, OpcUaSettings
 from plantsense.live.site import Site
 from plantsense.live.times import span
-from plantsense.models.loading import loads
+from plantsense.modelfile.archive import read_bytes
 
 _JOB_OF_SETTING = {
     "lab": "sensor",
@@ -53,14 +52,14 @@ class Plan:
     @property
     def failed_test(self) -> str:
         """The verdict of the fit, if that was bad."""
-        if self.model.fitted_.evaluation.standing != "bad":
+        if self.model.verdict_.level != "bad":
             return ""
-        return f"{self.settings.file.name} failed its own test. {first_line(self.model.summary())}"
+        return f"{self.settings.file.name} failed its own test. {self.model.verdict_}"
 
     @property
     def period(self) -> int:
         """Zero for a model of independent samples."""
-        return self.model.fitted_.intake.period_micros
+        return self.model.fitted_.preprocessor.period_micros
 
     @cached_property
     def every(self) -> int:
@@ -90,7 +89,7 @@ class Plan:
         """What the lab may report: the target first."""
         if self.job != "sensor":
             return []
-        return [self.model.target, *self.model.fitted_.intake.binding.analyses]
+        return [self.model.target, *self.model.fitted_.preprocessor.binding.analyses]
 
     @property
     def lab_delay(self) -> int:
@@ -130,9 +129,9 @@ class Plan:
 
     def is_plausible(self, tag: str, value: float) -> bool:
         """Whether the model takes this for a reading at all, which it does not for -9999."""
-        intake = self.model.fitted_.intake
-        lowest, highest = intake.guard.limits[intake.tags.index(tag), :2]
-        return bool(lowest <= value <= highest)
+        preprocessor = self.model.fitted_.preprocessor
+        limits, position = preprocessor.limits, preprocessor.tags.index(tag)
+        return bool(limits.lowest[position] <= value <= limits.highest[position])
 
     def _check(self) -> None:
         for setting in self.settings.model_fields_set & _JOB_OF_SETTING.keys():
@@ -164,7 +163,7 @@ class Plan:
     def _check_cycle(self) -> None:
         cycle, period = self.site.cycle, self.period
         if 0 < period < cycle or (self.job == "controller" and period % cycle):
-            every = format_duration(self.model.fitted_.intake.period)
+            every = format_duration(self.model.fitted_.preprocessor.period)
             raise PlantsenseError(
                 f"the model takes a row every {every}; set cycle to that, or to a whole part of it."
             )

@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
-from plantsense.data.table import counted, listed
 from plantsense.live import times
 from plantsense.live.database import JournalError
 from plantsense.live.journal import Journal
@@ -16,6 +15,7 @@ from plantsense.live.page.server import serving
 from plantsense.live.runner import Runner
 from plantsense.live.site import Site
 from plantsense.live.swapping import watch_models
+from plantsense.text import counted, listed
 
 log = logging.getLogger(__name__)
 _FIRST_CONNECTION = 3.0  # seconds that the first cycle waits for the links

@@ -3,13 +3,13 @@
 import asyncio
 from time import monotonic
 
-from plantsense.core.archive import read_bytes
 from plantsense.errors import PlantsenseError
 from plantsense.live.plan import Plan
 from plantsense.live.runner import Runner
 from plantsense.live.station import Station
 from plantsense.live.watching import POLL_SECONDS, FileWatch
 from plantsense.live.worker import Worker
+from plantsense.modelfile.archive import read_bytes
 
 TAG_PATIENCE = 60.0  # seconds for a tag that only the new model needs to give a reading
 _SLICE = 0.005  # seconds of warming, after which a cycle may have its turn

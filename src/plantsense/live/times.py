@@ -4,10 +4,9 @@ import time
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from plantsense.core.clock import as_datetime, to_micros
-from plantsense.data.durations import MICROSECOND
-from plantsense.data.table import moment
+from plantsense.durations import MICROSECOND
 from plantsense.errors import PlantsenseError
+from plantsense.times import as_datetime, from_micros, to_micros
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -28,7 +27,7 @@ def as_utc(micros: int) -> datetime:
 
 def offset_at(micros: int, zone: str) -> int:
     """How far the wall clock of a zone is ahead of UTC."""
-    return span(moment(micros, zone).utcoffset() or timedelta(0))
+    return span(from_micros(micros, zone).utcoffset() or timedelta(0))
 
 
 def parse_time(given: object, zone: str) -> int:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from plantsense.data.table import moment
 from plantsense.errors import PlantsenseError
 from plantsense.live.history import NEVER, Checkpoint, History, Installed, Values
 from plantsense.live.plan import Plan
 from plantsense.live.times import DAY, as_utc, offset_at
+from plantsense.times import from_micros
 
 log = logging.getLogger(__name__)
 Output = dict[str, Any]
@@ -30,7 +30,7 @@ class Worker:
     @classmethod
     def new(cls, plan: Plan, now: int) -> "Worker":
         """A model that knows only local times keeps today's offset, so no hour comes twice."""
-        zoned = plan.model.fitted_.intake.zone is not None
+        zoned = plan.model.fitted_.preprocessor.zone is not None
         offset = None if zoned else offset_at(now, plan.site.settings.timezone)
         return cls(plan, Installed(plan.fingerprint, now, offset, plan.file), None)
 
@@ -111,7 +111,7 @@ class Worker:
         return dict.fromkeys(self.plan.model.columns) | {"status": "bad", "reason": reason}
 
     def _moment(self, time: int) -> datetime:
-        return as_utc(time) if self._offset is None else moment(time + self._offset)
+        return as_utc(time) if self._offset is None else from_micros(time + self._offset)
 
     def _note_failure(self, fault: Exception) -> None:
         self.output = self.refusal(f"the model failed: {fault or type(fault).__name__}")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from plantsense.data.table import stamps
-from plantsense.evaluation.thinning import thin
+from plantsense.numerics.thinning import thin
 
 # Mid-tones, so that one set serves light, dark and paper.
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = (

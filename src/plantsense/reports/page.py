@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from plantsense.evaluation.standing import Standing
 from plantsense.reports.chart import Chart
+from plantsense.verdict import Level, Verdict
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Link:
 @dataclass(frozen=True)
 class Badge:
     text: str
-    standing: Standing
+    level: Level
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Shade:
 
     text: str
     share: float
-    standing: Standing
+    level: Level
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,14 @@ class Printed:
     text: str
 
 
-Block = str | Chart | Listing | Facts | Printed
+Content = str | Chart | Listing | Facts | Printed
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     text: str
-    blocks: Sequence[Block]
+    blocks: Sequence[Content]
 
 
 @dataclass(frozen=True)
@@ -96,12 +96,10 @@ class Page:
 
     kind: str
     title: str
-    verdict: str
-    standing: Standing
+    verdict: Verdict
     subtitle: str = ""
     tiles: Sequence[Tile] = ()
     sections: Sequence[Section] = ()
-    remarks: Sequence[str] = ()
 
     @property
     def charts(self) -> list[Chart]:

@@ -3,20 +3,19 @@
 import re
 from base64 import b64encode
 from functools import cache
-from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from plantsense import __version__
-from plantsense.errors import PlantsenseError
-from plantsense.files import PathLike, replacing
+from plantsense.files import PathLike, check_report_path, replacing
 from plantsense.reports.page import Listing, Page, Shade
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _FIGURE = re.compile(r"[-+−±<]?[\d.,]+(e[-+]?\d+)?( ?\S{1,8}| (±|of|to) .*)?")
 _NO_FIGURE = {"", "-", "none", "at once", "either way"}
@@ -24,13 +23,13 @@ _NO_FIGURE = {"", "-", "none", "at once", "either way"}
 
 def write_page(page: Page, path: PathLike, *, self_contained: bool = True) -> None:
     """Pages that are not `self_contained` share one copy of plotly, written into their folder."""
-    # This also keeps a slip such as `inspect --report a.csv b.csv` from destroying an export.
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise PlantsenseError(f"A report is an HTML file, so its name must end in .html: {path}")
+    check_report_path(path)
     library, shared = "", ""
     if page.charts and self_contained:
-        library = Markup(_plotly())
+        library = _plotly()
     elif page.charts:
+        from importlib.metadata import version
+
         shared = f"plotly-{version('plotly')}.js"
         if not (beside := Path(path).with_name(shared)).exists():
             _write(beside, _plotly())
@@ -57,7 +56,9 @@ def _render(template: str, page: Page, **more: str) -> str:
 
 
 @cache
-def _environment() -> Environment:
+def _environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # A running model needs none.
+
     loader = PackageLoader("plantsense.reports", "assets")
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True

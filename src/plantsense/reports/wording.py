@@ -1,6 +1,12 @@
 """Labels and figures as the pages spell them."""
 
-from plantsense.core.clock import format_time
+from collections.abc import Sequence
+from pathlib import Path
+
+from plantsense.files import sha256
+from plantsense.times import format_time
+
+ON_NEW_ROWS = "On the new rows"
 
 
 def capital(text: str) -> str:
@@ -20,3 +26,12 @@ def time_unit(longest: float) -> tuple[str, int]:
 
 def span_text(start: int, end: int, zone: str | None) -> str:
     return f"{format_time(start, zone)} to {format_time(end, zone)}"
+
+
+def hashed(paths: Sequence[Path]) -> list[tuple[str, str]]:
+    return [(path.name, sha256(path)) for path in paths if path.is_file()]
+
+
+def files_text(files: Sequence[tuple[str, str]]) -> str:
+    lines = [f"{name} (SHA-256 {digest})" for name, digest in files]
+    return "\n".join(lines) or "a table in memory"

@@ -6,9 +6,9 @@ from typing import Any
 
 from asyncua import ua
 
-from plantsense.core.clock import to_micros
 from plantsense.errors import PlantsenseError
 from plantsense.live.links.base import Reading, Status, Written, as_value
+from plantsense.times import to_micros
 
 Kind = ua.VariantType
 _FORMATS = {

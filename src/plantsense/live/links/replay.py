@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from plantsense.core.frames import require_times
 from plantsense.data.grid import is_regular, on_grid
-from plantsense.data.reading import read
 from plantsense.data.table import micros
 from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.io.reading import read
 from plantsense.live.links.base import Link, Reading, as_value
 from plantsense.live.settings import ReplaySettings
 from plantsense.live.site import Site
 from plantsense.live.times import SECOND
+from plantsense.runtime.frames import require_times
 
 _LONGEST_WAIT = 10  # usual steps; a gap in the export is not sat through
 

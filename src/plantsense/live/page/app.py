@@ -9,7 +9,7 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
-from plantsense.data.durations import parse_duration
+from plantsense.durations import parse_duration
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.live import labs
 from plantsense.live.database import JournalError

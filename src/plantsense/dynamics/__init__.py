@@ -1,1 +1,0 @@
-"""Filters and other recursions with explicit state, on plain arrays."""

@@ -1,0 +1,25 @@
+"""When a difference is more than chance would explain."""
+
+import numpy as np
+
+from plantsense.evaluation.losses import BATCHES, LossSeries
+
+CLEARLY = 1.7  # standard errors: a one-sided test at about 5%
+
+
+def is_clear_gain(gains: np.ndarray) -> bool:
+    """A paired test: whether the mean of these independent gains is clearly above zero."""
+    return len(gains) > 1 and bool(gains.mean() * np.sqrt(len(gains)) > CLEARLY * gains.std(ddof=1))
+
+
+def has_lower_losses(new: LossSeries, old: LossSeries) -> bool:
+    """A paired test over a few long batches, as rows close in time err together."""
+    # Finer bins nest in coarser ones, so both tallies can be cut at the same moments.
+    coarse = min(np.unique(old.times), np.unique(new.times), key=len)
+    cuts = np.array([part[0] for part in np.array_split(coarse, min(BATCHES, len(coarse)))][1:])
+    then, now = (
+        np.bincount(np.searchsorted(cuts, t.times, "right"), t.weights * t.losses, len(cuts) + 1)
+        for t in (old, new)
+    )
+    # Roots, so that the batch with the worst upset does not decide alone.
+    return is_clear_gain(np.sqrt(then) - np.sqrt(now))

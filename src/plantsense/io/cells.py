@@ -1,0 +1,187 @@
+"""Cells of text as numbers, and the tally that tells a tag with bad readings from a text state."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from unicodedata import normalize
+
+import numpy as np
+import polars as pl
+
+from plantsense.errors import PlantsenseError
+from plantsense.io.vendors import MISSING, OUTAGE, UNIT_SYMBOL
+from plantsense.io.writing import FORMULA
+
+_EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is one or a thousand
+_SURELY = {
+    ".": r"^[<>+-]?[\d ,']*\.\d+(?:[eE][+-]?\d+)?$|^[+-]?\d{1,3}(?:,\d{3}){2,}$",
+    ",": r"^[<>+-]?[\d .'\x{a0}\x{202f}]*,\d+(?:[eE][+-]?\d+)?$|^[+-]?\d{1,3}(?:\.\d{3}){2,}$",
+}
+_LIMIT = r"^(?:[<>]=?|[≤≥])\s*"
+_RESPELLINGS = (
+    (r"""^=?["'](.*)["']$""", "$1"),
+    (_LIMIT + r"|^'|\s*%$", ""),
+    (rf"^(\S*\d) {UNIT_SYMBOL}$", "$1"),
+    (r"^[−–]", "-"),
+    (r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2"),
+    (r"(\d)[ '’](\d{3})\b", "$1$2"),
+    (r"(\d)[ '’](\d{3})\b", "$1$2"),
+    (r"(?i)^true$", "1"),
+    (r"(?i)^false$", "0"),
+)
+_CAUSES_KEPT = 50
+_WORDS_UNIFIED = 500
+
+
+def comma_columns(sample: pl.DataFrame, separator: str, decimal: str | None) -> set[str]:
+    """The text columns with a decimal comma, judged by their own cells, or else by the file's."""
+    texts = sample.select(pl.col(pl.String))
+    if decimal or not texts.width:
+        return set(texts.columns if decimal == "," else ())
+    cells = pl.concat(texts.get_columns()).str.strip_chars()
+    if separator != ";" and not cells.str.contains(",", literal=True).any():
+        return set()
+
+    def found(pattern: str) -> np.ndarray:
+        return cells.str.contains(pattern).fill_null(False).to_numpy().reshape(texts.width, -1)
+
+    either = found(_EITHER)
+    points, commas = ((found(_SURELY[mark]) & ~either).sum(axis=1) for mark in ".,")
+    if not points.any() and not commas.any():
+        with_comma = either & found(",")
+        whole = found(r"^[+-]?\d{3}$").any(axis=1, keepdims=True)
+        doubtful = either & whole if separator == ";" else with_comma
+        if doubtful.any():
+            raise PlantsenseError(
+                f"The number {cells[int(doubtful.argmax())]} could have decimals or thousands; "
+                "give the decimal mark with --decimal."
+            )
+        return set(texts.columns if with_comma.any() else ())
+    comma = np.where(points + commas > 0, commas > points, commas.sum() > points.sum())
+    return {name for name, has_comma in zip(texts.columns, comma, strict=True) if has_comma}
+
+
+def plain_numbers(cells: pl.Expr, comma: bool) -> pl.Expr:
+    """The quick reading of the cells that hold an ordinary number; the rest are null."""
+    if comma:
+        cells = cells.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+    return cells.cast(pl.Float64, strict=False)
+
+
+def to_numbers(cells: pl.Series, comma: bool = False) -> pl.Series:
+    """Numbers however they are spelled. An empty cell is null, and any other text is NaN."""
+    if cells.dtype != pl.String:
+        return cells.cast(pl.Float64)
+    cells = cells.str.strip_chars()
+    numbers = pl.select(plain_numbers(pl.lit(cells), comma)).to_series()
+    rows = unread(cells, numbers)
+    if len(rows):
+        odd = cells.gather(rows)
+        spellings = odd.unique()
+        numbers.scatter(rows, odd.replace_strict(spellings, _respelled(spellings, comma)))
+    return numbers.alias(cells.name)
+
+
+def unread(cells: pl.Series, numbers: pl.Series) -> pl.Series:
+    """The positions of the cells that hold something but gave no finite number."""
+    return (cells.is_not_null() & numbers.is_finite().ne_missing(True)).arg_true()
+
+
+def _respelled(cells: pl.Series, comma: bool) -> pl.Series:
+    text = pl.first().str.normalize("NFKC")
+    for pattern, replacement in _RESPELLINGS:
+        text = text.str.replace_all(pattern, replacement)
+    steps, text = cells.to_frame().lazy().select(text), pl.first()
+    for group, mark in (",.", ".,"):
+        grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}(?:\{group}\d{{3}})+(?:\{mark}\d*)?$")
+        if (mark == ",") != comma:
+            grouped &= ~text.str.contains(_EITHER)
+        steps = steps.select(
+            pl.when(grouped).then(text.str.replace_all(rf"\{group}", "")).otherwise(text)
+        )
+    number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return (
+        steps.select(pl.when(number.is_finite()).then(number).when(text != "").then(np.nan))
+        .collect()
+        .to_series()
+    )
+
+
+def to_states(cells: pl.Series) -> pl.Series:
+    """Text as it was meant: trimmed, without a guarding apostrophe, and null for an outage."""
+    spellings = cells.drop_nulls().unique()
+    trimmed = spellings.str.replace_all("\0", "", literal=True).str.strip_chars()
+    states = trimmed.str.replace(f"^'({FORMULA})", "$1")
+    states = states.set((states == "") | states.str.contains(OUTAGE), None)
+    return cells if states.equals(spellings) else cells.replace(spellings, states)
+
+
+def is_blank(cells: pl.Series) -> bool:
+    return not cells.count() or (cells.dtype == pl.String and not cells.str.contains(r"\S").any())
+
+
+class Spellings(dict[str, str]):
+    """Typed words vary: "Fouling", "fouling" and "Fouling." all become the commonest."""
+
+    def unified(self, words: pl.Series) -> pl.Series:
+        counts = words.drop_nulls().alias("word").value_counts()
+        if counts.height > _WORDS_UNIFIED:
+            return words
+        ranked = counts.sort("count", "word", descending=[True, False])["word"]
+        usual = {word: self.setdefault(self._key(word), word) for word in ranked}
+        changes = {word: each for word, each in usual.items() if word != each}
+        return words.replace(changes) if changes else words
+
+    @staticmethod
+    def _key(word: str) -> str:
+        key = " ".join(normalize("NFKC", word).split()).removesuffix(".")
+        return key.casefold() if len(key) > 2 else key  # CO is not Co
+
+
+@dataclass
+class Tally:
+    """What the cells of one tag held."""
+
+    filled: int = 0
+    words: int = 0  # cells with no number
+    unknown: int = 0  # words that are not known to mean a missing reading
+    limits: int = 0
+    measured: bool = False  # some numbers cannot be the codes of states
+    causes: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def is_text(self) -> bool:
+        numbers = self.filled - self.words
+        if self.measured:
+            return numbers < min(self.unknown, len(self.causes))
+        return self.unknown > (max(2, 0.02 * numbers) if numbers else 0)
+
+
+class Tallies(defaultdict[str, Tally]):
+    def __init__(self) -> None:
+        super().__init__(Tally)
+
+    def note_odd(self, tags: pl.Series, cells: pl.Series, numbers: pl.Series) -> None:
+        """Count cells that were not plain numbers, each beside its tag and what it was read as."""
+        odd = pl.DataFrame({"tag": tags, "cell": cells.str.strip_chars(), "number": numbers})
+        cell = pl.col("cell")
+        for tag, count in odd.filter(cell == "").group_by("tag").len().rows():
+            self[tag].filled -= count
+        limits = odd.filter(pl.col("number").is_finite() & cell.str.contains(_LIMIT))
+        for tag, count in limits.group_by("tag").len().rows():
+            self[tag].limits += count
+        words = odd.filter(pl.col("number").is_nan()).group_by("tag", "cell").len()
+        unknown = pl.col("len").filter(~cell.str.contains(OUTAGE) & ~cell.str.contains(MISSING))
+        by_tag = words.sort("len", "cell", descending=[True, False]).group_by("tag")
+        totals = by_tag.agg(
+            pl.col("cell", "len").head(_CAUSES_KEPT), all=pl.sum("len"), unknown=unknown.sum()
+        )
+        for tag, causes, counts, total, unknowns in totals.rows():
+            self[tag].causes.update(dict(zip(causes, counts, strict=True)))
+            self[tag].words += total
+            self[tag].unknown += unknowns
+
+    def note_numbers(self, tag: str, numbers: pl.Series) -> None:
+        tally = self[tag]
+        if tally.unknown and not tally.measured:
+            values = np.abs(numbers.drop_nulls().drop_nans().to_numpy())
+            tally.measured = bool((values % 1 != 0).any() or (values >= 100).any())

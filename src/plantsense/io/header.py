@@ -1,0 +1,251 @@
+"""Finding the names, units and descriptions among the rows above the data."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import lru_cache
+from statistics import median_high
+from unicodedata import normalize
+
+from plantsense.data.names import plain
+from plantsense.errors import PlantsenseError
+from plantsense.io import vendors
+from plantsense.io.dates import TIME_OF_DAY, is_date, shape_of
+from plantsense.io.writing import FORMULA
+
+Row = list[str]
+_NUMBER = re.compile(r"[<>(]?\s*[-+−]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[-)%]?")
+_UNIT = re.compile(vendors.UNIT_SYMBOL)
+_SURELY_UNIT = re.compile(r"[/%°º℃\[]|^(?:deg|bar|kPa|psi)")
+_NAME_LABELS = ("tag", "tags", "tagname", "name", "位号")
+_COLUMNS_JUDGED = 60
+
+
+@dataclass
+class Header:
+    """One entry per column. `start` counts the rows above the data."""
+
+    names: Row
+    units: Row = field(default_factory=list)
+    descriptions: Row = field(default_factory=list)
+    start: int = 0
+    skipped: int = 0
+    written: Row = field(default_factory=list)  # the row of names as it stands in the file
+
+    def __post_init__(self) -> None:
+        self.units = self.units or [""] * len(self.names)
+        self.descriptions = self.descriptions or [""] * len(self.names)
+
+
+def find_header(rows: list[Row]) -> Header:
+    """Read the first rows of a file. Names are empty if it has none."""
+    filled = [_extent(row) for row in rows]
+    if not any(filled):
+        raise PlantsenseError("It is empty.")
+    width = max(filled)
+    padded = [[cell.strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
+    start, at, above = _find_data(padded)
+    if at is None:
+        return Header([""] * width, start=start, skipped=sum(map(bool, filled[:start])))
+    usual = median_high([extent for extent in filled[start:] if extent] or [0])
+    if len(rows[at]) < usual and all(rows[at][1:]):
+        raise PlantsenseError(
+            f"Line {at + 1} names {len(rows[at])} columns but the rows have {usual} cells; "
+            "if numbers have decimal commas, save the file with semicolons between cells."
+        )
+    width = max(filled[at], min(len(rows[at]), width), usual)
+    header = _describe({row: padded[row][:width] for row in above}, at)
+    header.start, header.skipped = start, sum(map(bool, filled[: min(above)]))
+    return header
+
+
+def times_across(rows: list[Row]) -> int | None:
+    """The first row of a table that lies on its side, with a column for each time."""
+    dates = [sum(is_date(cell.strip()) for cell in row[1:_COLUMNS_JUDGED]) for row in rows[:30]]
+    filled = [sum(map(bool, row[1:_COLUMNS_JUDGED])) for row in rows[:30]]
+    across = [n for n, count in enumerate(dates) if count > max(2, 0.6 * filled[n])]
+    plain_rows = [n for n, count in enumerate(dates) if filled[n] > 2 and not count]
+    if not 0 < len(across) <= 3 or not plain_rows or plain_rows[-1] < across[-1]:
+        return None
+    # Above pairs, a row may give the date of each tag's export.
+    return None if any(dates[across[-1] + 1 :]) else across[0]
+
+
+def _extent(row: Row) -> int:
+    return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
+
+
+@lru_cache(4096)
+def _kind(cell: str) -> str:
+    """A letter: empty, date, number, known bad-reading text, or other text."""
+    if not cell:
+        return " "
+    if is_date(cell):
+        return "d"
+    if _NUMBER.fullmatch(cell) or re.match(TIME_OF_DAY, cell):
+        return "n"
+    return "b" if re.match(vendors.OUTAGE, cell) or re.match(vendors.MISSING, cell) else "t"
+
+
+class _Pattern:
+    """The kinds of the cells of each row, and what the columns hold further down."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        width = len(rows[0])
+        judged = [n for n in range(width) if n < _COLUMNS_JUDGED or n >= width - 5]
+        shapes = (shape_of("\0".join([row[n] for n in judged])) for row in rows)
+        self.kinds = ["".join(map(_kind, shape.split("\0", len(judged) - 1))) for shape in shapes]
+        lower = [row for row in self.kinds if "d" in row or "n" in row]
+        lower = lower[len(lower) // 3 :]
+        cells = "".join(lower)
+        counts = [Counter(cells[n :: len(judged)]) for n in range(len(judged))]
+        self.dates = [
+            n for n, c in enumerate(counts) if c["d"] > max(c["n"] + c["t"], len(lower) / 4)
+        ]
+        self.values = [n for n, c in enumerate(counts) if c["n"] + c["b"] > c["t"] + c["d"]]
+        self.used = [judged[n] for n, c in enumerate(counts) if c[" "] < len(lower)] or judged
+        # A pair of a time and a value needs only one name.
+        usual = sum(c[" "] < len(lower) / 2 for c in counts) - max(len(self.dates) - 1, 0)
+        self.needed = max(usual / 2, 1)
+
+    def is_data(self, row: int) -> bool:
+        if self.dates:
+            return any(self.kinds[row][n] == "d" for n in self.dates)
+        return self._among_values(row, "n") > self._among_values(row, "t")
+
+    def is_full(self, row: int) -> bool:
+        return len(self.kinds[row].replace(" ", "")) >= self.needed
+
+    def is_wordy(self, row: int) -> bool:
+        """Whether it has words where the data has numbers, as a row of units has."""
+        return self._among_values(row, "t") > 0 == self._among_values(row, "n")
+
+    def _among_values(self, row: int, kind: str) -> int:
+        return sum(self.kinds[row][n] == kind for n in self.values)
+
+
+def _find_data(rows: list[Row]) -> tuple[int, int | None, list[int]]:
+    """The first row of data, the row of names if there is one, and the rows that go with it."""
+    pattern, numbers = _Pattern(rows), range(len(rows))
+    data = [n for n in numbers if pattern.is_data(n)]
+    heads = [n for n in numbers if "t" in pattern.kinds[n] and pattern.is_full(n) and n not in data]
+    first = rows[data[0]] if data and not pattern.dates else [""]
+    if _names_a_clock(first) or _numbers_the_columns(first):
+        heads.append(data.pop(0))
+    # A date or a few figures in the title are not yet the data, which comes as a run of rows.
+    runs = (n for k, n in enumerate(data) if pattern.is_full(n) and data[k + 2 : k + 3] == [n + 2])
+    sure = next(runs, data[-1] if data else len(rows))
+    heads = sorted(n for n in heads if n < sure)
+    if not heads:
+        return next(filter(pattern.is_full, data), 0), None, []
+    at = max(heads, key=lambda n: _name_score(rows[n], pattern.used))
+    is_start = pattern.is_data if pattern.dates else lambda n: not pattern.is_wordy(n)
+    start = next((n for n in numbers[at + 1 :] if any(rows[n]) and is_start(n)), len(rows))
+    top = next((n + 1 for n in range(at, -1, -1) if not any(rows[n])), 0)
+    near = range(max(top, at - 2), start)
+    return start, at, [n for n in near if n in heads or (n >= at - 1 and any(rows[n]))]
+
+
+def _names_a_clock(row: Row) -> bool:
+    return any(vendors.ONLY_TIME.fullmatch(plain(cell)) for cell in row[:_COLUMNS_JUDGED])
+
+
+def _numbers_the_columns(row: Row) -> bool:
+    cells = [cell.removesuffix(".0") for cell in row[not row[0] :]]
+    return len(cells) > 3 and any(cells == [str(n + k) for n in range(len(cells))] for k in (0, 1))
+
+
+def _name_score(row: Row, used: list[int]) -> float:
+    """How much a row looks like the names: distinct, beside a "Time", and not units or prose."""
+    cells = [row[n] for n in used if row[n]]
+    if not cells or plain(row[0]) in vendors.UNIT + vendors.DESCRIPTION:
+        return -1
+    words = {cell for cell in cells if _kind(cell) in "tb" or cell.isdigit()}
+    labelled = _names_a_clock(row) or plain(row[0]) in _NAME_LABELS
+    tag_like = sum(bool(re.fullmatch(r"\S*[^\W\d]\S*\d\S*", cell)) for cell in cells) / len(used)
+    comment = bool(re.match(r"#\w|sep=", row[0]))
+    covered = (len(words) + (not row[0] and 0 in used)) / len(used)
+    generic = all(plain(cell) in vendors.VALUE for cell in cells[1:])
+    units = _are_units(row) * (0.3 + sum(map(bool, map(_SURELY_UNIT.search, cells))) / len(cells))
+    return covered + 0.3 * labelled + 0.5 * tag_like - 0.6 * comment - 0.01 * generic - units
+
+
+def _are_units(row: Row) -> bool:
+    cells = [cell.strip("[]()") for cell in row[1:] if cell]
+    marked = any(map(_SURELY_UNIT.search, row[1:]))
+    return marked and sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells) / 2
+
+
+def _describe(rows: dict[int, Row], at: int) -> Header:
+    """The header whose names are in row `at`, with what the rows around it add."""
+    header = Header([_tidy(name) for name in rows[at]], written=rows[at])
+    header.names[0] = header.names[0].removeprefix("# ")
+    for number, row in rows.items():
+        if number != at and not row[0].startswith("#"):
+            _add_row(header, [_tidy(cell) for cell in row], number - at)
+    _split_units(header)
+    return header
+
+
+def _add_row(header: Header, cells: Row, below: int) -> None:
+    label, names = plain(cells[0]), header.names
+    if label in vendors.UNIT or _are_units(cells) or (below > 0 and _are_short_units(cells)):
+        header.units = [cell.strip("[]()") for cell in cells]
+    elif label in vendors.DESCRIPTION:
+        header.descriptions = cells
+    elif below == -1 and _repeats(names):
+        header.names = _qualified(_spread(cells), names)
+    elif below == 1 and _repeats(names) and not _repeats(_qualified(names, cells)):
+        header.names = _qualified(names, cells)
+    elif not any(header.descriptions) and _is_prose(cells, names):
+        header.descriptions = cells
+
+
+def _spread(cells: Row) -> Row:
+    """A merged cell is saved in the first of its columns alone."""
+    spread = cells[:1]
+    for cell in cells[1:]:
+        spread.append(cell or spread[-1])
+    return spread
+
+
+def _are_short_units(row: Row) -> bool:
+    cells = [cell for cell in row[1:] if cell]
+    return bool(cells) and all(_UNIT.fullmatch(cell.strip("[]()")) for cell in cells)
+
+
+def _is_prose(row: Row, names: Row) -> bool:
+    cells = [cell for cell in row[1:] if cell]
+    return len(set(cells)) > max(len([name for name in names[1:] if name]) / 2, 1)
+
+
+def _repeats(names: Row) -> bool:
+    named = [name for name in names if name]
+    return len(set(named)) < len(named) or [plain(name) for name in named[1:]] == ["value"]
+
+
+def _qualified(groups: Row, names: Row) -> Row:
+    return [f"{group} {name}".strip() for group, name in zip(groups, names, strict=True)]
+
+
+def _tidy(cell: str) -> str:
+    return re.sub(f"^'({FORMULA}.*)|^'(.*)'$", r"\1\2", " ".join(normalize("NFC", cell).split()))
+
+
+def _split_units(header: Header) -> None:
+    """Move the unit out of "FI101 [t/h]", unless it is what tells two columns apart."""
+    splits = [_name_and_unit(name) for name in header.names]
+    uses = Counter(name for name, _ in splits)
+    for column, (name, unit) in enumerate(splits):
+        if unit:
+            header.units[column] = unit
+            header.names[column] = name if uses[name] == 1 else header.names[column]
+
+
+def _name_and_unit(text: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(.*\S)\s*(?:\[([^\[\]]+)\]|\(([^()]+)\))", text)
+    unit = match and (match[2] or match[3]).strip()
+    # "Pump (A)" and "Temp[2]" are names.
+    if match and unit and (_UNIT.fullmatch(unit) or match[2]) and not re.fullmatch(r"\d+", unit):
+        return (text, "") if match[3] in ("A", "B", "C") else (match[1], unit)
+    return text, ""

@@ -1,0 +1,69 @@
+"""Quality columns: which readings they condemn."""
+
+import re
+
+import polars as pl
+
+from plantsense.data.names import plain
+from plantsense.errors import PlantsenseError
+from plantsense.io import vendors
+from plantsense.io.vendors import Vendor
+
+BAD, UNCERTAIN = "bad quality", "uncertain quality"
+_GOOD_EVERYWHERE = 192
+
+
+def condemn(cells: pl.Series, codes: pl.Series, name: str, scheme: Vendor | None) -> pl.Series:
+    """The cells as text, with a reason in place of each whose quality is not good."""
+    codes = codes.cast(pl.String)
+    verdicts = {code: _verdict(code.strip(), name, scheme) for code in codes.drop_nulls().unique()}
+    if not any(verdicts.values()):
+        return cells
+    reasons = codes.replace_strict(verdicts, default=None, return_dtype=pl.String)
+    return reasons.fill_null(cells.cast(pl.String)).alias(cells.name)
+
+
+def looks_like_quality(codes: pl.Series, good_share: float) -> bool:
+    """Whether these are quality marks, and not grades or states that share the name."""
+    marks = codes.cast(pl.String).str.strip_chars().drop_nulls()
+    good = marks.str.contains(r"(?i)^(good|192(\.0)?$)").sum()
+    all_bad = len(marks) > 0 and marks.str.contains("(?i)^bad").all()
+    return good > good_share * len(marks) or (all_bad and not good_share)
+
+
+def _verdict(code: str, name: str, scheme: Vendor | None) -> str | None:
+    if plain(name) == "questionable":
+        return UNCERTAIN if re.match(r"(?i)t|y|-?1", code) else None
+    if re.fullmatch(r"-?\d{1,10}([.,]\d*)?([eE]\+?\d\d?)?", code):
+        return _coded_verdict(int(float(code.replace(",", "."))), name, scheme)
+    if re.fullmatch(r"0[xX][0-9a-fA-F]{1,8}", code):
+        return _coded_verdict(int(code, 16), name, scheme)
+    if _is_status(name) and re.fullmatch(r"(?i)-|none|n/?a|null", code):
+        return None
+    if re.match(vendors.UNCERTAIN_WORDS, code):
+        return UNCERTAIN
+    if any(re.match(each, code) for each in (vendors.BAD_WORDS, vendors.OUTAGE, vendors.MISSING)):
+        return BAD
+    # A lab's status column has words of its own, such as "Approved".
+    if not code or re.match(vendors.GOOD_WORDS, code) or _is_status(name):
+        return None
+    raise _unknown(code, name)
+
+
+def _is_status(name: str) -> bool:
+    return plain(name) in ("status", "flag", "状态")
+
+
+def _coded_verdict(code: int, name: str, scheme: Vendor | None) -> str | None:
+    if scheme is None and code != _GOOD_EVERYWHERE:
+        raise _unknown(code, name)
+    if scheme is None or code in scheme.good:
+        return None
+    return UNCERTAIN if code in scheme.uncertain else BAD
+
+
+def _unknown(code: object, name: str) -> PlantsenseError:
+    return PlantsenseError(
+        f"The code {code!r} in column {name!r} means different things to different systems; "
+        + vendors.HOW_TO_SAY
+    )

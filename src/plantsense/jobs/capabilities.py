@@ -1,0 +1,39 @@
+"""What a model may be able to do, so that its callers need not know its job."""
+
+from datetime import timedelta
+from typing import NamedTuple, Protocol
+
+import polars as pl
+
+
+class LabUse(NamedTuple):
+    """A model that learns from the lab as it runs."""
+
+    analyses: tuple[str, ...]  # its target first, then any that are inputs
+    delay: timedelta  # from sampling to the result, where that is not known
+
+
+class ControlLoop(NamedTuple):
+    """A model whose `output` is a valve position. Its stream's state has `take_over()`."""
+
+    controlled: str
+    manipulated: str
+    limits: tuple[float, float]
+    rate_limit: float | None  # the largest move in a minute
+    setpoint: float | str | None
+
+
+class Alarm(NamedTuple):
+    """What one output row means to an operator."""
+
+    is_on: bool
+    detail: str  # the suspects, or the name of the fault
+    is_diagnosis: bool = False  # whether another detail is another alarm
+
+
+class OutputSummary(Protocol):
+    """What `predict` prints about the outputs, gathered a batch at a time."""
+
+    def add(self, outputs: pl.DataFrame) -> None: ...
+
+    def text(self) -> str: ...

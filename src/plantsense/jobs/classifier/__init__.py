@@ -1,0 +1,1 @@
+"""Classifiers: which state, fault or grade is this?"""

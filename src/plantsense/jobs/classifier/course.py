@@ -1,0 +1,112 @@
+"""The user's table as examples to learn from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from plantsense.data.grid import is_regular
+from plantsense.data.leaks import refuse_leaks
+from plantsense.data.options import Selection
+from plantsense.data.table import TIME, Table, tags_of
+from plantsense.errors import PlantsenseError
+from plantsense.jobs.classifier.examples import TEST_PARTS, Examples
+from plantsense.jobs.classifier.importance import tag_contrasts
+from plantsense.jobs.classifier.labels import choose_classes, codes_of, persistence
+from plantsense.runtime.training_data import TrainingData
+from plantsense.text import counted
+
+_MOST_TAGS = 120
+_LEAK_ROWS = 50_000
+_FLEETING, _LASTING = 0.3, 0.9  # values of `persistence`
+
+
+@dataclass(frozen=True)
+class Course:
+    """One way of taking the rows: `over_time`, or as independent samples."""
+
+    training: TrainingData
+    examples: Examples
+    over_time: bool
+
+    @classmethod
+    def of(
+        cls, table: Table, label: str, normal: str | None, selection: Selection, over_time: bool
+    ) -> Self:
+        training = TrainingData.choose(table, selection, roles=[label], ordered=over_time)
+        if over_time and training.selected.period is None:
+            raise PlantsenseError("To follow classes over time, the rows need different times.")
+        classes = choose_classes(training.table[label], normal, over_time, training.notes)
+        if not over_time:
+            training = training.rows(codes_of(training.table[label], classes) >= 0)
+        if not selection.allow_leaks:
+            _refuse_leaks(training, label)
+        examples = _examples(training, label, classes, normal)
+        if len(kept := _telling_tags(examples, training.notes)) < len(training.tags):
+            training = training.keep(kept)
+            examples = _examples(training, label, classes, normal)
+        return cls(training, examples, over_time)
+
+
+def ways_to_take(table: Table, label: str) -> list[bool]:
+    """Over time (True), as independent samples (False), or both, if only a test can tell.
+
+    Earlier rows can help only as far as a label lasts.
+    """
+    if TIME not in table.columns or table[TIME].n_unique() <= table.height / 2:
+        return [False]
+    regular = is_regular(table)
+    if not regular and not _has_whole_rows(table, label):
+        return [True]
+    lasting = persistence(table[label])
+    if lasting <= _FLEETING:
+        return [False]
+    return [True] if regular and lasting >= _LASTING else [True, False]
+
+
+def _has_whole_rows(table: Table, label: str) -> bool:
+    """Whether a label comes with readings of its own, as a sample's does."""
+    labelled = table.filter(pl.col(label).is_not_null()).select(tags_of(table)).drop(label)
+    return 2 * sum(labelled.null_count().row(0)) < labelled.height * labelled.width
+
+
+def _refuse_leaks(training: TrainingData, label: str) -> None:
+    labelled = training.table.filter(pl.col(label).is_not_null())
+    labelled = labelled.gather_every(1 + labelled.height // _LEAK_ROWS)
+    inputs = {tag: labelled[tag].to_numpy() for tag in training.selected.tags}
+    refuse_leaks(inputs, labelled[label].to_numpy(), label)
+
+
+def _examples(
+    training: TrainingData, label: str, classes: tuple[str, ...], normal: str | None
+) -> Examples:
+    block, over_time = training.block, training.selected.period is not None
+    codes = codes_of(training.table[label], classes)[training.source]
+    starts = np.array([run.start for run in training.runs]) if over_time else None
+    in_order = TIME in training.table.columns or _neighbours_are_alike(block.values, codes)
+    normal_code = None if normal is None else classes.index(normal)
+    return Examples(block, codes, codes >= 0, classes, normal_code, starts, in_order)
+
+
+def _neighbours_are_alike(values: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether rows without times were logged in a row all the same, so that chance would cheat."""
+    pairs = np.flatnonzero(np.diff(codes) == 0)[:20_000]
+    if len(pairs) < max(30, min(len(codes) / 2, 10_000)):
+        return False
+    pairs = pairs[np.argsort(codes[pairs], kind="stable")]
+    strangers = pairs[np.lexsort((np.random.default_rng(0).random(len(pairs)), codes[pairs]))]
+    near, far = (np.abs(values[pairs] - values[rows]).mean(0) for rows in (pairs + 1, strangers))
+    return bool(np.mean(near < far / 2) > 0.5)
+
+
+def _telling_tags(examples: Examples, notes: list[str]) -> np.ndarray:
+    """The work grows with the cube of the tags, so of very many only the most telling stay."""
+    if len(examples.block.tags) <= _MOST_TAGS:
+        return np.arange(len(examples.block.tags))
+    # Judged without the rows that the model will be tested on.
+    contrasts = tag_contrasts(examples.splits(TEST_PARTS)[-1][0])
+    ranks = np.argsort(np.argsort(-contrasts, axis=1), axis=1).min(axis=0)
+    kept = np.sort(np.lexsort((-contrasts.max(axis=0), ranks))[:_MOST_TAGS])
+    notes.append(f"Kept the {_MOST_TAGS} most telling of {counted(len(ranks), 'tag')}.")
+    return kept

@@ -1,0 +1,48 @@
+"""The options of a classifier."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from plantsense.jobs.options import EVENTS, JobOptions
+from plantsense.options import Option
+from plantsense.options.kinds import Choice, Flag, Kind, Tag
+
+METHODS = ("auto", "prototypes", "pca-bp", "swarm-pnn")
+
+
+class ClassName(Kind):
+    def check(self, value: Any) -> str | None:
+        """Numbers are named as people write them: 5, not 5.0."""
+        name = str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+        return name or None
+
+
+@dataclass(eq=False, repr=False)
+class ClassifierOptions(JobOptions):
+    """Learn to name states, faults or grades."""
+
+    job, class_name, extra_tables = "classifier", "Classifier", (EVENTS,)
+
+    label: Annotated[
+        str | None,
+        Option("The column that holds the classes. Or give events.", Tag(), is_purpose=True),
+    ] = None
+    normal: Annotated[
+        str | float | None,
+        Option("The class of fault-free operation.", ClassName(), is_purpose=True),
+    ] = None
+    method: Annotated[
+        str,
+        Option(
+            f"{', '.join(METHODS)}, or compare to keep the best.",
+            Choice("method", (*METHODS, "compare")),
+        ),
+    ] = "auto"
+    independent: Annotated[
+        bool | None,
+        Option(
+            "Whether the rows are separate samples. By default the data decides.",
+            Flag(),
+            opposite="--over-time",
+        ),
+    ] = None

@@ -1,0 +1,1 @@
+"""Controllers: how far should the valve move?"""

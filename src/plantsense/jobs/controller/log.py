@@ -1,0 +1,123 @@
+"""A logged test as plain arrays."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from plantsense.runtime.limits import FROZEN, MISSING
+from plantsense.runtime.training_data import TrainingData
+
+
+@dataclass(frozen=True)
+class Log:
+    """Evenly spaced rows. `tags` are the controlled tag, the manipulated one, then the loads."""
+
+    tags: tuple[str, ...]
+    seconds: float
+    measured: np.ndarray  # NaN where there is no good reading
+    inputs: np.ndarray  # inputs × rows, the valve first, all finite
+    starts: np.ndarray  # true at the first row and after each break in time
+
+    @classmethod
+    def of(cls, training: TrainingData) -> Self:
+        """A row counts only if every tag has a reading and the measurement is not frozen."""
+        block, period = training.block, training.preprocessor.period_micros
+        starts = np.zeros(len(block), bool)
+        starts[[run.start for run in training.runs]] = True
+        usable = (block.quality != MISSING).all(axis=1) & (block.quality[:, 0] != FROZEN)
+        usable &= block.times == training.times[training.source]  # not made up to bridge a gap
+        measured = np.where(usable, block.values[:, 0], np.nan)
+        return cls(block.tags, period / 1e6, measured, block.values[:, 1:].T.copy(), starts)
+
+    def __len__(self) -> int:
+        return len(self.measured)
+
+    @property
+    def valve(self) -> np.ndarray:
+        return self.inputs[0]
+
+    @property
+    def advice(self) -> str:
+        return (
+            f"with the loop in manual, step {self.tags[1]} up and down by different amounts, at "
+            f"least ten times, holding each until {self.tags[0]} has nearly settled"
+        )
+
+    def before(self, row: int) -> Self:
+        cut = self.measured[:row], self.inputs[:, :row].copy(), self.starts[:row]
+        return type(self)(self.tags, self.seconds, *cut)
+
+    @cached_property
+    def noise(self) -> float:
+        """The measurement's standard deviation from row to row, rounding included."""
+        good = self.measured[np.isfinite(self.measured)]
+        scatter = np.median(np.abs(np.diff(good, 2))) / (0.6745 * np.sqrt(6))
+        rounding = np.diff(np.unique(good)).min(initial=np.inf) / np.sqrt(12)
+        return float(max(scatter, rounding, 1e-5 * np.ptp(good)))
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether the instrument shows so little noise that it may well repeat itself at rest."""
+        bends = np.diff(self.measured[np.isfinite(self.measured)], 2)
+        return bool(np.mean(bends[1:] * bends[:-1] < 0) < 0.5)  # white noise gives 0.73
+
+    @cached_property
+    def moves(self) -> np.ndarray:
+        """The rows at which the valve sets off by over a twentieth of its span in the test."""
+        least, rows = 0.05 * np.ptp(self.valve), []
+        anchor, last_row, last_way = 0.0, -1, False
+        for row, (now, start) in enumerate(zip(self.valve.tolist(), self.starts, strict=True)):
+            if start:
+                anchor = now
+            elif abs(now - anchor) > least:
+                if row > last_row + 1 or (now > anchor) != last_way:
+                    rows.append(row)
+                anchor, last_row, last_way = now, row, now > anchor
+        return np.array(rows, int)
+
+    @property
+    def first_held_out(self) -> int:
+        """The last quarter of the rows, shifted so as to hold a quarter to half of the moves."""
+        earliest, latest = (self.moves[int(share * len(self.moves))] for share in (0.5, 0.75))
+        return int(np.clip(0.75 * len(self), earliest, latest))
+
+    @cached_property
+    def smoothed(self) -> np.ndarray:
+        """Each reading averaged over the widest window that agrees with all narrower ones.
+
+        The curve is fitted on these. On raw readings it would flatten wherever the plant dwelt,
+        to hide the noise there.
+        """
+        good, rows = np.isfinite(self.measured), np.arange(len(self))
+        sums = np.r_[0, np.where(good, self.measured, 0).cumsum()]
+        faults = np.r_[0, (~good | self.starts).cumsum()]
+        best, agreeing = self.measured.copy(), good.copy()
+        low, high = best - 3 * self.noise, best + 3 * self.noise
+        for reach in (1, 2, 4, 8, 16, 32, 64):
+            first, end = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, len(self))
+            width = 2 * reach + 1
+            mean, doubt = (sums[end] - sums[first]) / width, 1.5 * self.noise / np.sqrt(width)
+            agreeing &= (end - first == width) & (faults[end] == faults[first])
+            agreeing &= (low <= mean) & (mean <= high)
+            low, high = np.maximum(low, mean - doubt), np.minimum(high, mean + doubt)
+            best[agreeing] = mean[agreeing]
+        return best
+
+    def without_spikes(self) -> Self:
+        """Drop lone readings far from their neighbours, and rare ones far from all others."""
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(self.measured, 2, "edge"), 5)
+        ordered = np.sort(windows, axis=1)  # NaN goes last
+        middle = ordered[np.arange(len(self)), (np.isfinite(windows).sum(axis=1) - 1) // 2]
+        values = np.sort(self.measured[np.isfinite(self.measured)])
+        tail = len(values) // 50
+        far = max(0.1 * (values[-1 - tail] - values[tail]), 8 * self.noise)
+        spike = np.abs(self.measured - middle) > far
+        spike &= spike.mean() < 0.05  # When many rows look like spikes, the plant is just fast.
+        for gap in np.flatnonzero(np.diff(values) > far):
+            if gap < tail:
+                spike |= self.measured <= values[gap]
+            elif gap >= len(values) - 1 - tail:
+                spike |= self.measured > values[gap]
+        return replace(self, measured=np.where(spike, np.nan, self.measured))

@@ -1,0 +1,1 @@
+"""Monitors: is something wrong, and where?"""

@@ -1,0 +1,196 @@
+"""The rows a monitor learns from, cut into stretches of time that can be held out in turn."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from plantsense.jobs.monitor.recursions import standardise
+from plantsense.modelfile.codec import stored_form
+from plantsense.runtime.block import Block
+from plantsense.runtime.limits import FROZEN, MISSING, OK, OUT_OF_RANGE
+
+FOLDS = 8
+STRETCHES = 4 * FOLDS
+_CELLS_AT_ONCE = 25_000
+_ROWS_LEARNED = 60_000
+_FARTHEST = 1e4  # standard deviations; beyond, a reading only threatens the arithmetic
+
+
+class Piece(NamedTuple):
+    rows: slice
+    stretch: int
+    after_break: bool
+
+    @property
+    def fold(self) -> int:
+        return self.stretch * FOLDS // STRETCHES
+
+
+@stored_form("monitor scaling", version=1)
+@dataclass(frozen=True)
+class Scaling:
+    """Each tag's mean, standard deviation and range. A constant tag has a `spread` of zero."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    def __post_init__(self) -> None:
+        if not self.centre.shape == self.spread.shape == self.low.shape == self.high.shape:
+            raise ValueError("The scaling is of different lengths.")
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return standardise(values, self.centre, self._inverse, _FARTHEST)
+
+    def absent(self, block: Block) -> np.ndarray:
+        """The readings that say nothing about the plant: missing, or frozen in mid-range.
+
+        One that is out of range says a lot, and one that rests at an end may be a shut valve.
+        """
+        if not np.count_nonzero(block.quality):
+            return np.zeros(block.quality.shape, bool)
+        absent, frozen = block.quality == MISSING, block.quality == FROZEN
+        if np.count_nonzero(frozen):
+            absent |= frozen & (self.low < block.values) & (block.values < self.high)
+        return absent
+
+    def moved(self, values: np.ndarray, tags: np.ndarray) -> np.ndarray:
+        """Where these constant tags have left their value, by more than single precision."""
+        centre = self.centre[tags]
+        return np.abs(values[:, tags] - centre) > 1e-6 * np.abs(centre)
+
+    def undo(self, scaled: np.ndarray) -> np.ndarray:
+        return self.centre + scaled * self.spread
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return 1 / np.where(self.spread > 0, self.spread, np.inf)
+
+
+class Survey(NamedTuple):
+    """What the good readings of each tag are like."""
+
+    scaling: Scaling
+    changes: np.ndarray
+    good: np.ndarray  # as a share of the rows
+
+
+@dataclass(frozen=True)
+class History:
+    """The `runs` of a block: its rows to learn from, between breaks in time."""
+
+    block: Block
+    runs: Sequence[slice]
+    chosen: np.ndarray | None = None  # the positions of its tags, if not all
+
+    def __len__(self) -> int:
+        return sum(run.stop - run.start for run in self.runs)
+
+    @property
+    def width(self) -> int:
+        return len(self.block.tags if self.chosen is None else self.chosen)
+
+    def of_tags(self, tags: np.ndarray) -> Self:
+        return self if len(tags) == self.width else replace(self, chosen=tags)
+
+    def without(self, periods: Sequence[slice]) -> Self:
+        runs = self.runs
+        for period in periods:
+            before = [slice(run.start, min(run.stop, period.start)) for run in runs]
+            after = [slice(max(run.start, period.stop), run.stop) for run in runs]
+            runs = [run for run in before + after if run.start < run.stop]
+        return replace(self, runs=runs)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """Every row once and in order, in pieces that cross no break and leave no stretch."""
+        ends = np.arange(1, STRETCHES + 1) * len(self) // STRETCHES
+        size = max(_CELLS_AT_ONCE // self.width, 200)
+        pieces, done = [], 0
+        for run in self.runs:
+            length = run.stop - run.start
+            inside = ends[(done < ends) & (ends < done + length)] - done
+            for first, end in pairwise(sorted({*range(0, length, size), *inside.tolist(), length})):
+                stretch = int(np.searchsorted(ends, done + first, side="right"))
+                pieces.append(Piece(slice(run.start + first, run.start + end), stretch, not first))
+            done += length
+        return pieces
+
+    @cached_property
+    def survey(self) -> Survey:
+        tags = self.width
+        low, high = np.full(tags, np.inf), np.full(tags, -np.inf)
+        count, total, squares, changes = np.zeros((4, tags))
+        for values, good in self._readings():
+            readings = np.where(good, values, np.nan)
+            low = np.fmin(low, np.fmin.reduce(readings))
+            high = np.fmax(high, np.fmax.reduce(readings))
+            count += good.sum(axis=0)
+            total += np.einsum("ij,ij->j", values, good)
+            changes += ((values[1:] != values[:-1]) & good[1:]).sum(axis=0)
+        centre = total / count.clip(1)
+        for values, good in self._readings():
+            errors = (values - centre) * good
+            squares += np.einsum("ij,ij->j", errors, errors)
+        # Averaging onto a grid leaves rounding errors on a constant tag.
+        moves = high - low > 1e-12 * np.abs(centre)
+        spread = np.sqrt(squares / count.clip(1)) * moves
+        scaling = Scaling(centre, spread, np.minimum(low, centre), np.maximum(high, centre))
+        return Survey(scaling, changes, count / len(self))
+
+    @cached_property
+    def sample(self) -> list[Piece]:
+        """Enough pieces, evenly spread, to learn relations from: all those of a short history."""
+        return self.pieces[:: 1 + len(self) // _ROWS_LEARNED]
+
+    def scaled(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+        """A piece's scaled readings, glitches cut off, and a mask of the doubtful ones."""
+        scaling, block = self.survey.scaling, self._block(piece)
+        values, wild = block.values, block.quality == OUT_OF_RANGE
+        if np.count_nonzero(wild):
+            values = values.clip(scaling.low, scaling.high)
+        return scaling(values), scaling.absent(block) | wild
+
+    def _readings(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for piece in self.pieces:
+            block = self._block(piece)
+            yield block.values, block.quality == OK
+
+    def _block(self, piece: Piece) -> Block:
+        block = self.block[piece.rows]
+        if self.chosen is None:
+            return block
+        cells = (each.take(self.chosen, axis=1) for each in (block.values, block.quality))
+        return Block(tuple(block.tags[tag] for tag in self.chosen), block.times, *cells)
+
+
+class Moments:
+    """Sums of rows and of their products, fold by fold."""
+
+    def __init__(self, width: int) -> None:
+        self.counts = np.zeros(FOLDS)
+        self.sums = np.zeros((FOLDS, width))
+        self.products = np.zeros((FOLDS, width, width))
+
+    def add(self, fold: int, rows: np.ndarray) -> None:
+        self.counts[fold] += len(rows)
+        self.sums[fold] += rows.sum(axis=0)
+        self.products[fold] += rows.T @ rows
+
+    def gaussian(self, without: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and covariance of all the folds, or of all but one."""
+        used = (np.arange(FOLDS) != without).astype(float)
+        count = max(used @ self.counts, 1)
+        mean = used @ self.sums / count
+        return mean, np.tensordot(used, self.products, 1) / count - np.outer(mean, mean)
+
+    def squares(self, fold: int, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The sum over a fold of `((row - mean) @ weights) ** 2`."""
+        shift = mean @ weights
+        squares = (weights * (self.products[fold] @ weights)).sum(axis=0)
+        return squares - 2 * shift * (self.sums[fold] @ weights) + self.counts[fold] * shift**2

@@ -1,0 +1,46 @@
+"""The options of a monitor."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated
+
+from plantsense.jobs.options import JobOptions
+from plantsense.options import Option
+from plantsense.options.kinds import Choice, Duration, Number
+
+METHODS = ("auto", "pca")
+
+
+@dataclass(eq=False, repr=False)
+class MonitorOptions(JobOptions):
+    """Learn what is normal, to detect faults and point at their tags."""
+
+    job, class_name = "monitor", "Monitor"
+
+    false_alarms: Annotated[
+        float,
+        Option(
+            "The share of normal rows that may be in alarm.",
+            Number(1e-6, 0.2, "write 1% as 0.01"),
+            is_purpose=True,
+        ),
+    ] = 0.01
+    method: Annotated[
+        str,
+        Option(
+            f"{', '.join(METHODS)}, or compare to keep the better.",
+            Choice("method", (*METHODS, "compare")),
+        ),
+    ] = "auto"
+    on_delay: Annotated[
+        str | timedelta | None,
+        Option(
+            "How long the score must stay up to alarm, and down to clear. By default one row.",
+            Duration(),
+            is_purpose=True,
+        ),
+    ] = None
+    deadband: Annotated[
+        float,
+        Option("How far below 1 the score must fall to clear.", Number(0, 0.5), is_purpose=True),
+    ] = 0.15

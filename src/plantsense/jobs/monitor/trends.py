@@ -1,0 +1,93 @@
+"""What each tag should have read, and the suspects of each episode set against that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from plantsense.data.table import micros
+from plantsense.jobs.monitor.episodes import Episode, longest_episodes
+from plantsense.jobs.monitor.evaluation import Trend
+from plantsense.jobs.monitor.fitting import MonitorEngine
+from plantsense.numerics.thinning import thin
+from plantsense.runtime.block import Block
+from plantsense.runtime.driver import Driver
+from plantsense.runtime.frames import replay
+from plantsense.runtime.limits import MISSING
+from plantsense.runtime.outputs import Outputs
+from plantsense.runtime.preprocessing import Preprocessor
+
+_EPISODES = 10
+_SUSPECTS = 3
+_POINTS = 300
+_FEWEST_ROWS_AROUND = 30
+
+
+def expected_values(
+    preprocessor: Preprocessor, engine: MonitorEngine, table: pl.DataFrame, tags: Sequence[str]
+) -> dict[str, np.ndarray]:
+    """For each of `tags`, what it should have read at each row of the table."""
+    return _replay(preprocessor, _Expecting(engine, tags, with_readings=False), table)
+
+
+def suspect_trends(
+    preprocessor: Preprocessor,
+    engine: MonitorEngine,
+    table: pl.DataFrame,
+    episodes: Sequence[Episode],
+) -> list[Trend]:
+    """The leading suspects of the longest episodes that the engine found in this table."""
+    shown = longest_episodes(episodes, _EPISODES)
+    pairs = [(episode, tag) for episode in shown for tag in episode.suspects[:_SUSPECTS]]
+    if not pairs:
+        return []
+    tags, times = sorted({tag for _, tag in pairs}), micros(table["time"])
+    columns, trends = _replay(preprocessor, _Expecting(engine, tags, with_readings=True), table), []
+    for episode, tag in pairs:
+        around = max(
+            (episode.end - episode.start) // 2, _FEWEST_ROWS_AROUND * preprocessor.period_micros
+        )
+        rows = slice(*np.searchsorted(times, [episode.start - around, episode.end + around + 1]))
+        readings = np.where(columns[f"good {tag}"] == 1, columns[f"read {tag}"], np.nan)[rows]
+        kept = thin(readings, _POINTS)
+        traces = times[rows][kept], readings[kept], columns[f"due {tag}"][rows][kept]
+        trends.append(Trend(episode, tag, preprocessor.units.get(tag, ""), *traces))
+    return trends
+
+
+@dataclass
+class _Expecting:
+    """An engine whose outputs are a monitor's expected values."""
+
+    engine: MonitorEngine
+    tags: Sequence[str]
+    with_readings: bool
+
+    @property
+    def names(self) -> list[str]:
+        if not self.with_readings:
+            return list(self.tags)
+        return [f"{kind} {tag}" for kind in ("due", "read", "good") for tag in self.tags]
+
+    def start(self) -> Any:
+        return self.engine.start()
+
+    def restart(self, state: Any) -> None:
+        self.engine.restart(state)
+
+    def run(self, state: Any, block: Block) -> Outputs:
+        chosen = [block.tags.index(tag) for tag in self.tags]
+        cells = [self.engine.expect(state, block)]
+        if self.with_readings:
+            cells += [block.values, block.quality != MISSING]
+        columns = dict(zip(self.names, np.hstack([c[:, chosen] for c in cells]).T, strict=True))
+        return Outputs(columns, np.zeros(len(block), np.int8), np.full(len(block), "", object))
+
+
+def _replay(
+    preprocessor: Preprocessor, engine: _Expecting, table: pl.DataFrame
+) -> dict[str, np.ndarray]:
+    driver = Driver(replace(preprocessor, trained=None), engine, dict.fromkeys(engine.names, float))
+    return replay(driver, table).columns

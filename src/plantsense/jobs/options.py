@@ -1,0 +1,42 @@
+"""What the options of every job declare."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from plantsense.data.options import Selection
+from plantsense.io.options import ReadOptions
+
+
+class ExtraTable(NamedTuple):
+    """A table that `fit`, `evaluate` and `review` may take beside the plant data."""
+
+    name: str
+    noun: str
+    help: str
+    reader: str  # a function of `io.reading`
+    several_files: bool
+
+    def read(self, paths: Any, options: ReadOptions) -> Any:
+        from plantsense.io import reading  # It needs polars, and --help does not.
+
+        return getattr(reading, self.reader)(paths, **options)
+
+
+LAB = ExtraTable("lab", "lab results", "A lab sheet; may be given again.", "read", True)
+EVENTS = ExtraTable(
+    "events",
+    "list of events",
+    "For a classifier: a file with the start, end and label of each event.",
+    "read_events",
+    False,
+)
+EXTRA_TABLES = (LAB, EVENTS)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class JobOptions(Selection):
+    """The docstring of each subclass is the help of its `fit` command."""
+
+    job: ClassVar[str]
+    class_name: ClassVar[str]
+    extra_tables: ClassVar[tuple[ExtraTable, ...]] = ()

@@ -1,0 +1,26 @@
+"""Where a model came from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from plantsense import __version__
+from plantsense.files import sha256
+from plantsense.runtime.training_data import TrainingData
+
+
+@dataclass(frozen=True)
+class Provenance:
+    version: str
+    files: list[tuple[str, str]]  # name and SHA-256
+    rows: int
+    notes: list[str]  # what was left out, and why
+    left_out: list[tuple[int, int, str]]  # start, end and reason
+
+    @classmethod
+    def of(cls, training: TrainingData, more_files: Iterable[Path] = ()) -> Self:
+        paths = dict.fromkeys([*training.about.sources, *more_files])
+        files = [(path.name, sha256(path)) for path in paths if path.is_file()]
+        left_out = [(int(p.start), int(p.end), p.reason) for p in training.left_out]
+        return cls(__version__, files, training.table.height, training.notes, left_out)

@@ -1,0 +1,179 @@
+"""The page that answers "is it still good?"."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plantsense.evaluation.accuracy import PeriodScore, State
+from plantsense.evaluation.calendar import short_label
+from plantsense.evaluation.inputs import FAULTS, InputChange
+from plantsense.jobs.report import provenance
+from plantsense.reports.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, named_ticks
+from plantsense.reports.page import Badge, Cell, Content, Listing, Name, Page, Section, Shade, Tile
+from plantsense.reports.wording import capital, files_text, hashed, labelled, span_text
+from plantsense.runtime.preprocessing import Preprocessor
+from plantsense.text import counted, number, percent
+from plantsense.verdict import Level
+
+if TYPE_CHECKING:
+    from plantsense.jobs.review import Review
+
+_STATES: dict[State, tuple[str, Level | None]] = {
+    "holds": (BLUE, "good"),
+    "maybe worse": (ORANGE, "doubtful"),
+    "worse": (RED, "bad"),
+    "too few": (GREY, None),
+}
+_FAINTEST = 0.01
+_MOST_TRENDS, _MOST_INPUTS, _MOST_PERIODS = 6, 30, 24
+
+
+def review_page(review: Review) -> Page:
+    model, fitted = review.model, review.model.fitted_
+    at_fit = model.page()
+    preprocessor = replace(fitted.preprocessor, zone=review.zone)
+    new = counted(review.rows, "new row")
+    new += f", {span_text(*review.span, preprocessor.zone)}" if review.span else ""
+    evidence = [] if review.evaluation is None else model.evidence(review.evaluation, preprocessor)
+    facts = [("Reviewed on", files_text(hashed(review.sources))), ("At the fit", at_fit.verdict)]
+    return Page(
+        f"{at_fit.kind}: is it still good?",
+        at_fit.title,
+        review.verdict,
+        new,
+        _tiles(review),
+        [
+            _accuracy(review),
+            *evidence,
+            _inputs(review, preprocessor),
+            provenance(model, review.summary(), facts),
+        ],
+    )
+
+
+def _tiles(review: Review) -> list[Tile]:
+    note = "out of range, frozen or missing"
+    troubled = sum(bool(each.fault) for each in review.inputs)
+    inputs = Tile("Inputs with trouble", f"{troubled:,} of {len(review.inputs):,}", note)
+    if review.accuracy is None:
+        return [inputs]
+    metric, score, overall = review.metric, review.accuracy.deciding, review.accuracy.overall
+    return [
+        Tile(f"{capital(metric.name)} now", metric.text(score.figure), f"for {score.label}"),
+        Tile(
+            capital(review.expected_name),
+            metric.text(score.expected),
+            f"up to {metric.text(score.limit)} is tolerated",
+        ),
+        Tile("Scored on", f"{overall.count:,}", f"new {metric.item}s in all"),
+        inputs,
+    ]
+
+
+def _accuracy(review: Review) -> Section:
+    metric, unit, plain = review.metric, review.calendar.unit, review.performance.plain_name
+    header = [
+        unit,
+        f"{metric.item}s",
+        metric.name,
+        review.expected_name,
+        *[plain] * bool(plain),
+        "",
+    ]
+    rows = [_period_row(review, period) for period in review.periods]
+    blocks: list[Content] = [_accuracy_chart(review)] if len(rows) > 1 else []
+    blocks += [Listing([capital(name) for name in header], rows)] if rows else []
+    return Section(f"{capital(unit)} by {unit}" if len(rows) > 1 else "Against the fit", "", blocks)
+
+
+def _period_row(review: Review, period: PeriodScore) -> list[Cell]:
+    figures = [
+        period.figure,
+        period.expected,
+        *[period.plain] * bool(review.performance.plain_name),
+    ]
+    level = _STATES[period.state][1]
+    state = Badge(period.state, level) if level else period.state
+    return [
+        short_label(period.label),
+        f"{period.count:,}",
+        *map(review.metric.text, figures),
+        state,
+    ]
+
+
+def _accuracy_chart(review: Review) -> Chart:
+    metric, periods = review.metric, review.periods
+    chart = Chart(f"{capital(metric.name)}, lower is better", x_title=capital(review.calendar.unit))
+    chart.x_axis = named_ticks([short_label(period.label) for period in periods]) | {
+        "showgrid": False
+    }
+    scale, unit = (100, "%") if metric.unit is None else (1, metric.unit)
+    panel, places = chart.panel(labelled(capital(metric.name), unit), 200), np.arange(len(periods))
+    figure, expected, plain = scale * np.array([(p.figure, p.expected, p.plain) for p in periods]).T
+    for state, (colour, _) in _STATES.items():
+        own = np.array([period.state == state for period in periods])
+        panel.bars(capital(state), places[own], figure[own], colour, width=0.6)
+    steps = np.repeat(places, 2) + np.tile([-0.5, 0.5], len(places))
+    panel.line(
+        capital(review.expected_name), steps, np.repeat(expected, 2), GREEN, dash="dash", width=2
+    )
+    if name := review.performance.plain_name:
+        panel.dots(capital(name), places, plain, GREY, symbol="diamond", size=9)
+    return chart
+
+
+def _inputs(review: Review, preprocessor: Preprocessor) -> Section:
+    shown = review.inputs[:_MOST_INPUTS]
+    header = ["Input", "Median at the fit", "Now", *map(capital, FAULTS), ""]
+    caption = f"The {len(shown)} that changed most." if len(shown) < len(review.inputs) else ""
+    rows = [_input_row(each, preprocessor) for each in shown]
+    blocks: list[Content] = [Listing(header, rows, caption=caption)] if rows else []
+    troubled = [each for each in shown if np.nanmax(each.by_period) >= _FAINTEST]
+    if troubled and len(review.calendar.labels) > 1:
+        blocks.append(_input_calendar(review, troubled))
+    if changed := [each for each in shown if each.state != "in range"]:
+        blocks.append(_input_trends(review, changed[:_MOST_TRENDS]))
+    text = (
+        "The latest rows, against what the model learned from. Beyond its usual range a model is "
+        "guessing; a shift inside the range does no harm by itself."
+    )
+    return Section("Have the inputs moved?", text, blocks)
+
+
+def _input_row(each: InputChange, preprocessor: Preprocessor) -> list[Cell]:
+    return [
+        Name(each.tag, preprocessor.descriptions.get(each.tag, "")),
+        *(number(median, each.unit, 4) for median in (each.usual, each.median)),
+        *map(percent, each.shares.values()),
+        Badge(
+            each.state, "bad" if each.fault else "good" if each.state == "in range" else "doubtful"
+        ),
+    ]
+
+
+def _input_calendar(review: Review, inputs: list[InputChange]) -> Listing:
+    labels = [short_label(label) for label in review.calendar.labels[-_MOST_PERIODS:]]
+    rows: list[list[Cell]] = [
+        [
+            each.tag,
+            *(
+                Shade(percent(s) if s >= _FAINTEST else "", s, "bad")
+                for s in each.by_period[-_MOST_PERIODS:]
+            ),
+        ]
+        for each in inputs
+    ]
+    return Listing(["", *labels], rows, "Readings out of range, frozen or missing")
+
+
+def _input_trends(review: Review, inputs: list[InputChange]) -> Chart:
+    chart = Chart("Inputs that have changed", "", "" if review.span else "Row", review.zone)
+    for each in inputs:
+        panel, ends = chart.panel(labelled(each.tag, each.unit), 110), each.times[[0, -1]]
+        panel.band("Usual range", ends, np.full(2, each.low), np.full(2, each.high), GREY)
+        panel.line("Reading", each.times, each.values, BLUE, width=1)
+    return chart

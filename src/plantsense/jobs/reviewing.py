@@ -1,0 +1,116 @@
+"""Running a fitted model over newer data, to review it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from plantsense.data.periods import mask_of
+from plantsense.data.shutdowns import shutdown_runs
+from plantsense.data.table import TIME, Source, Table, micros, zone_of
+from plantsense.errors import PlantsenseError
+from plantsense.evaluation.accuracy import Accuracy
+from plantsense.evaluation.calendar import Calendar
+from plantsense.evaluation.inputs import InputChange
+from plantsense.files import sha256
+from plantsense.io.reading import as_table
+from plantsense.jobs.review import Review
+from plantsense.runtime.frames import require_times
+from plantsense.runtime.preprocessing import Preprocessor
+from plantsense.text import counted
+
+if TYPE_CHECKING:
+    from plantsense.jobs.model import AnyModel
+
+
+def review(model: AnyModel, data: Source, lab: Source | None, events: Source | None) -> Review:
+    preprocessor, sheet = model.fitted_.preprocessor, None if lab is None else as_table(lab)
+    table = as_table(data)
+    preprocessor.binding.require(table.columns)
+    rows = model.rows_for_driver(table)
+    timed = TIME in rows.columns
+    times = micros(rows[TIME]).copy() if timed else np.arange(rows.height)
+    unseen = _unseen(model, rows, times)
+    span = (int(times[unseen][0]), int(times[unseen][-1])) if timed else None
+    calendar = Calendar.over(*span, zone_of(rows)) if span else Calendar.whole()
+
+    evaluation = _evaluate_if_possible(model, table, sheet, events)
+    before = model.evaluation_.performance
+    after = None if evaluation is None else evaluation.performance
+    accuracy = Accuracy.of(before, after, calendar) if after and after.losses.count else None
+    running, notes = _running(model, rows, unseen)
+    inputs = [
+        InputChange.of(alone, times[running], values[running], calendar)
+        for alone, values in (_inputs(preprocessor, rows) if running.any() else ())
+    ]
+    return Review(
+        model,
+        int(unseen.sum()),
+        span,
+        zone_of(rows),
+        calendar,
+        sorted(inputs, key=lambda each: each.rank),
+        evaluation,
+        after or before,
+        accuracy,
+        [*table.about.sources, *(sheet.about.sources if sheet is not None else ())],
+        notes,
+    )
+
+
+def _evaluate_if_possible(model: AnyModel, table: Table, sheet: Table | None, events: Any) -> Any:
+    """Without lab results a sensor cannot be scored, but its inputs can still be looked at."""
+    try:
+        return model.evaluate(table, sheet, events)
+    except PlantsenseError:
+        if model.lab_use and sheet is None:
+            return None
+        raise
+
+
+def _unseen(model: AnyModel, table: Table, times: np.ndarray) -> np.ndarray:
+    """The rows outside the training period. Independent samples are known by their file alone."""
+    fitted = model.fitted_
+    if fitted.preprocessor.trained:
+        require_times(table)
+        unseen = ~fitted.preprocessor.is_trained(times)
+    else:
+        learned = {digest for _, digest in fitted.provenance.files}
+        seen = any(path.is_file() and sha256(path) in learned for path in table.about.sources)
+        unseen = np.full(len(times), not seen)
+    if not unseen.any():
+        raise PlantsenseError(
+            f"The {model.job} was fitted on these rows, so they cannot test it; give newer data "
+            "only, or none for the report of the fit."
+        )
+    return unseen
+
+
+def _running(model: AnyModel, table: Table, unseen: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """The rows that a fit would keep: a stopped plant does not mean that its inputs have moved."""
+    preprocessor, running = model.fitted_.preprocessor, unseen
+    if preprocessor.binding.when:
+        binding = preprocessor.binding.keep([])
+        condition = binding.matrix(binding.from_frame(table))[1]
+        running = running & (condition != 0)
+    if preprocessor.period is None or model.keep_shutdowns or model.needs_shutdowns:
+        return running, []
+    stops = shutdown_runs([values for _, values in _inputs(preprocessor, table)])
+    stopped = mask_of(stops, table.height) & running
+    note = (
+        f"{counted(int(stopped.sum()), 'row')} look like a shutdown. They are scored, but do not "
+        "count as moved inputs."
+    )
+    return running & ~stopped, [note] if stopped.any() else []
+
+
+def _inputs(preprocessor: Preprocessor, table: Table) -> Iterator[tuple[Preprocessor, np.ndarray]]:
+    """Each input that comes from the plant data, with an preprocessor of its own."""
+    for position, tag in enumerate(preprocessor.tags):
+        if tag not in preprocessor.binding.analyses:
+            alone = preprocessor.keep(np.array([position]))
+            binding = replace(alone.binding, when=None)
+            yield alone, binding.matrix(binding.from_frame(table))[0][:, 0]

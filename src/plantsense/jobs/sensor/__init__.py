@@ -1,0 +1,1 @@
+"""Soft sensors: what would the lab say right now?"""

@@ -1,0 +1,216 @@
+"""A soft sensor's page."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plantsense.jobs.sensor.evaluation import Influence, SensorEvaluation
+from plantsense.jobs.sensor.smoothing import running_mean
+from plantsense.numerics.thinning import thin
+from plantsense.reports.chart import BLUE, GREY, ORANGE, RED, Chart, Panel
+from plantsense.reports.page import Bar, Content, Listing, Name, Page, Printed, Section, Tile
+from plantsense.reports.wording import labelled, time_unit
+from plantsense.runtime.preprocessing import Preprocessor
+from plantsense.text import counted, lasting, number, percent, signed
+from plantsense.times import format_time
+
+if TYPE_CHECKING:
+    from plantsense.jobs.model import Fitted
+
+_SMALLEST_SHARE = 0.005
+_MOST_RESPONSES = 6
+_MOST_REJECTED = 50
+
+
+def sensor_page(result: SensorEvaluation, fitted: "Fitted") -> Page:
+    preprocessor = fitted.preprocessor
+    tested = (
+        "It learned from the earlier lab results. The later rows were replayed as they happened: "
+        "each estimate came before its lab result."
+    )
+    evidence: list[Content] = [
+        estimates(result, preprocessor),
+        _history(result, fitted),
+        _parity(result),
+        _spread(result),
+        _baselines(result),
+    ]
+    return Page(
+        "Soft sensor",
+        result.target,
+        result.verdict,
+        preprocessor.descriptions.get(result.target, ""),
+        _tiles(result),
+        [
+            Section("Against the lab", tested, evidence),
+            Section("Drift", "", [drift(result, preprocessor)]),
+            _tags(result, preprocessor),
+            rejected(result, preprocessor),
+        ],
+    )
+
+
+def estimates(result: SensorEvaluation, preprocessor: Preprocessor) -> Chart:
+    chart = Chart("Estimates on unseen rows", zone=preprocessor.zone)
+    panel, kept = chart.panel(labelled(result.target, result.unit), 300), _kept(result)
+    panel.band("90% interval", result.times, result.lower, result.upper, BLUE)
+    crowded = len(result.values) > 300
+    panel.line("Estimate", result.times, result.estimate, BLUE, width=0.5 if crowded else 1.5)
+    panel.dots("Lab result", result.sampled[kept], result.values[kept], ORANGE)
+    _mark_rejected(panel, result, result.sampled[0], np.r_[result.values[kept], result.estimate])
+    return chart
+
+
+def drift(result: SensorEvaluation, preprocessor: Preprocessor) -> Chart:
+    caption = (
+        "A running mean that stays away from zero is a change that the sensor has not followed."
+    )
+    chart, kept = Chart("Residuals over time", caption, zone=preprocessor.zone), _kept(result)
+    panel = chart.panel(labelled("Estimate less lab result", result.unit), 170)
+    times, errors = result.sampled[kept], result.errors[kept]
+    panel.level("", 0, GREY)
+    panel.dots("Residual", times, errors, GREY)
+    panel.line("Running mean", times, running_mean(errors), BLUE, width=2.5)
+    return chart
+
+
+def rejected(result: SensorEvaluation, preprocessor: Preprocessor) -> Section:
+    pairs = zip(result.rejected_times, result.rejected_values, strict=True)
+    rows = [
+        (format_time(time, preprocessor.zone), number(value, result.unit, 4))
+        for time, value in pairs
+    ]
+    text = (
+        f"The sensor set aside {counted(len(rows), 'result')} as probably wrong. "
+        "Parity and residuals leave out any that fell in the test; the scores count them."
+    )
+    caption = f"The latest {_MOST_REJECTED}." if len(rows) > _MOST_REJECTED else ""
+    listing = Listing(("Sampled", "Lab result"), rows[-_MOST_REJECTED:], caption=caption)
+    return Section("Rejected lab results", text, [listing] if rows else [])
+
+
+def _tiles(result: SensorEvaluation) -> list[Tile]:
+    own, plain = result.scores[0], result.plain
+    unanswered = f"no estimate at {result.unanswered:,} more" if result.unanswered else ""
+    return [
+        Tile("Error of the sensor", number(own.rmse, result.unit), "root mean square (RMSE)"),
+        Tile("Error without it", number(plain.rmse, result.unit), f"going by the {plain.name}"),
+        Tile("Inside the interval", percent(own.coverage), "of lab results; 90% intended"),
+        Tile("Tested on", f"{len(result.values):,}", unanswered or "lab results it had not seen"),
+    ]
+
+
+def _history(result: SensorEvaluation, fitted: "Fitted") -> Chart:
+    caption = "After the test, the saved sensor learned from the held-out part too."
+    chart = Chart("All lab results", caption, zone=fitted.preprocessor.zone)
+    times = np.r_[result.earlier_times, result.sampled]
+    values = np.r_[result.earlier_values, result.values]
+    panel, kept = chart.panel(labelled(result.target, result.unit), 110), _kept(result, times)
+    panel.dots("Lab result", times[kept], values[kept], ORANGE, size=4)
+    _mark_rejected(panel, result, times[0], values[kept])
+    panel.spans("Held out", [(result.times[0], result.times[-1])], BLUE)
+    panel.spans("Left out", [period[:2] for period in fitted.provenance.left_out], GREY)
+    return chart
+
+
+def _mark_rejected(panel: Panel, result: SensorEvaluation, since: int, others: np.ndarray) -> None:
+    """A wild one is drawn at the edge, or it would flatten the trend."""
+    shown = result.rejected_times >= since
+    low, high = np.nanmin(others), np.nanmax(others)
+    values, room = result.rejected_values[shown], 0.15 * (high - low)
+    places = values.clip(low - room, high + room)
+    name = "Rejected" if np.array_equal(places, values) else "Rejected (off the scale)"
+    texts = [number(value, result.unit, 4) for value in values]
+    panel.dots(name, result.rejected_times[shown], places, RED, texts, symbol="x", size=8)
+
+
+def _parity(result: SensorEvaluation) -> Chart:
+    x_title = labelled("Lab result", result.unit)
+    chart = Chart("Parity", "A perfect sensor would lie on the line.", x_title, columns=2)
+    rows = np.flatnonzero(_kept(result))
+    # An even sample shows where most results lie, and the worst are added to it.
+    rows = np.union1d(rows[:: 1 + len(rows) // 2000], rows[thin(result.errors[rows], 100)])
+    lab, said = result.values[rows], result.said[result.method][rows]
+    ends = np.array([min(lab.min(), said.min()), max(lab.max(), said.max())])
+    panel = chart.panel(labelled("Estimate", result.unit), 260)
+    panel.line("", ends, ends, GREY, dash="dash")
+    panel.dots("", lab, said, BLUE)
+    return chart
+
+
+def _spread(result: SensorEvaluation) -> Chart:
+    x_title = labelled("Estimate less lab result", result.unit)
+    caption = "They include the lab's own error, which no sensor can remove."
+    chart, errors = Chart("Residuals", caption, x_title, columns=2), result.errors[_kept(result)]
+    reach, bins = np.abs(errors).max() or 1, 2 * int(len(errors) ** (1 / 3)) + 5
+    counts, edges = np.histogram(errors, bins, (-reach, reach))
+    chart.panel("Lab results", 260).bars("", (edges[:-1] + edges[1:]) / 2, counts, BLUE)
+    return chart
+
+
+def _baselines(result: SensorEvaluation) -> Listing:
+    worst = max(score.rmse for score in result.scores) or 1
+    rows = [
+        (
+            f"this sensor ({score.name})" if score.name == result.method else score.name,
+            Bar(number(score.rmse), score.rmse / worst, strong=score.name == result.method),
+            number(score.arv, digits=2),
+            percent(score.coverage),
+        )
+        for score in result.scores
+    ]
+    header = ("", labelled("RMSE", result.unit), "ARV", "90% interval covers")
+    caption = "ARV is the share of the lab results' variance that is left unexplained."
+    return Listing(header, rows, "Against the alternatives", caption)
+
+
+def _tags(result: SensorEvaluation, preprocessor: Preprocessor) -> Section:
+    text = (
+        "Each tag was stepped on the model while the others were held. That shows what the sensor "
+        "leans on; tags that always move together can stand in for each other, so it is not proof "
+        "of cause."
+    )
+    leading = [each for each in result.influences if each.share >= _SMALLEST_SHARE]
+    header = ("Tag", "Share", "Direction", "Effect", "Dead time", "Lag")
+    rows = [_tag_row(each, result, preprocessor) for each in leading]
+    blocks: list[Content] = [Listing(header, rows)] if rows else []
+    shown = leading[:_MOST_RESPONSES]
+    blocks += [
+        _response(each, result, preprocessor, 2 if len(shown) in (2, 4) else 3) for each in shown
+    ]
+    blocks += [Printed("As an equation", result.equation)] if result.equation else []
+    return Section("Which tags matter", text, blocks)
+
+
+def _tag_row(
+    each: Influence, result: SensorEvaluation, preprocessor: Preprocessor
+) -> list[str | Name | Bar]:
+    direction = "▲ raises it" if each.gain > 0 else "▼ lowers it"
+    effect = f"{signed(each.gain, result.unit)} per {preprocessor.units.get(each.tag) or 'unit'}"
+    return [
+        Name(each.tag, preprocessor.descriptions.get(each.tag, "")),
+        Bar(percent(each.share), each.share),
+        *((direction, effect) if each.one_way else ("either way", "varies")),
+        lasting(each.dead_time),
+        lasting(each.lag),
+    ]
+
+
+def _response(
+    each: Influence, result: SensorEvaluation, preprocessor: Preprocessor, columns: int
+) -> Chart:
+    step = f"1 {preprocessor.units.get(each.tag) or 'unit'}"
+    settled = max(np.searchsorted(each.after, 5 * (each.dead_time + each.lag)) + 1, 6)
+    after, response = each.after[:settled] / 1e6, each.response[:settled]
+    unit, seconds = time_unit(after[-1])
+    chart = Chart(f"{each.tag} up by {step}", "", f"{unit} after the step", columns=columns)
+    panel = chart.panel(labelled("Mean change", result.unit), 110)
+    panel.y_axis["rangemode"] = "tozero"
+    panel.line("", after / seconds, response, BLUE, width=2)
+    return chart
+
+
+def _kept(result: SensorEvaluation, times: np.ndarray | None = None) -> np.ndarray:
+    """The results that were not rejected, or all of them if none is left."""
+    kept = ~np.isin(result.sampled if times is None else times, result.rejected_times)
+    return kept if kept.any() else ~kept

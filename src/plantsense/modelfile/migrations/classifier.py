@@ -1,0 +1,1 @@
+"""Migrations of a classifier's stored forms."""

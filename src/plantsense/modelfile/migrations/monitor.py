@@ -1,0 +1,1 @@
+"""Migrations of a monitor's stored forms."""

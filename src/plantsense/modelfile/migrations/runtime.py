@@ -1,0 +1,28 @@
+"""Migrations of the forms that all jobs share."""
+
+from plantsense.modelfile.migrations.steps import Fields, migrates, renamed, renames
+
+renames("fitted", 1, "model", intake="preprocessor")
+renames("driver state", 1, intake="preprocessor", last_answer="last_output")
+
+
+@migrates("guard", 1)
+def _limits_by_name(old: Fields) -> Fields:
+    names = "lowest", "highest", "low", "high", "low_rest", "high_rest", "frozen_after"
+    columns = dict(zip(names, old["limits"].T.copy(), strict=True))
+    return {"median": old["usual"], **columns, "rest_tolerance": 0.01}
+
+
+@migrates("intake", 1, "preprocessor")
+def _preprocessor(old: Fields) -> Fields:
+    return renamed(old, guard="limits") | {"gap_periods": 10}
+
+
+@migrates("intake state", 1)
+def _preprocessor_state(old: Fields) -> Fields:
+    (last_row, last_step), (means, weights) = old["clock"].tolist(), old["sums"]
+    values, repeats = old["held"].T.copy()
+    return {
+        "grid": {"last_row": last_row, "last_step": last_step, "means": means, "weights": weights},
+        "held": {"values": values, "repeats": repeats},
+    }

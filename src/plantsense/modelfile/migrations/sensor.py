@@ -1,0 +1,1 @@
+"""Migrations of a sensor's stored forms."""

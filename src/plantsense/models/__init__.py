@@ -1,1 +1,0 @@
-"""Each job's class and its engines."""

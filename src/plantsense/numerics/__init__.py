@@ -1,0 +1,1 @@
+"""Numerical building blocks on plain arrays, each written once for all jobs and methods."""

@@ -1,0 +1,1 @@
+"""Running any engine: tag binding, preprocessing, status, the driver and the stream."""
