@@ -1,5 +1,6 @@
 """The driver, seen through an engine that repeats what it is given."""
 
+from collections import namedtuple
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -54,7 +55,7 @@ def start(idle_rows=0, **choices):
     driver = TrainingData.choose(as_table(table), Selection(keep_shutdowns=True, **choices)).driver(
         Echo(), COLUMNS
     )
-    return Stream(driver, "")
+    return Stream(driver, "", namedtuple("Output", ["time", *COLUMNS, "status", "reason"]))
 
 
 def at(seconds):

@@ -57,7 +57,10 @@ def unpack(packed: bytes, name: str, on_kind: Callable[[str], object], cls: type
             # Once only: a small index could otherwise ask for one large array many times.
             unread.remove(f"{number}.npy")
             member = io.BytesIO(archive.read(f"{number}.npy"))
-            return np.lib.format.read_array(member, allow_pickle=False)
+            numbers = np.lib.format.read_array(member, allow_pickle=False)
+            if numbers.dtype.kind not in "biuf":
+                raise TypeError("not an array of numbers")
+            return numbers
 
         content = from_format_1(index) if index["format"] == 1 else index["content"]
         return decode(migrate(_from_json(content, array)), cls)

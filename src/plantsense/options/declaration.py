@@ -94,7 +94,7 @@ class Options:
             given = getattr(self, option.attribute)
             standard = option.check(given)
             # scikit-learn's clone expects to find the very objects that it passed.
-            if type(standard) is not type(given) or standard != given:
+            if repr(standard) != repr(given):
                 setattr(self, option.attribute, standard)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
