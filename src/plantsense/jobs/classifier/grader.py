@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from plantsense.jobs.classifier.answering import BAD_ABOVE, name_classes
 from plantsense.jobs.classifier.examples import Examples
@@ -12,7 +13,6 @@ from plantsense.jobs.classifier.familiar import Familiar
 from plantsense.jobs.classifier.importance import tag_weights
 from plantsense.jobs.classifier.panel import MOST_ROWS, Learner, Panel
 from plantsense.jobs.classifier.shapes import require_array
-from plantsense.methods.probabilities import softmax
 from plantsense.modelfile.codec import stored_form
 from plantsense.runtime.block import Block
 from plantsense.runtime.limits import MISSING
@@ -51,7 +51,7 @@ class Grader:
         strangeness = self.familiar.strangeness(columns)
         # Far from the training samples no member has earned its confidence.
         scores = self.panel.scores(columns) / np.maximum(strangeness, 1)[:, None] ** 2
-        answers = name_classes(self.classes, softmax(scores), scores.argmax(axis=1))
+        answers = name_classes(self.classes, softmax(scores, axis=1), scores.argmax(axis=1))
         answers.flag(strangeness > 1, UNCERTAIN, "unlike any training sample")
         StatusRule(bad_above=BAD_ABOVE).apply(answers, block, self.tag_weights)
         return answers

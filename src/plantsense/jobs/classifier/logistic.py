@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from plantsense.jobs.classifier.panel import Lesson, doubted_log
-from plantsense.methods.probabilities import softmax
 from plantsense.modelfile.codec import stored_form
 
 
@@ -28,4 +28,5 @@ class Logistic:
         return cls(weights, np.pad(model.intercept_, (first, 0)))
 
     def scores(self, columns: np.ndarray) -> np.ndarray:
-        return doubted_log(softmax(columns[:, : len(self.weights)] @ self.weights + self.offsets))
+        logits = columns[:, : len(self.weights)] @ self.weights + self.offsets
+        return doubted_log(softmax(logits, axis=1))

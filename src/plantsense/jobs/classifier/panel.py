@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from plantsense.jobs.classifier.examples import Examples, spread_rows
 from plantsense.jobs.classifier.features import Features
-from plantsense.methods.probabilities import softmax
 from plantsense.modelfile.codec import stored_form
 
 MOST_ROWS = 20_000
@@ -102,7 +102,7 @@ def _likeliest(opinions: np.ndarray, codes: np.ndarray, even: np.ndarray) -> np.
     targets = (rows * np.eye(classes)[codes] + 1 / classes) / (rows + 1)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        shares, pull = softmax(opinions @ weights), weights - even
+        shares, pull = softmax(opinions @ weights, axis=1), weights - even
         surprise = -(targets * np.log(shares + 1e-300)).sum()
         slope = np.einsum("rc,rcm->m", shares - targets, opinions)
         return (surprise + _PULL * pull @ pull) / rows, (slope + 2 * _PULL * pull) / rows

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from plantsense.jobs.classifier.panel import Lesson, doubted_log
 from plantsense.jobs.classifier.tree_walk import sum_of_leaves
-from plantsense.methods.probabilities import softmax
 from plantsense.modelfile.codec import stored_form
 
 _FOREST_TREES = 80
@@ -116,7 +116,9 @@ class Boosted:
         trees, leaves = [], []
         for _ in range(_ROUNDS):
             rows = rng.permutation(len(values))[:_ROUND_ROWS]
-            tree, steps = _newton_step(values[rows], targets[rows], softmax(logs[rows]), rng)
+            tree, steps = _newton_step(
+                values[rows], targets[rows], softmax(logs[rows], axis=1), rng
+            )
             logs += steps[tree.apply(values)]
             trees.append(tree)
             leaves.append(steps[tree.children_left < 0] + start / _ROUNDS)
@@ -124,7 +126,7 @@ class Boosted:
         return cls(Trees.of(trees, np.arange(len(stacked)), stacked))
 
     def scores(self, columns: np.ndarray) -> np.ndarray:
-        return doubted_log(softmax(self.trees.sums(columns)))
+        return doubted_log(softmax(self.trees.sums(columns), axis=1))
 
 
 def _newton_step(
