@@ -1,6 +1,7 @@
 """What every estimator promises."""
 
 import doctest
+import re
 import subprocess
 import sys
 
@@ -16,6 +17,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from plantsense import methods
 from plantsense.errors import PlantsenseError
+from plantsense.jobs.stored_estimator import StoredEstimator
+from plantsense.modelfile import archive
 
 every = pytest.mark.parametrize("name", methods.__all__)
 supervised = pytest.mark.parametrize("name", [n for n in methods.__all__ if n != "FuzzyCMeans"])
@@ -97,6 +100,36 @@ def test_plain_public_attributes_restore_the_model(name):
             assert np.asarray(part).dtype.kind in "iuf"
         setattr(restored, key, value)
     assert_array_equal(answer(restored, X), answer(model, X))
+
+
+def saved_and_loaded(model):
+    packed = archive.pack("", StoredEstimator.of(model))
+    return archive.unpack(packed, "", str, StoredEstimator).estimator
+
+
+@every
+def test_a_stored_estimator_keeps_every_attribute(name, monkeypatch):
+    X, y = data(name)
+    frame = pd.DataFrame(X, columns=["a", "b", "$c"])
+    model = make(name).fit(frame, y.astype(str) if name in CLASSIFIERS else y)
+    expected = answer(model, 3 * frame)
+    monkeypatch.setattr("plantsense.methods.clustering_rbf.TARGET_MARGIN", 0.0)
+    monkeypatch.setattr("plantsense.methods.fuzzy_lssvr.FUZZINESS", 3.0)
+    loaded = saved_and_loaded(model)
+    np.testing.assert_equal(vars(loaded), vars(model))
+    assert_array_equal(answer(loaded, 3 * frame), expected)
+
+
+def test_a_stored_estimator_tells_tuples_from_lists():
+    loaded = saved_and_loaded(methods.LSSVR((1.0, 2.0), [1.0, 10.0]).fit(*data("LSSVR")))
+    assert (loaded.sigma, loaded.C) == ((1.0, 2.0), [1.0, 10.0])
+
+
+@every
+def test_the_docstring_lists_every_argument(name):
+    section = re.search(r"Args:(.*?)Attributes:", getattr(methods, name).__doc__, re.DOTALL)[1]
+    listed = ", ".join(re.findall(r"^ +([\w, ]+):", section, re.MULTILINE)).split(", ")
+    assert make(name).get_params().keys() <= set(listed)
 
 
 @every

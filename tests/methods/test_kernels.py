@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 
 from plantsense.methods import kernels
-from plantsense.methods.exponentials import log_sum_exp
+from plantsense.methods.log_sum_exp import log_sum_exp
 
 
 @pytest.mark.parametrize("queries", [0, 1, 2, 700])

@@ -59,7 +59,7 @@ def test_each_schedule_has_its_shape_and_finds_a_peak(name, values):
         inertia=name,
         particles=10,
         steps=100,
-        enough=np.inf,
+        target=np.inf,
         rng=np.random.default_rng(0),
     )
     assert best == pytest.approx(1, abs=1e-3)

@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.model_selection import KFold
 
-from plantsense.methods.probabilities import best_temperature
+from plantsense.methods.calibration import best_temperature
 from plantsense.methods.validation import make_folds, sample
 
 

@@ -4,7 +4,17 @@ The estimators load on first use, so `plantsense.methods.kernels` does not pull 
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from plantsense.methods.clustering_rbf import ClusteringRBF as ClusteringRBF
+    from plantsense.methods.fuzzy_cmeans import FuzzyCMeans as FuzzyCMeans
+    from plantsense.methods.fuzzy_lssvr import FuzzyLSSVR as FuzzyLSSVR
+    from plantsense.methods.lssvr import LSSVR as LSSVR
+    from plantsense.methods.pca_backprop import PCABackprop as PCABackprop
+    from plantsense.methods.pnn import PNN as PNN
+    from plantsense.methods.subclass_prototypes import SubclassPrototypes as SubclassPrototypes
+    from plantsense.methods.swarm_pnn import SwarmPNN as SwarmPNN
 
 _MODULES = {
     "ClusteringRBF": "clustering_rbf",

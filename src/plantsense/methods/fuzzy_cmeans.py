@@ -22,13 +22,16 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     """Minimises `J = Σ uᵐ·‖x - v‖²` over centres v and memberships u that sum to 1 for each row.
 
     `transform` gives the memberships and `predict` the largest. Like k-means it takes the inputs
-    in their own units. With dozens of inputs the centres tend to merge; lower `fuzziness` then.
+    in their own units. It fails with dozens of inputs, where the centres merge; lower `fuzziness`
+    then.
 
     Args:
         n_clusters: None takes the count from 2 to 8 with the least Xie-Beni index.
         fuzziness: The exponent m, above 1.
         init: Starting centres, (clusters, inputs). None seeds as k-means++ does.
+        max_iter: The largest number of steps.
         tol: Stop when no centre moves by more than this share of the rows' spread.
+        random_state: The seed of the starting centres.
 
     Attributes:
         cluster_centers_: (clusters, inputs).
@@ -63,8 +66,10 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             raise PlantsenseError(f"fuzziness must be above 1, not {self.fuzziness}.")
         rows = self._learn_scaling(validate_data(self, X, dtype=float), standardize=False)
         cmeans = CMeans(rows, self.fuzziness)
-        enough = self.tol * np.linalg.norm(rows) / len(rows) ** 0.5
-        centres, self.n_iter_ = self._converge(cmeans, self._starting_centres(rows, enough), enough)
+        tolerance = self.tol * np.linalg.norm(rows) / len(rows) ** 0.5
+        centres, self.n_iter_ = self._converge(
+            cmeans, self._starting_centres(rows, tolerance), tolerance
+        )
         self.cluster_centers_ = centres + self.mean_
         self.labels_ = nearest(rows, centres)[0]
         self.objective_, self.xie_beni_ = cmeans.objective(centres), cmeans.xie_beni(centres)
@@ -80,7 +85,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
-    def _starting_centres(self, rows: np.ndarray, enough: float) -> np.ndarray:
+    def _starting_centres(self, rows: np.ndarray, tolerance: float) -> np.ndarray:
         if self.init is not None:
             centres = check_array(self.init, dtype=float)
             if centres.shape != (self.n_clusters or len(centres), rows.shape[1]):
@@ -92,20 +97,22 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
                 raise PlantsenseError(f"n_samples={len(rows)} is fewer than the clusters.")
             limit = max(MAX_SEEDING_ROWS, self.n_clusters)
             return self._seeds(rows[sample(len(rows), limit)], self.n_clusters)
-        few = rows[sample(len(rows), MAX_SEEDING_ROWS)]
-        counts = range(2, min(MAX_CLUSTERS, int(len(few) ** 0.5)) + 1) or [min(2, len(few))]
-        cmeans = CMeans(few, self.fuzziness)
-        found = (self._converge(cmeans, self._seeds(few, count), enough)[0] for count in counts)
+        subset = rows[sample(len(rows), MAX_SEEDING_ROWS)]
+        counts = range(2, min(MAX_CLUSTERS, int(len(subset) ** 0.5)) + 1) or [min(2, len(subset))]
+        cmeans = CMeans(subset, self.fuzziness)
+        found = (
+            self._converge(cmeans, self._seeds(subset, count), tolerance)[0] for count in counts
+        )
         return min(found, key=cmeans.xie_beni)
 
     def _seeds(self, rows: np.ndarray, count: int) -> np.ndarray:
         return kmeans_plusplus(rows, count, random_state=self.random_state)[0]
 
     def _converge(
-        self, cmeans: CMeans, centres: np.ndarray, enough: float
+        self, cmeans: CMeans, centres: np.ndarray, tolerance: float
     ) -> tuple[np.ndarray, int]:
         for steps in range(1, self.max_iter + 1):
             previous, centres = centres, cmeans.step(centres)
-            if abs(centres - previous).max() < enough:
+            if abs(centres - previous).max() < tolerance:
                 return centres, steps
         return centres, self.max_iter

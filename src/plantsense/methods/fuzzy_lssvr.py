@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from plantsense.errors import PlantsenseError
-from plantsense.methods.cmeans import memberships
+from plantsense.methods.cmeans import FUZZINESS, memberships
 from plantsense.methods.inputs import ScaledEstimator, regression_data, require_counts
 from plantsense.methods.kernels import gaussian_sums
 from plantsense.methods.lssvr import LSSVR, Grid
@@ -21,17 +21,21 @@ class FuzzyLSSVR(RegressorMixin, ScaledEstimator):
     """One LS-SVR for each fuzzy cluster of the z-scored inputs, blended by membership.
 
     A messy genetic algorithm picks the number of clusters and their centres. It looks at the
-    inputs alone, so the blend gains on one `LSSVR` only where the clusters behave differently.
+    inputs alone, so it fails to improve on one `LSSVR` unless the clusters behave differently.
 
     Args:
         sigma, C, max_support, cv: As for `LSSVR`; each cluster validates its own settings.
-        min_cluster_size: The fewest rows a cluster may own. Without such a split there is one.
+        max_clusters: The largest number of clusters.
+        min_cluster_size: The fewest rows in a cluster. If no split allows this, there is one.
         overlap: A row trains each cluster where its membership is at least this share of its
             largest. 1 gives the paper's disjoint subsets, whose models are then blended in
             regions they never saw.
+        population, generations: The size and the length of the genetic search.
+        random_state: The seed of that search.
 
     Attributes:
         centres_: (clusters, inputs), scaled.
+        fuzziness_: The exponent of the memberships.
         supports_, dual_coefs_: Lists with an array for each cluster.
         intercepts_, sigmas_, Cs_: (clusters,).
         history_: The best fitness, `1 / (1 + Xie-Beni)`, after each generation.
@@ -78,7 +82,8 @@ class FuzzyLSSVR(RegressorMixin, ScaledEstimator):
         X, y = regression_data(self, X, y)
         rows = self._learn_scaling(X)
         self.centres_, self.history_ = self._search(rows)
-        shares = memberships(rows, self.centres_)
+        self.fuzziness_ = FUZZINESS
+        shares = memberships(rows, self.centres_, self.fuzziness_)
         members = shares >= self.overlap * shares.max(axis=1, keepdims=True)
         models = self._local_models(rows, y, members)
         self.supports_ = [model.support_ + model.mean_ for model in models]
@@ -92,12 +97,15 @@ class FuzzyLSSVR(RegressorMixin, ScaledEstimator):
         rows = self._queries(X)
         models = zip(self.supports_, self.dual_coefs_, 0.5 / self.sigmas_**2, strict=True)
         outputs = np.column_stack([gaussian_sums(rows, *model) for model in models])
-        return np.sum(memberships(rows, self.centres_) * (outputs + self.intercepts_), axis=1)
+        weights = memberships(rows, self.centres_, self.fuzziness_)
+        return np.sum(weights * (outputs + self.intercepts_), axis=1)
 
     def _search(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        few = rows[sample(len(rows), MAX_SEARCH_ROWS)]
-        most = min(self.max_clusters, len(few) // self.min_cluster_size)
-        search = MessyGA(few, most, self.min_cluster_size, np.random.default_rng(self.random_state))
+        subset = rows[sample(len(rows), MAX_SEARCH_ROWS)]
+        max_clusters = min(self.max_clusters, len(subset) // self.min_cluster_size)
+        search = MessyGA(
+            subset, max_clusters, self.min_cluster_size, np.random.default_rng(self.random_state)
+        )
         return search.run(self.population, self.generations)
 
     def _local_models(self, rows: np.ndarray, y: np.ndarray, members: np.ndarray) -> list[LSSVR]:

@@ -29,8 +29,8 @@ class ScaledEstimator(BaseEstimator):
         return rows
 
     def _scaled(self, X: np.ndarray) -> np.ndarray:
-        reach = LARGEST * self.scale_
-        return np.ascontiguousarray((X - self.mean_).clip(-reach, reach) / self.scale_)
+        bound = LARGEST * self.scale_
+        return np.ascontiguousarray((X - self.mean_).clip(-bound, bound) / self.scale_)
 
     def _queries(self, X: ArrayLike) -> np.ndarray:
         """Checked and scaled rows. A plain array skips checks that cost more than a prediction."""
@@ -67,7 +67,7 @@ def classification_data(
     return rows, labels
 
 
-def extent(rows: np.ndarray) -> float:
+def rms_radius(rows: np.ndarray) -> float:
     """The root-mean-square distance of rows from their mean, or 1 if all are the same."""
     return float(np.sqrt((rows - rows[0]).var(axis=0).sum())) or 1.0
 

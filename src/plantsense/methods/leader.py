@@ -15,9 +15,9 @@ def cluster(
     """
     while True:
         columns, counts = np.zeros((rows.shape[1], limit)), np.zeros(limit)
-        owners = _absorb(rows, columns, counts, float(radius), moving, True)
-        if len(owners) == len(rows):
-            return columns.T[counts > 0], owners, radius
+        labels = _assign(rows, columns, counts, float(radius), moving, True)
+        if len(labels) == len(rows):
+            return columns.T[counts > 0], labels, radius
         radius /= SHRINK
 
 
@@ -33,12 +33,12 @@ def extend(
     room = min(max(limit - len(centres), 0), len(rows))
     columns = np.ascontiguousarray(np.pad(centres, ((0, room), (0, 0))).T)
     counts = np.pad(counts.astype(float), (0, room))
-    owners = _absorb(rows, columns, counts, float(radius), moving, False)
-    return columns.T[counts > 0], owners
+    labels = _assign(rows, columns, counts, float(radius), moving, False)
+    return columns.T[counts > 0], labels
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
-def _absorb(
+def _assign(
     rows: np.ndarray,
     columns: np.ndarray,
     counts: np.ndarray,
@@ -47,7 +47,7 @@ def _absorb(
     stop_when_full: bool,
 ) -> np.ndarray:
     """Update centres and counts in place. Centres are columns, so that distances vectorise."""
-    owners = np.empty(len(rows), np.intp)
+    labels = np.empty(len(rows), np.intp)
     distances = np.empty(len(counts))
     size = int(np.count_nonzero(counts))
     for i in range(len(rows)):
@@ -65,11 +65,11 @@ def _absorb(
             if size < len(counts):
                 best, size = size, size + 1
             elif stop_when_full:
-                return owners[:i]
-        owners[i] = best
+                return labels[:i]
+        labels[i] = best
         counts[best] += 1
         if moving or counts[best] == 1:
             share = 1 / counts[best]
             for j in range(rows.shape[1]):
                 columns[j, best] += share * (rows[i, j] - columns[j, best])
-    return owners
+    return labels

@@ -11,16 +11,16 @@ from sklearn.base import RegressorMixin
 from plantsense.errors import PlantsenseError
 from plantsense.methods.inputs import (
     ScaledEstimator,
-    extent,
     regression_data,
     require_counts,
     require_positive,
+    rms_radius,
 )
 from plantsense.methods.kernels import distance_blocks, gaussian_sums, squared_distances
 from plantsense.methods.penalty_path import held_out_errors
 from plantsense.methods.validation import CV, Folds, make_folds, sample
 
-SIGMAS_PER_EXTENT = 2.0 ** np.arange(3, -4, -1)
+SIGMAS_PER_RADIUS = 2.0 ** np.arange(3, -4, -1)
 PENALTIES = np.logspace(-1, 5, 13)
 MAX_FITTED_ROWS = 20_000
 
@@ -30,7 +30,7 @@ Grid = float | Sequence[float] | np.ndarray | None
 class LSSVR(RegressorMixin, ScaledEstimator):
     """Solves `[[0, 1'], [1, K + I/C]] [b; α] = [0; y]` with `K = exp(-‖x - x'‖² / 2σ²)`.
 
-    Far from the training rows it returns the constant `b`.
+    It fails far from the training rows, where it returns the constant `b`.
 
     Args:
         sigma: The kernel's width, or several to validate. None tries 1/8 to 8 times the rows'
@@ -38,6 +38,7 @@ class LSSVR(RegressorMixin, ScaledEstimator):
         C: The weight of the errors (γ in the literature), or several. None tries 0.1 to 100,000.
         max_support: With more rows, a sample of this size is validated and carries the kernels,
             whose coefficients are then fitted to up to 20,000 rows.
+        standardize: Scale each input to unit variance.
         cv: A number of blocks of consecutive rows, a splitter, or (train, test) index pairs.
 
     Attributes:
@@ -69,8 +70,8 @@ class LSSVR(RegressorMixin, ScaledEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         require_counts(max_support=self.max_support)
         X, y = regression_data(self, X, y)
-        rows, level = self._learn_scaling(X, self.standardize), y.mean()
-        y = y - level
+        rows, y_mean = self._learn_scaling(X, self.standardize), y.mean()
+        y = y - y_mean
         kept = sample(len(y), self.max_support)
         self.support_ = rows[kept]
         distances = squared_distances(self.support_, self.support_)
@@ -79,9 +80,9 @@ class LSSVR(RegressorMixin, ScaledEstimator):
         if len(kept) == len(y):
             self.dual_coef_, bias = _solve(kernel, y, self.C_)
         else:
-            many = sample(len(y), max(MAX_FITTED_ROWS, self.max_support))
-            self.dual_coef_, bias = self._solve_reduced(kernel, rows[many], y[many])
-        self.intercept_ = float(bias + level)
+            fitted = sample(len(y), max(MAX_FITTED_ROWS, self.max_support))
+            self.dual_coef_, bias = self._solve_reduced(kernel, rows[fitted], y[fitted])
+        self.intercept_ = float(bias + y_mean)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -89,7 +90,7 @@ class LSSVR(RegressorMixin, ScaledEstimator):
         return gaussian_sums(rows, self.support_, self.dual_coef_, gamma) + self.intercept_
 
     def _choose_settings(self, distances: np.ndarray, y: np.ndarray, folds: Folds) -> None:
-        sigmas = _candidates("sigma", self.sigma, extent(self.support_) * SIGMAS_PER_EXTENT)
+        sigmas = _candidates("sigma", self.sigma, rms_radius(self.support_) * SIGMAS_PER_RADIUS)
         penalties = _candidates("C", self.C, PENALTIES)
         self.cv_errors_ = np.zeros((len(sigmas), len(penalties)))
         if folds and self.cv_errors_.size > 1:
@@ -103,22 +104,22 @@ class LSSVR(RegressorMixin, ScaledEstimator):
     ) -> tuple[np.ndarray, float]:
         """The same loss over more rows, with kernels on the support alone (Nyström)."""
         values, vectors = np.linalg.eigh(kernel)
-        strong = values > 1e-10 * values[-1]
-        basis = vectors[:, strong] / np.sqrt(values[strong])
+        retained = values > 1e-10 * values[-1]
+        basis = vectors[:, retained] / np.sqrt(values[retained])
         size = basis.shape[1]
-        gram, pull, mean = np.zeros((size, size)), np.zeros(size), np.zeros(size)
+        gram, moments, mean = np.zeros((size, size)), np.zeros(size), np.zeros(size)
         for part, block in distance_blocks(rows, self.support_, -0.5 / self.sigma_**2, rows=1024):
             features = np.exp(block, out=block) @ basis
             gram += features.T @ features
-            pull += y[part] @ features
+            moments += y[part] @ features
             mean += features.sum(axis=0) / len(y)
         gram += np.eye(size) / self.C_ - len(y) * np.outer(mean, mean)
-        weights = np.linalg.solve(gram, pull - y.sum() * mean)
+        weights = np.linalg.solve(gram, moments - y.sum() * mean)
         return basis @ weights, float(y.mean() - mean @ weights)
 
 
-def _candidates(name: str, given: Grid, usual: np.ndarray) -> np.ndarray:
-    values = usual if given is None else np.ravel(given)
+def _candidates(name: str, given: Grid, default: np.ndarray) -> np.ndarray:
+    values = default if given is None else np.ravel(given)
     for value in values.tolist() or [given]:
         require_positive(**{name: value})
     return values.astype(float)

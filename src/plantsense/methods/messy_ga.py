@@ -27,12 +27,12 @@ class MessyGA:
 
     def run(self, size: int, generations: int) -> tuple[np.ndarray, np.ndarray]:
         """The best centres (one, if no split is allowed) and each generation's best fitness."""
-        whole = self.rows.mean(axis=0, keepdims=True)
+        one_centre = self.rows.mean(axis=0, keepdims=True)
         if self.max_clusters < 2:
-            return whole, np.zeros(0)
+            return one_centre, np.zeros(0)
         counts = self.rng.integers(2, self.max_clusters + 1, size)
-        people = [self.rng.choice(self.rows, count, replace=False) for count in counts]
-        people, fitness = self._evaluate(people)
+        population = [self.rng.choice(self.rows, count, replace=False) for count in counts]
+        population, fitness = self._evaluate(population)
         history = []
         bounds = self.rows.min(axis=0), self.rows.max(axis=0)
         for generation in range(generations):
@@ -41,7 +41,7 @@ class MessyGA:
                 child
                 for first, second in parents.reshape(-1, 2)
                 for child in cut_and_splice(
-                    people[first], people[second], self.max_clusters, self.rng
+                    population[first], population[second], self.max_clusters, self.rng
                 )
             ]
             # A child has no fitness yet, so the parent that gave its head sets its rate.
@@ -52,13 +52,13 @@ class MessyGA:
             ]
             children, scores = self._evaluate(children)
             elite = fitness.argmax()
-            people, fitness = [people[elite], *children], np.append(fitness[elite], scores)
+            population, fitness = [population[elite], *children], np.append(fitness[elite], scores)
             history.append(fitness.max())
-        return people[fitness.argmax()] if fitness.max() > 0 else whole, np.array(history)
+        return population[fitness.argmax()] if fitness.max() > 0 else one_centre, np.array(history)
 
-    def _evaluate(self, people: list[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
+    def _evaluate(self, population: list[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
         """Each chromosome after one c-means step, and its fitness."""
-        stepped = [self.cmeans.step(centres) for centres in people]
+        stepped = [self.cmeans.step(centres) for centres in population]
         return stepped, np.array([self._fitness(centres) for centres in stepped])
 
     def _fitness(self, centres: np.ndarray) -> float:
@@ -70,8 +70,8 @@ class MessyGA:
 
 def rank_roulette(fitness: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Draw individuals, rank i with a chance in proportion to `q(1-q)^(i-1)`."""
-    chances = (1 - SELECTION_PRESSURE) ** np.arange(len(fitness))
-    return rng.choice(np.argsort(-fitness, kind="stable"), count, p=chances / chances.sum())
+    weights = (1 - SELECTION_PRESSURE) ** np.arange(len(fitness))
+    return rng.choice(np.argsort(-fitness, kind="stable"), count, p=weights / weights.sum())
 
 
 def cut_and_splice(

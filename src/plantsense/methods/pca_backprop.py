@@ -4,17 +4,17 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import log_expit, softmax
 from sklearn.base import ClassifierMixin
 
 from plantsense.errors import PlantsenseError
 from plantsense.methods.inputs import (
     ScaledEstimator,
     classification_data,
-    extent,
     require_counts,
     require_positive,
+    rms_radius,
 )
-from plantsense.methods.probabilities import softmax
 from plantsense.methods.validation import CV, Folds, make_folds, sample
 
 DECAYS = np.array([0.003, 0.03, 0.3, 1.5])
@@ -29,15 +29,18 @@ class PCABackprop(ClassifierMixin, ScaledEstimator):
     """Standardises, keeps the leading principal components, and grades by one hidden layer.
 
     Logistic units learn one-hot targets by gradient descent with momentum on the cross-entropy.
-    The components are chosen without the labels: a class that differs only in a direction of
-    small variance is lost, unless `variance` is raised.
+    It fails on a class that differs only in a direction of small variance, since the components
+    are chosen without the labels; raise `variance` then.
 
     Args:
         variance: Keep the fewest components that hold this share. None skips the PCA.
+        hidden: The number of hidden units.
         decay: The penalty `decay · ‖weights‖² / 2` on the summed loss. None validates four.
+        learning_rate, momentum: The settings of the gradient descent.
         epochs: Passes over the rows in batches of 64, up to 5,000 batches in all.
         cv: A number of blocks of consecutive rows within each class, a splitter, or (train, test)
             index pairs.
+        random_state: The seed of the first weights and of the batches.
 
     Attributes:
         components_: (components, inputs).
@@ -77,7 +80,7 @@ class PCABackprop(ClassifierMixin, ScaledEstimator):
         self.components_ = _components(rows, self.variance)
         rows = rows @ self.components_.T
         # One step size suits any number of inputs once their total variance is fixed.
-        gain = 3 / extent(rows)
+        gain = 3 / rms_radius(rows)
         decays = np.array([self.decay]) if self.decay else DECAYS
         folds = [] if self.decay else make_folds(self.cv, X, y, np.arange(len(y)), by_class=True)
         layers = self._train(gain * rows, codes, folds, decays)
@@ -93,7 +96,7 @@ class PCABackprop(ClassifierMixin, ScaledEstimator):
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The outputs, scaled to sum to 1."""
-        return softmax(-np.logaddexp(0, -self._logits(X)))
+        return softmax(log_expit(self._logits(X)), axis=1)
 
     def margin(self, X: ArrayLike) -> np.ndarray:
         """The largest output less the second largest."""
@@ -115,29 +118,31 @@ class PCABackprop(ClassifierMixin, ScaledEstimator):
     def _train(
         self, rows: np.ndarray, codes: np.ndarray, folds: Folds, decays: np.ndarray
     ) -> Layers:
-        """A stack of networks, (folds + 1, decays), trained at once; the last sees every row."""
+        """A stack of networks, (folds + 1, decays), trained at once; the last on every row."""
         rng = np.random.default_rng(self.random_state)
-        sees = np.zeros((len(folds) + 1, 1, len(rows), 1), np.float32)
-        sees[-1] = 1
+        row_weights = np.zeros((len(folds) + 1, 1, len(rows), 1), np.float32)
+        row_weights[-1] = 1
         for fold, (train, _) in enumerate(folds):
-            sees[fold, 0, train] = 1
-        seen = sees.sum(axis=2, keepdims=True)
-        shrink = (decays[:, None, None] / seen).astype(np.float32)
+            row_weights[fold, 0, train] = 1
+        train_rows = row_weights.sum(axis=2, keepdims=True)
+        shrink = (decays[:, None, None] / train_rows).astype(np.float32)
         size = min(BATCH_ROWS, len(rows))
-        sees *= len(rows) / (size * seen)
+        row_weights *= len(rows) / (size * train_rows)
         layers = self._initial_layers(rows.shape[1], shrink.shape[:2], rng)
-        speeds = [np.zeros_like(layer) for layer in layers]
+        velocities = [np.zeros_like(layer) for layer in layers]
         rows, one_hot = rows.astype(np.float32), np.eye(len(self.classes_), dtype=np.float32)
         steps = min(self.epochs * -(-len(rows) // size), MAX_STEPS)
-        passes = [rng.permutation(len(rows)) for _ in range(-(-steps * size // len(rows)))]
-        for step, batch in enumerate(np.concatenate(passes)[: steps * size].reshape(steps, size)):
-            slopes = _gradients(layers, rows[batch], one_hot[codes[batch]], sees[:, :, batch])
-            # It falls to zero over the second half, which lets the batch noise settle.
+        epochs = [rng.permutation(len(rows)) for _ in range(-(-steps * size // len(rows)))]
+        for step, batch in enumerate(np.concatenate(epochs)[: steps * size].reshape(steps, size)):
+            gradients = _gradients(
+                layers, rows[batch], one_hot[codes[batch]], row_weights[:, :, batch]
+            )
+            # The rate falls to zero over the second half, which averages out the batch noise.
             rate = self.learning_rate * min(1, 2 * (1 - step / steps))
-            for layer, speed, slope in zip(layers, speeds, slopes, strict=True):
-                speed *= self.momentum
-                speed -= rate * slope
-                layer += speed
+            for layer, velocity, gradient in zip(layers, velocities, gradients, strict=True):
+                velocity *= self.momentum
+                velocity -= rate * gradient
+                layer += velocity
             # Decay by division cannot overshoot, however strong.
             for weights in layers[::2]:
                 weights /= 1 + rate / (1 - self.momentum) * shrink
@@ -158,9 +163,9 @@ class PCABackprop(ClassifierMixin, ScaledEstimator):
         """The held-out squared error of the outputs, for each decay."""
         losses = np.zeros(layers[0].shape[1])
         for fold, (_, test) in enumerate(folds):
-            few = test[sample(len(test), MAX_TUNING_ROWS)]
-            outputs = _logistic(_forward([layer[fold] for layer in layers], rows[few])[1])
-            outputs[:, np.arange(len(few)), codes[few]] -= 1
+            subset = test[sample(len(test), MAX_TUNING_ROWS)]
+            outputs = _logistic(_forward([layer[fold] for layer in layers], rows[subset])[1])
+            outputs[:, np.arange(len(subset)), codes[subset]] -= 1
             losses += np.square(outputs).sum(axis=(1, 2))
         return losses
 
@@ -168,13 +173,14 @@ class PCABackprop(ClassifierMixin, ScaledEstimator):
 def _components(rows: np.ndarray, variance: float | None) -> np.ndarray:
     if variance is None:
         return np.eye(rows.shape[1])
-    tall = np.linalg.qr(rows, mode="r")
-    _, roots, directions = np.linalg.svd(tall, full_matrices=False)
-    held = np.cumsum(roots**2)
-    return directions[: held.searchsorted(variance * held[-1] * (1 - 1e-12)) + 1]
+    triangle = np.linalg.qr(rows, mode="r")
+    _, singular_values, directions = np.linalg.svd(triangle, full_matrices=False)
+    explained = np.cumsum(singular_values**2)
+    return directions[: explained.searchsorted(variance * explained[-1] * (1 - 1e-12)) + 1]
 
 
 def _logistic(values: np.ndarray) -> np.ndarray:
+    """Six times as fast as SciPy's `expit` in single precision."""
     return 0.5 + 0.5 * np.tanh(0.5 * values)
 
 
@@ -184,10 +190,12 @@ def _forward(layers: Layers, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return hidden, hidden @ layers[2] + layers[3]
 
 
-def _gradients(layers: Layers, rows: np.ndarray, targets: np.ndarray, shares: np.ndarray) -> Layers:
-    """Of the cross-entropy, each row weighted by its share."""
+def _gradients(
+    layers: Layers, rows: np.ndarray, targets: np.ndarray, row_weights: np.ndarray
+) -> Layers:
+    """Of the cross-entropy, with a weight for each row."""
     hidden, logits = _forward(layers, rows)
-    at_output = (_logistic(logits) - targets) * shares
+    at_output = (_logistic(logits) - targets) * row_weights
     at_hidden = at_output @ layers[2].mT * hidden * (1 - hidden)
     ones = np.ones((1, len(rows)), rows.dtype)
     return [rows.T @ at_hidden, ones @ at_hidden, hidden.mT @ at_output, ones @ at_output]

@@ -6,7 +6,7 @@ from scipy.linalg import blas, lapack
 from plantsense.methods.validation import Folds
 from plantsense.threads import one_thread
 
-FEW_FOLDS = 7  # up to here, reducing each fold's kernel beats diagonalising the whole
+FEW_FOLDS = 7  # up to here, reducing each fold's kernel is faster than diagonalising the whole
 WORKSPACE = 64  # per row, which lets LAPACK work in blocks
 CACHED_ROWS = 900  # a larger kernel outgrows the cache
 BAND = 48  # diagonals below the main one
@@ -18,16 +18,16 @@ def held_out_errors(
     """The mean squared error over all tested rows, for each penalty."""
     if len(folds) <= FEW_FOLDS and min(len(train) for train, _ in folds) > 1:
         with one_thread(len(y) > 200):
-            misses = [_refitted(kernel, y, penalties, *fold) for fold in folds]
+            residuals = [_refitted(kernel, y, penalties, *fold) for fold in folds]
     else:
-        misses = _downdated(kernel, y, penalties, folds)
-    return np.square(np.vstack(misses)).mean(axis=0)
+        residuals = _downdated(kernel, y, penalties, folds)
+    return np.square(np.vstack(residuals)).mean(axis=0)
 
 
 def _refitted(
     kernel: np.ndarray, y: np.ndarray, penalties: np.ndarray, train: np.ndarray, test: np.ndarray
 ) -> np.ndarray:
-    """One fold's misses, (test, penalties). With `K = Q·B·Q'`, each C is a banded solve."""
+    """One fold's residuals, (test, penalties). With `K = Q·B·Q'`, each C is a banded solve."""
     own = kernel.take(train, axis=0).take(train, axis=1).T
     width, reduce = (BAND, _to_band) if len(train) > CACHED_ROWS else (1, _to_tridiagonal)
     packed, scales = reduce(own)
@@ -37,25 +37,30 @@ def _refitted(
         diagonal[: len(train) - below] = packed.diagonal(-below)
 
     def rotated(columns: np.ndarray, transposed: bool) -> np.ndarray:
-        how, room = "T" if transposed else "N", columns.shape[1]  # too thin to gain from blocks
-        rest = lapack.dormqr("L", how, reflectors, scales, columns[width:], room)[0]
+        how, workspace = (
+            "T" if transposed else "N",
+            columns.shape[1],
+        )  # too thin to gain from blocks
+        rest = lapack.dormqr("L", how, reflectors, scales, columns[width:], workspace)[0]
         return np.vstack([columns[:width], rest])
 
-    sides = rotated(np.column_stack([y[train], np.ones(len(train))]), transposed=True)
-    solved, failed = zip(*(_solved(band, penalty, sides) for penalty in penalties), strict=True)
+    right_sides = rotated(np.column_stack([y[train], np.ones(len(train))]), transposed=True)
+    solved, failed = zip(
+        *(_solved(band, penalty, right_sides) for penalty in penalties), strict=True
+    )
     for_y, for_ones = np.transpose(solved)
-    bias = (sides[:, 1] @ for_y) / (sides[:, 1] @ for_ones)
+    bias = (right_sides[:, 1] @ for_y) / (right_sides[:, 1] @ for_ones)
     alphas = rotated(for_y - bias * for_ones, transposed=False)
-    misses = y[test, None] - kernel[test].take(train, axis=1) @ alphas - bias
-    return np.where(failed, np.inf, misses)
+    residuals = y[test, None] - kernel[test].take(train, axis=1) @ alphas - bias
+    return np.where(failed, np.inf, residuals)
 
 
-def _solved(band: np.ndarray, penalty: float, sides: np.ndarray) -> tuple[np.ndarray, bool]:
+def _solved(band: np.ndarray, penalty: float, right_sides: np.ndarray) -> tuple[np.ndarray, bool]:
     """The solution, and whether the penalty is so large that rounding leaves none."""
     shifted = band.copy("F")
     shifted[0] += 1 / penalty
-    _, solution, fault = lapack.dpbsv(shifted, sides, lower=1, overwrite_ab=1)
-    return solution, fault != 0
+    _, solution, info = lapack.dpbsv(shifted, right_sides, lower=1, overwrite_ab=1)
+    return solution, info != 0
 
 
 def _to_tridiagonal(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,9 +81,9 @@ def _to_band(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scales.append(factor.diagonal())
         vectors = np.tril(packed[:, :count], -1) + np.eye(len(packed), count)
         rest, scaled = np.asfortranarray(rest[BAND:, BAND:]), vectors @ np.triu(factor)
-        pushed = blas.dsymm(1.0, rest, scaled, lower=1)
-        pushed -= vectors @ (scaled.T @ pushed / 2)
-        rest = blas.dsyr2k(-1.0, vectors, pushed, 1.0, rest, lower=1, overwrite_c=1)
+        update = blas.dsymm(1.0, rest, scaled, lower=1)
+        update -= vectors @ (scaled.T @ update / 2)
+        rest = blas.dsyr2k(-1.0, vectors, update, 1.0, rest, lower=1, overwrite_c=1)
     matrix[-len(rest) :, -len(rest) :] = rest
     return matrix, np.concatenate(scales)
 
@@ -86,9 +91,9 @@ def _to_band(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _downdated(
     kernel: np.ndarray, y: np.ndarray, penalties: np.ndarray, folds: Folds
 ) -> list[np.ndarray]:
-    """Every fold's misses from one eigendecomposition.
+    """Every fold's residuals from one eigendecomposition.
 
-    With `α = H·y` fitted on all rows, a model fitted without the rows I misses them by
+    With `α = H·y` fitted on all rows, a model fitted without the rows I has there the residuals
     `H[I, I]⁻¹ α[I]`.
     """
     values, vectors = np.linalg.eigh(kernel)
@@ -96,13 +101,13 @@ def _downdated(
     for_y, for_ones = (gains * (side @ vectors) @ vectors.T for side in (y, np.ones(len(y))))
     total = for_ones.sum(axis=1)
     alphas = for_y - for_ones * (for_y.sum(axis=1) / total)[:, None]
-    misses = []
+    residuals = []
     for train, test in folds:
         out = np.setdiff1d(np.arange(len(y)), train)
-        held, missed = vectors[out], np.empty((len(out), len(penalties)))
+        held, fold_residuals = vectors[out], np.empty((len(out), len(penalties)))
         for k, gain in enumerate(gains):
             half = held * np.sqrt(gain)
             block = half @ half.T - np.outer(for_ones[k, out], for_ones[k, out] / total[k])
-            missed[:, k] = np.linalg.solve(block, alphas[k, out])
-        misses.append(missed[out.searchsorted(test)])
-    return misses
+            fold_residuals[:, k] = np.linalg.solve(block, alphas[k, out])
+        residuals.append(fold_residuals[out.searchsorted(test)])
+    return residuals

@@ -4,18 +4,19 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
-from plantsense.methods.exponentials import log_sum_exp
+from plantsense.methods.calibration import best_temperature
 from plantsense.methods.inputs import (
     ScaledEstimator,
     classification_data,
-    extent,
     require_choice,
     require_positive,
+    rms_radius,
 )
 from plantsense.methods.kernels import BLOCK_CELLS, distance_blocks, squared_distances
-from plantsense.methods.probabilities import best_temperature, softmax
+from plantsense.methods.log_sum_exp import log_sum_exp
 from plantsense.methods.validation import CV, Folds, make_folds, sample
 
 PRIORS = ("equal", "empirical")
@@ -26,14 +27,15 @@ MAX_TUNING_ROWS = 3_000
 class PNN(ClassifierMixin, ScaledEstimator):
     """A class scores the mean of `exp(-‖x - xⱼ‖² / 2σ²)` over its training rows.
 
-    It keeps every row, so prediction slows as they grow, and it weighs all inputs alike. Far from
-    the data the class of the nearest row wins.
+    It keeps every row, so more rows make prediction slower. Far from the data it gives the class
+    of the nearest row. It fails when many inputs are irrelevant, since all have the same weight.
 
     Args:
         sigma: In standard deviations, or in the inputs' units without `standardize`. None
             validates 25 widths.
         priors: "equal" takes the mean over a class's rows. "empirical" takes the sum, which
             favours common classes and errs less when they stay common.
+        standardize: Scale each input to unit variance.
         cv: A number of blocks of consecutive rows within each class, a splitter, or (train, test)
             index pairs.
 
@@ -41,8 +43,8 @@ class PNN(ClassifierMixin, ScaledEstimator):
         patterns_: (rows, inputs), scaled and sorted by class.
         class_counts_: (classes,).
         sigma_: The width in use.
-        temperature_: Probabilities go as `score ** (1 / temperature_)`, since the width that errs
-            least is often far too sure. It is 1 when `sigma` is given.
+        temperature_: Probabilities go as `score ** (1 / temperature_)`, since the most accurate
+            width is often overconfident. It is 1 when `sigma` is given.
 
     >>> PNN(1.0).fit([[0], [1], [9]], ["low", "low", "high"]).predict([[7]]).tolist()
     ['high']
@@ -76,7 +78,7 @@ class PNN(ClassifierMixin, ScaledEstimator):
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         scores = self._log_scores(self._queries(X), self.patterns_, self.class_counts_)
-        return softmax(scores / self.temperature_)
+        return softmax(scores / self.temperature_, axis=1)
 
     def _log_scores(self, rows: np.ndarray, patterns: np.ndarray, counts: np.ndarray) -> np.ndarray:
         logs = np.full((len(rows), len(counts)), -np.inf)
@@ -97,14 +99,14 @@ class PNN(ClassifierMixin, ScaledEstimator):
         kept = sample(len(rows), MAX_TUNING_ROWS)
         folds = make_folds(self.cv, rows, codes, kept, by_class=True)
         rows, codes, classes = rows[kept], codes[kept], len(self.classes_)
-        low, high = np.log(extent(rows) * np.array(SIGMA_RANGE))
+        low, high = np.log(rms_radius(rows) * np.array(SIGMA_RANGE))
         self.sigma_ = self._search(HeldOutAccuracy(rows, codes, folds, self.priors), low, high)
         scores, truth = [np.empty((0, classes))], [codes[:0]]
         for train, test in folds:
             patterns, counts = _by_class(rows[train], codes[train], classes)
             scores.append(self._log_scores(rows[test], patterns, counts))
             truth.append(codes[test])
-        usual = max(1.0, (0.1 * extent(rows) / self.sigma_) ** 2)  # log scores grow as 1 / σ²
+        usual = max(1.0, (0.1 * rms_radius(rows) / self.sigma_) ** 2)  # log scores grow as 1 / σ²
         self.temperature_ = best_temperature(np.vstack(scores), np.concatenate(truth), usual)
 
     def _search(self, accuracy: "HeldOutAccuracy", low: float, high: float) -> float:
@@ -120,7 +122,7 @@ class HeldOutAccuracy:
 
     def __init__(self, rows: np.ndarray, codes: np.ndarray, folds: Folds, priors: str) -> None:
         self.tested = sum(len(test) for _, test in folds)
-        self.unit = extent(rows)
+        self.unit = rms_radius(rows)
         self.blocks = []
         for train, test in folds:
             patterns, counts = _by_class(rows[train] / self.unit, codes[train], codes.max() + 1)

@@ -4,19 +4,20 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
 from plantsense.errors import PlantsenseError
 from plantsense.methods import leader
+from plantsense.methods.calibration import best_temperature
 from plantsense.methods.inputs import (
     ScaledEstimator,
     classification_data,
-    extent,
     require_counts,
     require_positive,
+    rms_radius,
 )
 from plantsense.methods.kernels import nearest
-from plantsense.methods.probabilities import best_temperature, softmax
 from plantsense.methods.validation import CV, Folds, make_folds, sample
 
 MAX_SHRINKS = 30
@@ -30,14 +31,16 @@ class SubclassPrototypes(ClassifierMixin, ScaledEstimator):
     """Splits each class into compact subclasses, and answers with the nearest subclass's class.
 
     A row joins the nearest prototype of its own class within a radius, or starts one. A huge
-    radius gives the nearest-centroid rule and a tiny one the nearest-neighbour rule. It weighs
-    all inputs alike, and every wrongly labelled row far from its class becomes a prototype.
+    radius gives the nearest-centroid rule and a tiny one the nearest-neighbour rule. It fails
+    when many inputs are irrelevant, and a wrongly labelled row far from its class becomes a
+    prototype.
 
     Args:
         radius: In standard deviations, or in the inputs' units without `standardize`. None shrinks
             it by 0.8 for the classes that are still confused, while validation improves.
         max_prototypes: Per class. `fit` widens the radius to stay within it; `partial_fit` stops
             adding.
+        standardize: Scale each input to unit variance.
         cv: A number of blocks of consecutive rows within each class, a splitter, or (train, test)
             index pairs.
 
@@ -87,14 +90,14 @@ class SubclassPrototypes(ClassifierMixin, ScaledEstimator):
         """
         if hasattr(self, "prototypes_"):
             X, y = classification_data(self, X, y, reset=False)
-            self._admit(y)
+            self._add_classes(y)
             rows, codes = self._scaled(X), self.classes_.searchsorted(y)
             for code in np.unique(codes):
                 self._extend(code, rows[codes == code])
         else:
             self.fit(X, y)
         if classes is not None:
-            self._admit(np.asarray(classes))
+            self._add_classes(np.asarray(classes))
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -105,47 +108,47 @@ class SubclassPrototypes(ClassifierMixin, ScaledEstimator):
         rows = self._queries(X)
         own = (self.prototypes_[self.prototype_classes_ == k] for k in range(len(self.classes_)))
         distances = np.column_stack([_distances(rows, centres) for centres in own])
-        return softmax(-distances / self.temperature_)
+        return softmax(-distances / self.temperature_, axis=1)
 
     def _subclasses(self, rows: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray, float]:
         """One class's centres, their row counts and the radius used."""
-        centres, owners, radius = leader.cluster(rows, radius, self.max_prototypes, True)
+        centres, labels, radius = leader.cluster(rows, radius, self.max_prototypes, True)
         for _ in range(min(MAX_SWEEPS, MAX_SWEPT_ROWS // max(len(rows), 1))):
             reassigned = nearest(rows, centres)[0]
-            if np.array_equal(reassigned, owners):
+            if np.array_equal(reassigned, labels):
                 break
-            owners = np.cumsum(np.bincount(reassigned) > 0)[reassigned] - 1
-            sums = np.column_stack([np.bincount(owners, column) for column in rows.T])
-            centres = sums / np.bincount(owners)[:, None]
-        return centres, np.bincount(owners), radius
+            labels = np.cumsum(np.bincount(reassigned) > 0)[reassigned] - 1
+            sums = np.column_stack([np.bincount(labels, column) for column in rows.T])
+            centres = sums / np.bincount(labels)[:, None]
+        return centres, np.bincount(labels), radius
 
     def _validate(self, rows: np.ndarray, codes: np.ndarray, folds: Folds) -> np.ndarray:
         """Set the temperature and return each class's radius."""
-        radii = np.full(len(self.classes_), float(self.radius or 2 * extent(rows)))
+        radii = np.full(len(self.classes_), float(self.radius or 2 * rms_radius(rows)))
         # A row whose class its fold never saw says nothing about any radius.
         folds = [(train, test[np.isin(codes[test], codes[train])]) for train, test in folds]
         truth = np.concatenate([codes[:0], *(codes[test] for _, test in folds)])
         distances = np.empty((len(truth), len(radii)))
-        confused, least, stale = np.arange(len(radii)), np.inf, 0
+        confused, fewest_errors, without_gain = np.arange(len(radii)), np.inf, 0
         for _ in range(1 if self.radius else MAX_SHRINKS):
             for code in confused if folds else ():
                 distances[:, code] = self._held_out(rows, codes == code, folds, radii[code])
-            said = distances.argmin(axis=1)
-            wrong = said != truth
-            stale += 1
-            if wrong.sum() < least:
-                best, scores, least, stale = radii.copy(), -distances, wrong.sum(), 0
-            if least == 0 or stale >= PATIENCE:
+            predicted = distances.argmin(axis=1)
+            wrong = predicted != truth
+            without_gain += 1
+            if wrong.sum() < fewest_errors:
+                best, scores, fewest_errors, without_gain = radii.copy(), -distances, wrong.sum(), 0
+            if fewest_errors == 0 or without_gain >= PATIENCE:
                 break
-            confused = np.union1d(said[wrong], truth[wrong])
+            confused = np.union1d(predicted[wrong], truth[wrong])
             radii[confused] *= leader.SHRINK
-        self.temperature_ = best_temperature(scores, truth, 0.1 * extent(rows))
+        self.temperature_ = best_temperature(scores, truth, 0.1 * rms_radius(rows))
         return best
 
     def _held_out(
         self, rows: np.ndarray, own: np.ndarray, folds: Folds, radius: float
     ) -> np.ndarray:
-        """From every tested row, the distance to one class as the rest of its fold shows it."""
+        """From every tested row, the distance to one class in the training rows of its fold."""
         return np.concatenate(
             [
                 _distances(rows[test], self._subclasses(rows[train[own[train]]], radius)[0])
@@ -153,7 +156,7 @@ class SubclassPrototypes(ClassifierMixin, ScaledEstimator):
             ]
         )
 
-    def _admit(self, labels: np.ndarray) -> None:
+    def _add_classes(self, labels: np.ndarray) -> None:
         if (labels.dtype.kind in "USO") != (self.classes_.dtype.kind in "USO"):
             raise PlantsenseError("The labels mix text and numbers; use one kind throughout.")
         classes = np.union1d(self.classes_, labels)
@@ -166,10 +169,10 @@ class SubclassPrototypes(ClassifierMixin, ScaledEstimator):
     def _extend(self, code: int, rows: np.ndarray) -> None:
         own = self.prototype_classes_ == code
         before = self.counts_[own]
-        centres, owners = leader.extend(
+        centres, labels = leader.extend(
             self.prototypes_[own], before, rows, self.radii_[code], self.max_prototypes, True
         )
-        counts = np.bincount(owners, minlength=len(centres))
+        counts = np.bincount(labels, minlength=len(centres))
         counts[: len(before)] += before
         self.prototypes_ = np.vstack([self.prototypes_[~own], centres])
         self.counts_ = np.append(self.counts_[~own], counts)

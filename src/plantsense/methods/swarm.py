@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-ATTRACTION = 2.0  # c1 and c2
+ACCELERATION = 2.0  # c1 and c2
 MAX_SPEED = 1.0
 
 # From the share of the steps taken, and the share of particles that just improved.
@@ -24,27 +24,29 @@ def maximise(
     inertia: str,
     particles: int,
     steps: int,
-    enough: float,
+    target: float,
     rng: np.random.Generator,
 ) -> tuple[float, np.ndarray]:
     """The best position, and the best fitness at the start and after each step.
 
-    The search ends early once the fitness exceeds `enough`.
+    The search ends early once the fitness exceeds `target`.
     """
     position = rng.uniform(*bounds, particles)
-    speed = rng.uniform(-MAX_SPEED, MAX_SPEED, particles)
-    own_best, own_fitness = position.copy(), np.array([fitness(x) for x in position])
-    history, improved = [own_fitness.max()], np.ones(particles, bool)
+    velocity = rng.uniform(-MAX_SPEED, MAX_SPEED, particles)
+    personal_best, best_fitness = position.copy(), np.array([fitness(x) for x in position])
+    history, improved = [best_fitness.max()], np.ones(particles, bool)
     for step in range(steps):
-        if history[-1] > enough:
+        if history[-1] > target:
             break
-        own, social = ATTRACTION * rng.random((2, particles))
-        speed *= INERTIA[inertia](step / steps, float(improved.mean()))
-        speed += own * (own_best - position) + social * (own_best[own_fitness.argmax()] - position)
-        speed = speed.clip(-MAX_SPEED, MAX_SPEED)
-        position = np.clip(position + speed, *bounds)
+        cognitive, social = ACCELERATION * rng.random((2, particles))
+        velocity *= INERTIA[inertia](step / steps, float(improved.mean()))
+        velocity += cognitive * (personal_best - position) + social * (
+            personal_best[best_fitness.argmax()] - position
+        )
+        velocity = velocity.clip(-MAX_SPEED, MAX_SPEED)
+        position = np.clip(position + velocity, *bounds)
         scores = np.array([fitness(x) for x in position])
-        improved = scores > own_fitness
-        own_best[improved], own_fitness[improved] = position[improved], scores[improved]
-        history.append(own_fitness.max())
-    return float(own_best[own_fitness.argmax()]), np.array(history)
+        improved = scores > best_fitness
+        personal_best[improved], best_fitness[improved] = position[improved], scores[improved]
+        history.append(best_fitness.max())
+    return float(personal_best[best_fitness.argmax()]), np.array(history)

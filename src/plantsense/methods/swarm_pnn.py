@@ -15,11 +15,15 @@ RESOLUTION = 0.03  # of log σ; particles that land this close share one evaluat
 class SwarmPNN(PNN):
     """A `PNN` whose σ a particle swarm tunes, on a logarithmic scale, for validated accuracy.
 
+    It fails where a `PNN` does: when many inputs are irrelevant.
+
     Args:
         inertia: "cosine" (flat, steep, flat, as in the paper), "linear", "lei", "quadratic" or
             "adaptive".
+        particles, steps: The size and the length of the search.
         target: Stop once the validated accuracy exceeds this.
         priors, standardize, cv: As for `PNN`.
+        random_state: The seed of the search.
 
     Attributes:
         history_: The best validated accuracy at the start and after each step.
@@ -58,14 +62,14 @@ class SwarmPNN(PNN):
         def width(position: float) -> float:
             return float(np.exp(low + RESOLUTION * round((position - low) / RESOLUTION)))
 
-        remembered = cache(accuracy)
+        cached = cache(accuracy)
         best, self.history_ = swarm.maximise(
-            lambda position: remembered(width(position)),
+            lambda position: cached(width(position)),
             (low, high),
             inertia=self.inertia,
             particles=self.particles,
             steps=self.steps,
-            enough=self.target,
+            target=self.target,
             rng=np.random.default_rng(self.random_state),
         )
         return width(best)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from plantsense.errors import PlantsenseError
+from plantsense.numerics.splits import consecutive_folds
 
 Folds = list[tuple[np.ndarray, np.ndarray]]
 CV = int | Iterable[tuple[Any, Any]] | Any  # a count, (train, test) pairs or a splitter
@@ -15,8 +16,8 @@ CV = int | Iterable[tuple[Any, Any]] | Any  # a count, (train, test) pairs or a 
 def make_folds(cv: CV, X: np.ndarray, y: np.ndarray, kept: np.ndarray, by_class: bool) -> Folds:
     """Folds among the rows `kept`, as positions in `kept`. Too few rows may leave none.
 
-    A count gives blocks of consecutive rows, within each class if `by_class`, so that neighbours
-    in time do not vouch for each other.
+    A count gives blocks of consecutive rows, within each class if `by_class`, since rows that are
+    close in time are alike.
     """
     if isinstance(cv, Integral):
         return _blocks(int(cv), y[kept] if by_class else np.zeros(len(kept)))
@@ -43,7 +44,7 @@ def restricted(pairs: Iterable[tuple[Any, Any]], kept: np.ndarray, count: int) -
 
 
 def sample(count: int, limit: int) -> np.ndarray:
-    """At most `limit` of `count` row numbers, in order. Random, since a stride can hit a cycle."""
+    """At most `limit` of `count` row numbers, in order. Random, to avoid aliasing."""
     if count <= limit:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, limit, replace=False))
@@ -55,7 +56,7 @@ def _blocks(count: int, groups: np.ndarray) -> Folds:
     block = np.empty(len(groups), int)
     for group in np.unique(groups):
         members = np.flatnonzero(groups == group)
-        # A lone member always trains: held out, it could only be missed.
-        block[members] = np.arange(len(members)) * count // len(members) if len(members) > 1 else -1
+        # A class of one row is never held out, since it could only be predicted wrongly.
+        block[members] = consecutive_folds(len(members), count) if len(members) > 1 else -1
     tested = np.unique(block[block >= 0])
     return [(np.flatnonzero(block != k), np.flatnonzero(block == k)) for k in tested]

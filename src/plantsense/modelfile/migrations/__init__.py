@@ -4,8 +4,24 @@ A step works on plain data and imports nothing from the jobs. It writes out any 
 release held as a constant, so that an old model goes on answering as it did.
 """
 
-from plantsense.modelfile.migrations import classifier, controller, monitor, runtime, sensor
+from plantsense.modelfile.migrations import (
+    classifier,
+    controller,
+    estimators,
+    monitor,
+    runtime,
+    sensor,
+)
 from plantsense.modelfile.migrations.format_1 import from_format_1
 from plantsense.modelfile.migrations.steps import migrate
 
-__all__ = ["classifier", "controller", "from_format_1", "migrate", "monitor", "runtime", "sensor"]
+__all__ = [
+    "classifier",
+    "controller",
+    "estimators",
+    "from_format_1",
+    "migrate",
+    "monitor",
+    "runtime",
+    "sensor",
+]
