@@ -197,3 +197,12 @@ def test_an_outage_in_which_every_tag_froze(timed):
         values[1000:1200] = values[999]
     lost = set(range(3000)) - minutes(select(timed(**tags), Selection()).table)
     assert lost == set(range(1000, 1200))
+
+
+def test_outages_are_left_out_however_many_there_are(timed):
+    tags, starts = plant(), (500, 1000, 1500, 2000)
+    for values in tags.values():
+        for start in starts:
+            values[start : start + 100] = values[start - 1]
+    lost = set(range(3000)) - minutes(select(timed(**tags), Selection()).table)
+    assert lost == {row for start in starts for row in range(start, start + 100)}

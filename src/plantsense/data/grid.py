@@ -1,4 +1,4 @@
-"""Evenly spaced rows from readings that came whenever they came."""
+"""Resampling readings at irregular times to evenly spaced rows."""
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -14,10 +14,10 @@ from plantsense.errors import PlantsenseError
 from plantsense.text import counted
 from plantsense.times import from_micros
 
-PATIENCE = 5  # a silence this many times a tag's longest usual one is an outage
+PATIENCE = 5  # an interval of this many times a tag's longest usual one is an outage
 _ROUND_SECONDS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600)
 _ROUND = np.array([*_ROUND_SECONDS, 900, 1800, 3600, 7200, 14400, 28800, 43200, 86400]) * 1e6
-_TAGS_JUDGED = 20
+_TAGS_SAMPLED = 20
 
 
 class Readings(NamedTuple):
@@ -50,7 +50,7 @@ def period_of(table: pl.DataFrame) -> timedelta:
     """The step of an even clock, or else a round figure near the usual tag's usual step."""
     steps = np.diff(_times(table))
     even = _even_step(steps[steps > 0]) if steps.any() else None
-    return (even or _natural_step(_times(table), _some_readings(table))) * MICROSECOND
+    return (even or _natural_step(_times(table), _sampled_readings(table))) * MICROSECOND
 
 
 def on_grid(table: Table, every: timedelta | None = None) -> Table:
@@ -63,9 +63,9 @@ def on_grid(table: Table, every: timedelta | None = None) -> Table:
         return table
     if every is not None and every <= timedelta(0):
         raise PlantsenseError("The time between rows (--every) must be more than zero.")
-    tags, some = tags_of(table), _some_readings(table)
-    step = every // MICROSECOND if every else _natural_step(times, some)
-    grid = _Grid.over(times, some, step, len(tags))
+    tags, sample = tags_of(table), _sampled_readings(table)
+    step = every // MICROSECOND if every else _natural_step(times, sample)
+    grid = _Grid.over(times, sample, step, len(tags))
     columns = [grid.resample(Readings.of(table[tag])) for tag in tags]
     frame = pl.DataFrame([stamps(grid.ends, zone_of(table)), *columns])
     return Table.of(frame, replace(table.about, notes=[*table.about.notes, grid.note]))
@@ -73,15 +73,15 @@ def on_grid(table: Table, every: timedelta | None = None) -> Table:
 
 def gridded(times: pl.Series, tags: list[Readings], notes: list[str]) -> pl.DataFrame:
     """`on_grid` for a table too large and too sparse to be laid out first."""
-    clock, some = micros(times), tags[:: len(tags) // _TAGS_JUDGED + 1]
-    grid = _Grid.over(clock, some, _natural_step(clock, some), len(tags))
+    clock, sample = micros(times), tags[:: len(tags) // _TAGS_SAMPLED + 1]
+    grid = _Grid.over(clock, sample, _natural_step(clock, sample), len(tags))
     notes.append(grid.note)
     return pl.DataFrame([stamps(grid.ends, zone_of(times.to_frame())), *map(grid.resample, tags)])
 
 
-def _some_readings(table: pl.DataFrame) -> list[Readings]:
+def _sampled_readings(table: pl.DataFrame) -> list[Readings]:
     tags = tags_of(table)
-    return [Readings.of(table[tag]) for tag in tags[:: len(tags) // _TAGS_JUDGED + 1]]
+    return [Readings.of(table[tag]) for tag in tags[:: len(tags) // _TAGS_SAMPLED + 1]]
 
 
 def _natural_step(times: np.ndarray, tags: list[Readings]) -> int:
@@ -90,7 +90,7 @@ def _natural_step(times: np.ndarray, tags: list[Readings]) -> int:
         raise PlantsenseError("The data needs rows at two or more different times.")
     if step := _even_step(steps[steps > 0]):
         return step
-    return int(_ROUND[np.abs(np.log(_ROUND / _usual_silence(times, tags, 0.5))).argmin()])
+    return int(_ROUND[np.abs(np.log(_ROUND / _usual_interval(times, tags, 0.5))).argmin()])
 
 
 def _times(table: pl.DataFrame) -> np.ndarray:
@@ -113,15 +113,15 @@ def _even_step(steps: np.ndarray) -> int | None:
     return int(rounded if abs(rounded - mean) < 0.05 * mean else mean)
 
 
-def _usual_silence(times: np.ndarray, tags: list[Readings], quantile: float) -> float:
-    """That quantile of the time between a tag's readings, for the middle tag."""
+def _usual_interval(times: np.ndarray, tags: list[Readings], quantile: float) -> float:
+    """That quantile of the time between a tag's readings, for the median tag."""
     steps = [np.diff(times[tag.rows]) for tag in tags]
-    # Lab results and set points say little about the pace of the rest.
+    # Lab results and set points say little about the rate of the rest.
     most = max(map(len, steps), default=0)
     steps = [each for each in steps if each.any() and len(each) >= most / 100]
     steps = steps or [np.diff(times, append=times[-1] + 1)]
-    silences = [np.quantile(each[each > 0], quantile, method="lower") for each in steps]
-    return float(np.quantile(silences, 0.5, method="lower"))
+    intervals = [np.quantile(each[each > 0], quantile, method="lower") for each in steps]
+    return float(np.quantile(intervals, 0.5, method="lower"))
 
 
 @dataclass
@@ -133,10 +133,10 @@ class _Grid:
     sampled: bool  # rows of an even clock already stand for the interval before them
 
     @classmethod
-    def over(cls, times: np.ndarray, some: list[Readings], step: int, tags: int) -> "_Grid":
+    def over(cls, times: np.ndarray, sample: list[Readings], step: int, tags: int) -> "_Grid":
         steps = np.diff(times)
         tick = _even_step(steps[steps > 0]) if steps.any() else step
-        gaps = np.flatnonzero(steps > PATIENCE * max(step, _usual_silence(times, some, 0.9)))
+        gaps = np.flatnonzero(steps > PATIENCE * max(step, _usual_interval(times, sample, 0.9)))
         starts, stops = np.r_[0, gaps + 1], np.r_[gaps + 1, len(times)]
         first, last = -(-times[starts] // step), -(-times[stops - 1] // step)
         lengths = last - first + 1
@@ -173,11 +173,11 @@ class _Grid:
         return pl.Series(column.name, means).scatter(np.flatnonzero(~known), None)
 
     def _expiry(self, times: np.ndarray) -> np.ndarray:
-        """When each reading stops counting, judged by the tag's earlier silences alone."""
-        silences = pl.Series(np.diff(times, prepend=times[0]))
-        longest = silences.rolling_max(200, min_samples=11).to_numpy()
-        patience = np.nan_to_num(PATIENCE * longest, nan=2**58).astype(np.int64)
-        return times + np.maximum(patience, self.step)
+        """When each reading stops counting, judged by the tag's earlier intervals alone."""
+        intervals = pl.Series(np.diff(times, prepend=times[0]))
+        longest = intervals.rolling_max(200, min_samples=11).to_numpy()
+        timeout = np.nan_to_num(PATIENCE * longest, nan=2**58).astype(np.int64)
+        return times + np.maximum(timeout, self.step)
 
     def _row_pieces(self, rows: np.ndarray, expiry: np.ndarray) -> tuple[np.ndarray, ...]:
         """For each row: its cell, the reading in force, and whether that still counts."""

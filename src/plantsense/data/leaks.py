@@ -1,16 +1,16 @@
-"""Inputs that give the answer away. A model of them tests perfectly and is worthless."""
+"""Target leakage: inputs that are computed from the target, and so are not known before it."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 
-from plantsense.data.sums import Sums, rounding_errors
+from plantsense.data.sums import LinearDependence, rounding_errors
 from plantsense.errors import PlantsenseError
 from plantsense.text import listed
 
 _ROWS = 1000
-_FLUKE = 1e-6
+_SIGNIFICANCE = 1e-6
 
 
 def refuse_leaks(inputs: Mapping[str, np.ndarray], target: np.ndarray, name: str) -> None:
@@ -35,14 +35,14 @@ def find_leaks(inputs: Mapping[str, np.ndarray], target: np.ndarray) -> list[str
     columns = {name: _as_numbers(column) for name, column in inputs.items()}
     sample = _distinct_sample(columns, y, rows)
     is_label = _is_text(target)
-    found = set(_in_step(columns, y, rows))
+    found = set(_synchronous(columns, y, rows))
     for name, x in columns.items():
         kinds = (name in texts, is_label)
-        if all(_looks_up(x[each], y[each], *kinds, len(columns)) for each in (sample, rows)):
+        if all(_is_lookup(x[each], y[each], *kinds, len(columns)) for each in (sample, rows)):
             found.add(name)
     if is_label:
         found.update(_indicators(columns, y, sample))
-        found.update(_fellow_flags(columns, y, rows))
+        found.update(_one_hot_columns(columns, y, rows))
     else:
         others = texts | found
         found |= _summed({n: x[sample] for n, x in columns.items() if n not in others}, y[sample])
@@ -69,14 +69,14 @@ def _distinct_sample(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.nda
         _, first, counts = np.unique(y[rows], return_index=True, return_counts=True)
         rare = rows[first] if len(counts) < 200 else rows[:0]
         rows = np.union1d(rng.choice(rows, _ROWS, replace=False), rare)
-    marks = sum(
+    hashes = sum(
         np.sin(np.nan_to_num(x[rows], posinf=0, neginf=0) + rng.random())
         for x in (y, *columns.values())
     )
-    return rows[np.sort(np.unique(marks, return_index=True)[1])]
+    return rows[np.sort(np.unique(hashes, return_index=True)[1])]
 
 
-def _looks_up(x: np.ndarray, y: np.ndarray, is_text: bool, is_label: bool, tries: int) -> bool:
+def _is_lookup(x: np.ndarray, y: np.ndarray, is_text: bool, is_label: bool, tries: int) -> bool:
     """Whether each value of x, seen again and again, always comes with the same y."""
     if not (is_label and (is_text or len(np.unique(x[~np.isnan(x)])) <= len(np.unique(y)))):
         # A value held through rows of one result has been seen once.
@@ -88,21 +88,21 @@ def _looks_up(x: np.ndarray, y: np.ndarray, is_text: bool, is_label: bool, tries
         return False
     same_y = np.diff(y[order]) == 0
     counts = np.unique(y[order], return_counts=True)[1]
-    # Nearly always agreeing is no feat if y nearly always has one value.
+    # Nearly always agreeing means little if y nearly always has one value.
     by_chance = np.sum((counts / len(order)) ** 2)
-    if np.mean(~same_y[same_x]) > 0.002 * (1 - by_chance) or _is_outvoted(x[order], y[order]):
+    if np.mean(~same_y[same_x]) > 0.002 * (1 - by_chance) or _has_lookup_errors(x[order], y[order]):
         return False
     # A measurement on which classes lie well apart is a good input, and no code for them.
     is_code = is_text or np.sum(~same_x) < 3 * len(counts) or np.sum(~same_y) > 3 * len(counts)
-    return bool(is_code and tries * by_chance ** same_x.sum() < _FLUKE)
+    return bool(is_code and tries * by_chance ** same_x.sum() < _SIGNIFICANCE)
 
 
-def _is_outvoted(x: np.ndarray, y: np.ndarray) -> bool:
+def _has_lookup_errors(x: np.ndarray, y: np.ndarray) -> bool:
     """Whether more than a few rows, or any whole value of y, would be looked up wrongly."""
     pairs = pl.DataFrame({"x": x, "y": y}).group_by("x", "y").len()
-    winners = pairs.sort("len").group_by("x").last()
-    wrong = len(x) - winners["len"].sum()
-    return wrong > 0.002 * len(x) or winners["y"].n_unique() < pairs["y"].n_unique()
+    majority = pairs.sort("len").group_by("x").last()
+    wrong = len(x) - majority["len"].sum()
+    return wrong > 0.002 * len(x) or majority["y"].n_unique() < pairs["y"].n_unique()
 
 
 def _indicators(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) -> list[str]:
@@ -120,8 +120,8 @@ def _indicators(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray)
     return fixed if told_apart == len(first) else []
 
 
-def _fellow_flags(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) -> list[str]:
-    """With a 0/1 column for each class and one of them as the label, the others spell it out."""
+def _one_hot_columns(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) -> list[str]:
+    """With a 0/1 column for each class and one of them as the label, the others determine it."""
     _, classes, counts = np.unique(y[rows], return_inverse=True, return_counts=True)
     if len(counts) != 2 or counts.min() < 20:
         return []
@@ -133,7 +133,7 @@ def _fellow_flags(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarra
     return []
 
 
-def _in_step(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) -> list[str]:
+def _synchronous(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) -> list[str]:
     """Held values that are renewed along with a held target, as when computed from it."""
     moves = _changes(y[rows[:-1]], y[rows[1:]])
     if moves.mean() > 0.3 or moves.sum() < 5:
@@ -143,14 +143,14 @@ def _in_step(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) ->
     def share(x: np.ndarray, steps: np.ndarray) -> float:
         return float(_changes(x[rows[steps]], x[rows[steps + 1]]).mean())
 
-    def is_in_step(x: np.ndarray) -> bool:
+    def is_synchronous(x: np.ndarray) -> bool:
         if share(x, still[:: len(still) // _ROWS + 1]) > 0.02 or share(x, moved) < 0.8:
             return False
         # Its own changes may include a few at which the target's new result equals the last.
-        strays, together = share(x, still) * len(still), share(x, moved) * len(moved)
-        return strays <= 0.1 * together and len(columns) * moves.mean() ** together < _FLUKE
+        alone, together = share(x, still) * len(still), share(x, moved) * len(moved)
+        return alone <= 0.1 * together and len(columns) * moves.mean() ** together < _SIGNIFICANCE
 
-    return [name for name, x in columns.items() if is_in_step(x)]
+    return [name for name, x in columns.items() if is_synchronous(x)]
 
 
 def _changes(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -177,7 +177,7 @@ def _summed(columns: dict[str, np.ndarray], y: np.ndarray) -> set[str]:
 def _terms(names: np.ndarray, values: np.ndarray, errors: np.ndarray) -> set[str]:
     left = np.ones(len(names), bool)
     for _ in range(5):
-        terms = Sums(values[:, left], errors[left]).find() if left.sum() > 1 else []
+        terms = LinearDependence(values[:, left], errors[left]).find() if left.sum() > 1 else []
         if not terms:
             break
         left[np.flatnonzero(left)[terms]] = False

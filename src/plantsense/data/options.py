@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from typing import Annotated, Any
 
 from plantsense.options import Option, Options
-from plantsense.options.kinds import Duration, Flag, Period, Several, Tag, Text, Time
+from plantsense.options.kinds import Duration, Flag, Several, Tag, Text, Time, TimeSpan
 
 
 class Condition(Text):
@@ -42,7 +42,7 @@ class Selection(Options):
     end: Annotated[str | date | None, Option("The last time to use.", Time(), "to")] = None
     skip: Annotated[
         Sequence[str | date | tuple[str | date | None, str | date | None]],
-        Option("Leave out a period, START..END.", Several(Period())),
+        Option("Leave out a period, START..END.", Several(TimeSpan())),
     ] = ()
     when: Annotated[
         str | None,

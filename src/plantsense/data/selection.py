@@ -147,13 +147,13 @@ def _choose_tags(
 ) -> None:
     known = tags_of(chosen.table)
     wanted = match_tags([*selection.tags, *derived], known) if selection.tags else known
-    barred = {*match_tags(selection.exclude, known), *roles}
+    excluded = {*match_tags(selection.exclude, known), *roles}
     unusable = defaultdict[str, list[str]](list)
     for tag in wanted:
-        if tag not in barred:
+        if tag not in excluded:
             why = why_unusable(chosen.table[tag])
-            insisted = why == "row counters" and tag in (*selection.tags, *derived)
-            (unusable[why] if why and not insisted else chosen.tags).append(tag)
+            named = why == "row counters" and tag in (*selection.tags, *derived)
+            (unusable[why] if why and not named else chosen.tags).append(tag)
     chosen.notes += [f"Left out as {why}: {listed(tags)}." for why, tags in unusable.items()]
 
 
@@ -173,17 +173,19 @@ def _blank_ramps(chosen: Selected, tags: list[str]) -> np.ndarray:
 
 
 def _leave_out_outages(chosen: Selected, tags: list[str]) -> None:
-    """Where the historian was down, nearly every tag is frozen or ramped."""
+    """Where the historian was down, nearly every tag is frozen or ramped, however often that is."""
     rows = chosen.table.height
-    frozen = [frozen_runs(chosen.table[tag].to_numpy()) for tag in tags]
-    dead = _blank_ramps(chosen, tags)
+    frozen = [frozen_runs(chosen.table[tag].to_numpy(), exemptions=False) for tag in tags]
+    stuck = _blank_ramps(chosen, tags)
     for runs in filter(len, frozen):
-        dead += mask_of(runs, rows)
+        stuck += mask_of(runs, rows)
     varying = (
-        sum(chosen.table[tag].min() != chosen.table[tag].max() for tag in tags) if dead.any() else 0
+        sum(chosen.table[tag].min() != chosen.table[tag].max() for tag in tags)
+        if stuck.any()
+        else 0
     )
-    runs = runs_of(dead > max(0.8 * varying, 1))
-    # A model rides through a short outage, as through any run of bad readings.
+    runs = runs_of(stuck > max(0.8 * varying, 1))
+    # A model tolerates a short outage, like any run of bad readings.
     long = mask_of(runs[runs[:, 1] - runs[:, 0] >= _LONG_OUTAGE], rows)
     _leave_out(chosen, long, "in outages of the historian", "outage")
 

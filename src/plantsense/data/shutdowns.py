@@ -14,7 +14,7 @@ SHORTEST = 10
 _OFF = 0.1  # of a tag's running level
 _FAR = 4  # robust standard deviations
 # The shares of the tags that must be off and far from usual: the fewer off, the more far.
-_SIGNS = ((0.15, 0.5), (0.05, 0.75))
+_CRITERIA = ((0.15, 0.5), (0.05, 0.75))
 _NONE = np.empty((0, 2), int)
 
 
@@ -31,13 +31,13 @@ def shutdown_runs(columns: list[np.ndarray]) -> np.ndarray:
         if np.mean(column[sample] > limit) > 0.25:
             off_count += np.abs(column) < limit
     stops = []
-    for off_share, moved_share in _SIGNS:
+    for off_share, moved_share in _CRITERIA:
         needed = max(off_share * len(columns), 1)
         runs = runs_of(off_count >= needed)
         runs = runs[runs[:, 1] - runs[:, 0] >= SHORTEST]
         running_rows = sample[off_count[sample] < needed]
         if len(runs) and len(running_rows) >= len(sample) / 4:
-            running = _Running.of(columns, limits, running_rows)
+            running = _RunningLevels.of(columns, limits, running_rows)
             stops += [
                 running.widened(*run)
                 for run in runs
@@ -61,7 +61,7 @@ def _off_below(sample: np.ndarray) -> float:
 
 
 @dataclass
-class _Running:
+class _RunningLevels:
     """How each tag behaves while the plant runs."""
 
     columns: list[np.ndarray]
@@ -71,14 +71,16 @@ class _Running:
     high: np.ndarray
 
     @classmethod
-    def of(cls, columns: list[np.ndarray], limits: np.ndarray, rows: np.ndarray) -> "_Running":
+    def of(
+        cls, columns: list[np.ndarray], limits: np.ndarray, rows: np.ndarray
+    ) -> "_RunningLevels":
         values = np.array([column[rows] for column in columns])
         known = np.isfinite(values)
         on_share = (values > limits[:, None]).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
         values[~known.any(axis=1)] = 0
         under, middle, over = np.nanquantile(values, [0.16, 0.5, 0.84], axis=1)
-        reach = _FAR * (over - under) / 2
-        return cls(columns, limits, on_share, middle - reach, middle + reach)
+        margin = _FAR * (over - under) / 2
+        return cls(columns, limits, on_share, middle - margin, middle + margin)
 
     def is_stopped(self, run: np.ndarray, needed: float, moved_share: float) -> bool:
         values = self._at(np.linspace(run[0], run[1] - 1, 9).astype(int))
@@ -91,9 +93,9 @@ class _Running:
         return bool(stopped >= needed and started < stopped / 2 and followed)
 
     def widened(self, start: int, stop: int) -> tuple[int, int]:
-        reach = min(2 * (stop - start), 2000)
-        before = np.arange(start - 1, max(start - reach, 0) - 1, -1)
-        after = np.arange(stop, min(stop + reach, len(self.columns[0])))
+        margin = min(2 * (stop - start), 2000)
+        before = np.arange(start - 1, max(start - margin, 0) - 1, -1)
+        after = np.arange(stop, min(stop + margin, len(self.columns[0])))
         return start - self._unsettled(before), stop + self._unsettled(after)
 
     def _unsettled(self, rows: np.ndarray) -> int:

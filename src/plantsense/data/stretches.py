@@ -1,6 +1,6 @@
-"""Stretches in which a tag is dead: frozen at one value, or a line drawn across an outage.
+"""Runs of rows in which a tag is frozen at one value, or interpolated across an outage.
 
-Set points hold still and compressed tags are all straight lines, so a stretch counts only if it is
+Set points are constant and compressed tags are all straight lines, so a run counts only if it is
 far longer than is usual for its tag.
 """
 
@@ -9,10 +9,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from plantsense.data.periods import runs_of
+from plantsense.numerics.scaling import glitch_bounds
 
-SHORTEST = 20
+HUGE = 1e30  # Control systems write numbers near the largest float to mean "no value".
+RANGE_MARGIN = 0.15  # of the range of the readings, added at each end to give the usual range
 REST_TOLERANCE = 0.01  # of the usual range
 _FEWEST_FROZEN_ROWS = 12
+_FEWEST_RAMP_ROWS = 20
 _NONE = np.empty((0, 2), int)
 
 
@@ -29,15 +32,53 @@ class FrozenRule(NamedTuple):
     @classmethod
     def learn(cls, good: np.ndarray, low: float, high: float) -> Self:
         """From a tag's good readings in order of time, and their range."""
-        starts = np.flatnonzero(np.diff(good, prepend=np.nan) != 0)
-        lengths = np.diff(starts, append=len(good))
         low, high = [end if _rests_at(end, good, high - low) else np.nan for end in (low, high)]
-        if len(starts) < 20:
-            return cls(low, high, np.inf)  # A set point or a switch: holding still is what it does.
-        # The two longest stretches may be faults in the training data; a third makes it a habit.
-        ranks = [int(0.99 * (len(lengths) - 1)), len(lengths) - 3]
-        common, habit = np.partition(lengths, ranks)[ranks]
-        return cls(low, high, max(_FEWEST_FROZEN_ROWS, 5 * common, 2 * habit))
+        return cls(low, high, _frozen_after(_equal_runs(good)[1]))
+
+
+def reading_range(good: np.ndarray) -> tuple[float, float]:
+    """The lowest and the highest of a tag's good readings, without glitches."""
+    first, last = glitch_bounds(good[:: 1 + len(good) // 20_000])
+    sane = good[(first <= good) & (good <= last)]
+    return sane.min(), sane.max()
+
+
+def frozen_runs(values: np.ndarray, *, exemptions: bool = True) -> np.ndarray:
+    """The rows after the first of each run in which a model of these rows finds the tag frozen.
+
+    Without `exemptions`, a long run counts even if the tag rests there or has several such runs.
+    """
+    is_good = np.abs(values) < HUGE
+    good = values if is_good.all() else values[is_good]
+    # Four equal readings in this sample are necessary, which quickly clears nearly every tag.
+    sample = good[:: _FEWEST_FROZEN_ROWS // 4]
+    if not ((sample[:-3] == sample[3:]) & (sample[1:-2] == sample[2:-1])).any():
+        return _NONE
+    starts, lengths = _equal_runs(good)
+    frozen = lengths > _frozen_after(lengths, exemptions)
+    if exemptions and frozen.any():
+        low, high = reading_range(good)
+        rule = FrozenRule.learn(good, low, high)
+        near = REST_TOLERANCE * (1 + 2 * RANGE_MARGIN) * (high - low)
+        for rest in (rule.low_rest, rule.high_rest):
+            frozen &= ~(np.abs(good[starts] - rest) <= near)
+    rows, starts, lengths = np.flatnonzero(is_good), starts[frozen], lengths[frozen]
+    return np.column_stack([rows[starts + 1], rows[starts + lengths - 1] + 1])
+
+
+def _equal_runs(good: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The start and the length of each run of one value."""
+    starts = np.flatnonzero(np.diff(good, prepend=np.nan) != 0)
+    return starts, np.diff(starts, append=len(good))
+
+
+def _frozen_after(lengths: np.ndarray, exemptions: bool = True) -> float:
+    if len(lengths) < 20:
+        return np.inf  # A set point or a switch is normally constant.
+    common = np.quantile(lengths, 0.99 if exemptions else 0.9, method="lower")
+    # The two longest runs may be faults in the training data; a third makes such runs normal.
+    recurring = np.partition(lengths, -3)[-3] if exemptions else 0
+    return max(_FEWEST_FROZEN_ROWS, 5 * common, 2 * recurring)
 
 
 def _rests_at(end: float, good: np.ndarray, span: float) -> bool:
@@ -57,18 +98,10 @@ def resolution(values: np.ndarray) -> float:
     return floor
 
 
-def frozen_runs(values: np.ndarray) -> np.ndarray:
-    """The rows after the first of each unusually long run of one value."""
-    every_few = values[:: SHORTEST // 4]
-    if not ((every_few[:-3] == every_few[3:]) & (every_few[1:-2] == every_few[2:-1])).any():
-        return _NONE
-    return _unusual(np.diff(values) == 0, np.isfinite(values[1:])) + 1
-
-
 def ramp_runs(values: np.ndarray) -> np.ndarray:
     """The rows inside each unusually long, straight, sloping line."""
     # Three neighbours every few rows are enough to clear nearly every tag.
-    stride = SHORTEST // 4
+    stride = _FEWEST_RAMP_ROWS // 4
     before, at, after = (values[k : len(values) - 2 + k : stride] for k in range(3))
     if len(at) < 8:
         return _NONE
@@ -77,20 +110,20 @@ def ramp_runs(values: np.ndarray) -> np.ndarray:
     if not (straight[:-2] & straight[1:-1] & straight[2:] & (at[:-2] != at[2:])).any():
         return _NONE
     bends = np.abs(np.diff(values, 2))
-    runs = _unusual(bends <= 2.01 * step, np.isfinite(bends)) + 1
+    runs = _unusually_long(bends <= 2.01 * step, np.isfinite(bends)) + 1
     lines = [_is_sloping_line(values[a - 1 : b + 1], step) for a, b in runs]
     return runs[lines] if lines else _NONE
 
 
-def _unusual(unchanged: np.ndarray, known: np.ndarray) -> np.ndarray:
+def _unusually_long(unchanged: np.ndarray, known: np.ndarray) -> np.ndarray:
     runs = runs_of(unchanged)
     lengths = runs[:, 1] - runs[:, 0]
     # Every change that begins no run is a run of its own, of no length.
     changes = max(int(np.sum(known & ~unchanged)) - len(runs), 0)
-    if lengths.max(initial=0) < SHORTEST:
+    if lengths.max(initial=0) < _FEWEST_RAMP_ROWS:
         return _NONE
     usual = np.quantile(np.r_[lengths, np.zeros(changes)], 0.9)
-    return runs[lengths >= max(SHORTEST, 10 * usual)]
+    return runs[lengths >= max(_FEWEST_RAMP_ROWS, 10 * usual)]
 
 
 def _is_sloping_line(values: np.ndarray, step: float) -> bool:

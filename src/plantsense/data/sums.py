@@ -7,7 +7,7 @@ import numpy as np
 from plantsense.data.stretches import resolution
 
 _MOST_TERMS = 6
-_FLUKE = np.log(1e-6)
+_LOG_SIGNIFICANCE = np.log(1e-6)
 
 
 def rounding_errors(values: np.ndarray) -> np.ndarray:
@@ -17,8 +17,8 @@ def rounding_errors(values: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Sums:
-    """Rows by columns, NaN allowed; the target is the last column."""
+class LinearDependence:
+    """A search in `values`, whose last column is the target. NaN is allowed."""
 
     values: np.ndarray
     errors: np.ndarray
@@ -56,9 +56,9 @@ class Sums:
         with_y = (x * y).T @ known - x_sums * y_sums / counts
         spread = (known * y**2).T @ known - y_sums**2 / counts
         explained = with_y**2 * own.T + with_y.T**2 * own - 2 * both * with_y * with_y.T
-        room = (own * own.T - both**2) * spread
-        usable = (room > 1e-9 * counts**3) & (counts >= max(8, len(y) / 4))
-        gains = np.where(usable, explained / np.maximum(room, 1e-9), 0)
+        denominator = (own * own.T - both**2) * spread
+        usable = (denominator > 1e-9 * counts**3) & (counts >= max(8, len(y) / 4))
+        gains = np.where(usable, explained / np.maximum(denominator, 1e-9), 0)
         return sorted({int(k) for k in np.unravel_index(gains.argmax(), gains.shape)})
 
     def _strongest(self) -> list[int]:
@@ -68,10 +68,10 @@ class Sums:
             return []
         inverse = np.linalg.inv(x.T @ x + 1e-7 * np.eye(x.shape[1]))
         weights = inverse @ (x.T @ y)
-        strength = (
+        t_values = (
             np.abs(weights) / np.sqrt(np.abs(np.diag(inverse))) / (np.std(y - x @ weights) + 1e-9)
         )
-        return [int(k) for k in np.argsort(-strength)[:30] if strength[k] > 5]
+        return [int(k) for k in np.argsort(-t_values)[:30] if t_values[k] > 5]
 
     def _best_next(self, terms: list[int]) -> list[int]:
         """The column that leaves least unexplained, each judged on the rows where it is known."""
@@ -99,7 +99,7 @@ class Sums:
             return False
         weights, left, spread = _trimmed_fit(rows)
         rounding = np.hypot(np.linalg.norm(weights * self.errors[terms]), self.errors[-1])
-        # Coarse rounding could hide honest noise, so it excuses more only in a plain sum.
+        # Coarse rounding could hide real noise, so more is tolerated only in a plain sum.
         is_plain = len(terms) > 1 and np.allclose(np.abs(weights), 1, atol=0.03)
         if (
             not spread
@@ -108,8 +108,10 @@ class Sums:
             return False
         # The chance that some such set of all these columns would fit so few rows by luck.
         free = len(rows) - len(terms) - 1
-        luck = len(terms) * np.log(self.values.shape[1]) + free * np.log(2 * left / spread + 1e-9)
-        return bool(luck < _FLUKE)
+        log_p_value = len(terms) * np.log(self.values.shape[1]) + free * np.log(
+            2 * left / spread + 1e-9
+        )
+        return bool(log_p_value < _LOG_SIGNIFICANCE)
 
 
 def _trimmed_fit(rows: np.ndarray) -> tuple[np.ndarray, float, float]:
@@ -120,7 +122,11 @@ def _trimmed_fit(rows: np.ndarray) -> tuple[np.ndarray, float, float]:
         scale = np.maximum(centred[kept, :-1].std(axis=0), 1e-300)
         x, y = centred[:, :-1] / scale, centred[:, -1]
         weights = np.linalg.lstsq(x[kept], y[kept])[0]
-        misses, used = np.abs(y - x @ weights), kept
-        kept = misses <= 2 * np.quantile(misses, 0.95, method="higher")
+        residuals, used = np.abs(y - x @ weights), kept
+        kept = residuals <= 2 * np.quantile(residuals, 0.95, method="higher")
     free = max(used.sum() - x.shape[1] - 1, 1)
-    return weights / scale, float(np.sqrt(np.sum(misses[used] ** 2) / free)), float(y[used].std())
+    return (
+        weights / scale,
+        float(np.sqrt(np.sum(residuals[used] ** 2) / free)),
+        float(y[used].std()),
+    )

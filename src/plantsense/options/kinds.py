@@ -129,7 +129,7 @@ class Time(Kind):
         return str(value)
 
 
-class Period(Kind):
+class TimeSpan(Kind):
     def check(self, value: Any) -> str:
         parse_period(value, "UTC")
         return period_text(value)

@@ -6,13 +6,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from plantsense.data.stretches import REST_TOLERANCE, FrozenRule
+from plantsense.data.stretches import HUGE, RANGE_MARGIN, REST_TOLERANCE, FrozenRule, reading_range
 from plantsense.numerics.compiled import compiled
-from plantsense.numerics.scaling import GLITCH_SPANS, glitch_bounds
+from plantsense.numerics.scaling import GLITCH_SPANS
 
 OK, MISSING, FROZEN, OUT_OF_RANGE = 0, 1, 2, 3
-HUGE = 1e30  # Control systems write numbers near the largest float to mean "no value".
-_RANGE_MARGIN = 0.15
 
 
 @dataclass
@@ -73,11 +71,8 @@ def _learn_tag(column: np.ndarray, ordered: bool, drop_wild: bool) -> _OneTag:
     if not len(good):
         good = np.zeros(1)
     sample = good[:: 1 + len(good) // 20_000]
-    # A glitch in the training data must not stretch the range.
-    first, last = glitch_bounds(sample)
-    sane = good[(first <= good) & (good <= last)]
-    low, high = sane.min(), sane.max()
-    margin = _RANGE_MARGIN * (high - low)
+    low, high = reading_range(good)
+    margin = RANGE_MARGIN * (high - low)
     wild = GLITCH_SPANS * (high - low) if drop_wild and high > low else HUGE
     frozen = FrozenRule.learn(good, low, high) if ordered else FrozenRule(low, high, np.inf)
     return _OneTag(
