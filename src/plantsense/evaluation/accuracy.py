@@ -13,19 +13,23 @@ from plantsense.evaluation.significance import CLEARLY
 from plantsense.times import ALWAYS
 
 State = Literal["too few", "holds", "maybe worse", "worse"]
-_BY_GRAVITY: tuple[State, ...] = ("too few", "holds", "maybe worse", "worse")
+_BY_SEVERITY: tuple[State, ...] = ("too few", "holds", "maybe worse", "worse")
 
 
 @dataclass(frozen=True)
 class PeriodScore:
-    """`expected` is the fit's figure on the same classes, or the false alarms asked for."""
+    """The metric's `figure` in one period, on `count` rows or lab results.
+
+    `expected` is the fit's figure on the same classes, or the false alarms asked for. A figure
+    above `limit` is "worse" if the difference is significant, and else "maybe worse".
+    """
 
     label: str
     count: int
     figure: float
     expected: float
     limit: float
-    plain: float  # NaN if the job has no plain alternative
+    plain: float  # the baseline's figure; NaN if the job has none
     state: State
 
     @classmethod
@@ -46,7 +50,7 @@ class PeriodScore:
 
 @dataclass(frozen=True)
 class Accuracy:
-    """`deciding` is what the advice rests on: as a rule, the latest periods."""
+    """The score of each period. The advice follows `deciding`, usually the latest periods."""
 
     periods: list[PeriodScore]
     overall: PeriodScore
@@ -63,15 +67,15 @@ class Accuracy:
         first = calendar.latest(counts, 2 * after.metric.fewest)
         label = calendar.since(first, int(np.flatnonzero(counts)[-1]))
         latest = PeriodScore.of(label, before, after, edges[first], ALWAYS)
-        # An earlier bad spell is forgiven only if the latest periods hold, on every class.
+        # An earlier bad period is ignored only if the latest periods hold, on every class.
         tested = after.losses.between(edges[first], ALWAYS).groups
-        settled = latest.state == "holds" and np.isin(after.losses.groups, tested).all()
-        scores = [latest] if settled else [latest, overall]
-        deciding = max(scores, key=lambda score: _BY_GRAVITY.index(score.state))
+        recovered = latest.state == "holds" and np.isin(after.losses.groups, tested).all()
+        scores = [latest] if recovered else [latest, overall]
+        deciding = max(scores, key=lambda score: _BY_SEVERITY.index(score.state))
         return cls([period for period in periods if period.count], overall, latest, deciding)
 
 
 def _is_clearly_above(now: LossSeries, then: LossSeries, aim: float | None) -> bool:
-    """The two margins must not overlap: a lucky test at the fit has a small margin as well."""
+    """Whether the two confidence intervals do not overlap."""
     highest = then.mean + CLEARLY * then.standard_error if aim is None else aim
     return now.mean - CLEARLY * now.standard_error > highest

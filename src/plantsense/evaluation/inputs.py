@@ -9,17 +9,16 @@ from plantsense.evaluation.calendar import Calendar
 from plantsense.numerics.thinning import thin
 from plantsense.runtime.limits import FROZEN, HUGE, MISSING, OUT_OF_RANGE
 from plantsense.runtime.preprocessing import Preprocessor
-from plantsense.text import percent
 
 FAULTS = {"out of range": OUT_OF_RANGE, "frozen": FROZEN, "missing": MISSING}
 _NOTABLE_SHARE = 0.1
 _NOTABLE_SHIFT = 0.25  # of the usual range
-_WILD_SHIFT = 5.0  # as after a change of unit
+_IMPLAUSIBLE_SHIFT = 5.0  # as after a change of unit
 
 
 @dataclass(frozen=True)
 class InputChange:
-    """One input. `median` and `shares` are those of the latest periods."""
+    """How one input has changed since the fit. `median` and `shares` are of the latest periods."""
 
     tag: str
     unit: str
@@ -38,7 +37,7 @@ class InputChange:
     ) -> Self:
         """`preprocessor` is that of this input alone."""
         block = (
-            _passing_wild(preprocessor)
+            _without_outlier_limits(preprocessor)
             .process(preprocessor.start(), times, values[:, None].copy())
             .block
         )
@@ -64,15 +63,17 @@ class InputChange:
 
     @property
     def fault(self) -> str:
-        """The commonest of FAULTS, if they are too common to be a passing upset."""
+        """The commonest of FAULTS, if together they affect at least a tenth of the readings."""
         notable = sum(self.shares.values()) >= _NOTABLE_SHARE
         return max(self.shares, key=self.shares.__getitem__) if notable else ""
 
     @property
     def is_broken(self) -> bool:
         """It is the instrument or its link that needs attention, not the model."""
-        wild = abs(self.median - self.usual) > _WILD_SHIFT * (self.high - self.low) > 0
-        return wild or self.fault in ("frozen", "missing")
+        implausible = (
+            abs(self.median - self.usual) > _IMPLAUSIBLE_SHIFT * (self.high - self.low) > 0
+        )
+        return implausible or self.fault in ("frozen", "missing")
 
     @property
     def state(self) -> str:
@@ -81,16 +82,11 @@ class InputChange:
 
     @property
     def rank(self) -> tuple[bool, bool, float]:
-        """The gravest sorts first."""
+        """The most severe sorts first."""
         return not self.fault, self.state == "in range", -sum(self.shares.values())
 
-    def describe(self) -> str:
-        return (
-            f"{self.tag} is {self.fault} in {percent(self.shares[self.fault])} of the latest rows"
-        )
 
-
-def _passing_wild(preprocessor: Preprocessor) -> Preprocessor:
+def _without_outlier_limits(preprocessor: Preprocessor) -> Preprocessor:
     """A model may take a far reading for a missing one; here a change of unit must show as such."""
     huge = np.full(1, HUGE)
     return replace(preprocessor, limits=replace(preprocessor.limits, lowest=-huge, highest=huge))

@@ -41,8 +41,8 @@ class LossSeries:
         _, first, bins, rows = np.unique(
             keys, return_index=True, return_inverse=True, return_counts=True
         )
-        tally = cls(times[first], groups[first], rows, np.bincount(bins, losses[scored]))
-        return tally[np.argsort(tally.times, kind="stable")]
+        series = cls(times[first], groups[first], rows, np.bincount(bins, losses[scored]))
+        return series[np.argsort(series.times, kind="stable")]
 
     def __getitem__(self, bins: np.ndarray | slice) -> Self:
         return type(self)(self.times[bins], self.groups[bins], self.rows[bins], self.losses[bins])
@@ -76,7 +76,7 @@ class LossSeries:
 
     @property
     def standard_error(self) -> float:
-        """Of the mean, from a few long batches, as rows close in time err together."""
+        """Of the mean, by the method of batch means, since the losses are autocorrelated."""
         batches = min(BATCHES, len(self.times))
         if batches < 2:
             return np.inf

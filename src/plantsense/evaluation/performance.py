@@ -10,7 +10,10 @@ from plantsense.text import number, percent
 
 @dataclass(frozen=True)
 class Metric:
-    """It tolerates `factor` times the fit's figure, plus `slack`, within `largest_rise`."""
+    """A measure of error, and how much it may grow.
+
+    The limit is `factor` times the fit's figure plus `slack`, and at most `largest_rise` above it.
+    """
 
     name: str
     unit: str | None  # None for a share of the rows; else the figure is a root mean square
@@ -18,8 +21,8 @@ class Metric:
     slack: float = 0.0
     item: str = "row"
     fewest: int = 20  # items, for a figure to be judged
-    aim: float | None = None  # stands in for the fit's figure, if the user set one
-    other_cause: str = ""  # what to rule out before a worse figure is blamed on the model
+    aim: float | None = None  # replaces the fit's figure, if the user set one
+    other_cause: str = ""  # what to rule out before the model is refitted
     largest_rise: float = np.inf
 
     def limit(self, expected: float) -> float:
@@ -39,9 +42,9 @@ class Performance:
 
     metric: Metric
     losses: LossSeries
-    plain_name: str = ""
+    plain_name: str = ""  # of the baseline, whose losses are `plain`
     plain: LossSeries = field(default_factory=LossSeries)
-    minor_tags: frozenset[str] = frozenset()  # whose moving does no harm
+    minor_tags: frozenset[str] = frozenset()  # inputs whose change does no harm
     cautions: list[str] = field(default_factory=list)  # each a reason to watch the model
     remarks: list[str] = field(default_factory=list)
     why_unscored: str = "it gave no answer on any new row."

@@ -13,8 +13,8 @@ def is_clear_gain(gains: np.ndarray) -> bool:
 
 
 def has_lower_losses(new: LossSeries, old: LossSeries) -> bool:
-    """A paired test over a few long batches, as rows close in time err together."""
-    # Finer bins nest in coarser ones, so both tallies can be cut at the same moments.
+    """A paired test over a few long batches, since the losses are autocorrelated."""
+    # Finer bins nest in coarser ones, so both series can be cut at the same moments.
     coarse = min(np.unique(old.times), np.unique(new.times), key=len)
     cuts = np.array([part[0] for part in np.array_split(coarse, min(BATCHES, len(coarse)))][1:])
     then, now = (

@@ -21,7 +21,7 @@ EvaluationT = TypeVar("EvaluationT", bound=Evaluation)
 
 @dataclass(frozen=True)
 class Comparison:
-    """`current` and `candidate` are figures of `metric`, and NaN unless it `is_judged`."""
+    """The result of `compare`. `current` and `candidate` are NaN unless it `is_judged`."""
 
     better: bool
     reason: str

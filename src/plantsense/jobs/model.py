@@ -19,8 +19,7 @@ from plantsense.jobs.capabilities import Alarm, ControlLoop, LabUse, OutputSumma
 from plantsense.jobs.options import EVENTS, LAB, JobOptions
 from plantsense.jobs.provenance import Provenance
 from plantsense.jobs.report import model_page
-from plantsense.jobs.review import Review
-from plantsense.jobs.reviewing import review
+from plantsense.jobs.review import Review, review
 from plantsense.modelfile import archive
 from plantsense.modelfile.codec import stored_form
 from plantsense.options import options_of
@@ -141,7 +140,7 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
 
     def review(
         self, data: Source, lab: Source | None = None, events: Source | None = None
-    ) -> Review:
+    ) -> Review[EvaluationT]:
         """Is it still good? Accuracy on newer data, inputs that have moved, and what to do."""
         self._refuse_extra_tables(lab, events)
         return review(self, data, lab, events)

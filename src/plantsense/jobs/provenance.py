@@ -12,6 +12,8 @@ from plantsense.runtime.training_data import TrainingData
 
 @dataclass(frozen=True)
 class Provenance:
+    """The release, the files and the rows that a model was fitted with."""
+
     version: str
     files: list[tuple[str, str]]  # name and SHA-256
     rows: int

@@ -106,6 +106,8 @@ class Chart:
 
 @dataclass
 class Panel:
+    """One y axis of a chart, with its traces."""
+
     chart: Chart = field(repr=False)
     number: int
     label: str

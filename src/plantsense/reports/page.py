@@ -9,12 +9,16 @@ from plantsense.verdict import Level, Verdict
 
 @dataclass(frozen=True)
 class Link:
+    """A hyperlink."""
+
     text: str
     path: str  # relative to the page, with forward slashes
 
 
 @dataclass(frozen=True)
 class Badge:
+    """A word in the colour of its level."""
+
     text: str
     level: Level
 
@@ -50,6 +54,8 @@ Cell = str | Link | Badge | Bar | Shade | Name
 
 @dataclass(frozen=True)
 class Listing:
+    """A table."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     title: str = ""
@@ -76,6 +82,8 @@ Content = str | Chart | Listing | Facts | Printed
 
 @dataclass(frozen=True)
 class Section:
+    """A heading, an introduction and the content under them."""
+
     title: str
     text: str
     blocks: Sequence[Content]

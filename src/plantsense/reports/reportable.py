@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class Reportable(ABC):
+    """Gives `report`, `plot` and a notebook view to a class that defines `page`."""
+
     @abstractmethod
     def page(self) -> Page:
         """The content of the report."""

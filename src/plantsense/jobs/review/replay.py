@@ -17,16 +17,17 @@ from plantsense.evaluation.calendar import Calendar
 from plantsense.evaluation.inputs import InputChange
 from plantsense.files import sha256
 from plantsense.io.reading import as_table
-from plantsense.jobs.review import Review
+from plantsense.jobs.review.result import EvaluationT, Review
 from plantsense.runtime.frames import require_times
 from plantsense.runtime.preprocessing import Preprocessor
-from plantsense.text import counted
 
 if TYPE_CHECKING:
-    from plantsense.jobs.model import AnyModel
+    from plantsense.jobs.model import AnyModel, Model
 
 
-def review(model: AnyModel, data: Source, lab: Source | None, events: Source | None) -> Review:
+def review(
+    model: Model[Any, EvaluationT, Any], data: Source, lab: Source | None, events: Source | None
+) -> Review[EvaluationT]:
     preprocessor, sheet = model.fitted_.preprocessor, None if lab is None else as_table(lab)
     table = as_table(data)
     preprocessor.binding.require(table.columns)
@@ -41,27 +42,28 @@ def review(model: AnyModel, data: Source, lab: Source | None, events: Source | N
     before = model.evaluation_.performance
     after = None if evaluation is None else evaluation.performance
     accuracy = Accuracy.of(before, after, calendar) if after and after.losses.count else None
-    running, notes = _running(model, rows, unseen)
+    running, shutdown_rows = _running(model, rows, unseen)
     inputs = [
         InputChange.of(alone, times[running], values[running], calendar)
         for alone, values in (_inputs(preprocessor, rows) if running.any() else ())
     ]
     return Review(
-        model,
-        int(unseen.sum()),
-        span,
-        zone_of(rows),
-        calendar,
-        sorted(inputs, key=lambda each: each.rank),
-        evaluation,
-        after or before,
-        accuracy,
-        [*table.about.sources, *(sheet.about.sources if sheet is not None else ())],
-        notes,
+        model=model,
+        rows=int(unseen.sum()),
+        span=span,
+        zone=zone_of(rows),
+        calendar=calendar,
+        inputs=sorted(inputs, key=lambda each: each.rank),
+        evaluation=evaluation,
+        accuracy=accuracy,
+        shutdown_rows=shutdown_rows,
+        sources=[*table.about.sources, *(sheet.about.sources if sheet is not None else ())],
     )
 
 
-def _evaluate_if_possible(model: AnyModel, table: Table, sheet: Table | None, events: Any) -> Any:
+def _evaluate_if_possible(
+    model: Model[Any, EvaluationT, Any], table: Table, sheet: Table | None, events: Source | None
+) -> EvaluationT | None:
     """Without lab results a sensor cannot be scored, but its inputs can still be looked at."""
     try:
         return model.evaluate(table, sheet, events)
@@ -89,26 +91,22 @@ def _unseen(model: AnyModel, table: Table, times: np.ndarray) -> np.ndarray:
     return unseen
 
 
-def _running(model: AnyModel, table: Table, unseen: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """The rows that a fit would keep: a stopped plant does not mean that its inputs have moved."""
+def _running(model: AnyModel, table: Table, unseen: np.ndarray) -> tuple[np.ndarray, int]:
+    """The rows that a fit would keep, and the number left out as a shutdown."""
     preprocessor, running = model.fitted_.preprocessor, unseen
     if preprocessor.binding.when:
         binding = preprocessor.binding.keep([])
         condition = binding.matrix(binding.from_frame(table))[1]
         running = running & (condition != 0)
     if preprocessor.period is None or model.keep_shutdowns or model.needs_shutdowns:
-        return running, []
+        return running, 0
     stops = shutdown_runs([values for _, values in _inputs(preprocessor, table)])
     stopped = mask_of(stops, table.height) & running
-    note = (
-        f"{counted(int(stopped.sum()), 'row')} look like a shutdown. They are scored, but do not "
-        "count as moved inputs."
-    )
-    return running & ~stopped, [note] if stopped.any() else []
+    return running & ~stopped, int(stopped.sum())
 
 
 def _inputs(preprocessor: Preprocessor, table: Table) -> Iterator[tuple[Preprocessor, np.ndarray]]:
-    """Each input that comes from the plant data, with an preprocessor of its own."""
+    """Each input that comes from the plant data, with a preprocessor of its own."""
     for position, tag in enumerate(preprocessor.tags):
         if tag not in preprocessor.binding.analyses:
             alone = preprocessor.keep(np.array([position]))

@@ -1,4 +1,4 @@
-"""The page that answers "is it still good?"."""
+"""A review as a page."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from plantsense.evaluation.accuracy import PeriodScore, State
 from plantsense.evaluation.calendar import short_label
 from plantsense.evaluation.inputs import FAULTS, InputChange
 from plantsense.jobs.report import provenance
+from plantsense.jobs.review.verdict import expected_name
 from plantsense.reports.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, named_ticks
 from plantsense.reports.page import Badge, Cell, Content, Listing, Name, Page, Section, Shade, Tile
 from plantsense.reports.wording import capital, files_text, hashed, labelled, span_text
@@ -19,7 +20,8 @@ from plantsense.text import counted, number, percent
 from plantsense.verdict import Level
 
 if TYPE_CHECKING:
-    from plantsense.jobs.review import Review
+    from plantsense.evaluation.base import Evaluation
+    from plantsense.jobs.review.result import Review
 
 _STATES: dict[State, tuple[str, Level | None]] = {
     "holds": (BLUE, "good"),
@@ -27,11 +29,11 @@ _STATES: dict[State, tuple[str, Level | None]] = {
     "worse": (RED, "bad"),
     "too few": (GREY, None),
 }
-_FAINTEST = 0.01
+_SMALLEST_SHARE = 0.01
 _MOST_TRENDS, _MOST_INPUTS, _MOST_PERIODS = 6, 30, 24
 
 
-def review_page(review: Review) -> Page:
+def review_page(review: Review[Evaluation]) -> Page:
     model, fitted = review.model, review.model.fitted_
     at_fit = model.page()
     preprocessor = replace(fitted.preprocessor, zone=review.zone)
@@ -54,17 +56,17 @@ def review_page(review: Review) -> Page:
     )
 
 
-def _tiles(review: Review) -> list[Tile]:
+def _tiles(review: Review[Evaluation]) -> list[Tile]:
     note = "out of range, frozen or missing"
-    troubled = sum(bool(each.fault) for each in review.inputs)
-    inputs = Tile("Inputs with trouble", f"{troubled:,} of {len(review.inputs):,}", note)
+    faulty = sum(bool(each.fault) for each in review.inputs)
+    inputs = Tile("Inputs with trouble", f"{faulty:,} of {len(review.inputs):,}", note)
     if review.accuracy is None:
         return [inputs]
     metric, score, overall = review.metric, review.accuracy.deciding, review.accuracy.overall
     return [
         Tile(f"{capital(metric.name)} now", metric.text(score.figure), f"for {score.label}"),
         Tile(
-            capital(review.expected_name),
+            capital(expected_name(metric)),
             metric.text(score.expected),
             f"up to {metric.text(score.limit)} is tolerated",
         ),
@@ -73,13 +75,13 @@ def _tiles(review: Review) -> list[Tile]:
     ]
 
 
-def _accuracy(review: Review) -> Section:
+def _accuracy(review: Review[Evaluation]) -> Section:
     metric, unit, plain = review.metric, review.calendar.unit, review.performance.plain_name
     header = [
         unit,
         f"{metric.item}s",
         metric.name,
-        review.expected_name,
+        expected_name(metric),
         *[plain] * bool(plain),
         "",
     ]
@@ -89,7 +91,7 @@ def _accuracy(review: Review) -> Section:
     return Section(f"{capital(unit)} by {unit}" if len(rows) > 1 else "Against the fit", "", blocks)
 
 
-def _period_row(review: Review, period: PeriodScore) -> list[Cell]:
+def _period_row(review: Review[Evaluation], period: PeriodScore) -> list[Cell]:
     figures = [
         period.figure,
         period.expected,
@@ -105,7 +107,7 @@ def _period_row(review: Review, period: PeriodScore) -> list[Cell]:
     ]
 
 
-def _accuracy_chart(review: Review) -> Chart:
+def _accuracy_chart(review: Review[Evaluation]) -> Chart:
     metric, periods = review.metric, review.periods
     chart = Chart(f"{capital(metric.name)}, lower is better", x_title=capital(review.calendar.unit))
     chart.x_axis = named_ticks([short_label(period.label) for period in periods]) | {
@@ -119,22 +121,22 @@ def _accuracy_chart(review: Review) -> Chart:
         panel.bars(capital(state), places[own], figure[own], colour, width=0.6)
     steps = np.repeat(places, 2) + np.tile([-0.5, 0.5], len(places))
     panel.line(
-        capital(review.expected_name), steps, np.repeat(expected, 2), GREEN, dash="dash", width=2
+        capital(expected_name(metric)), steps, np.repeat(expected, 2), GREEN, dash="dash", width=2
     )
     if name := review.performance.plain_name:
         panel.dots(capital(name), places, plain, GREY, symbol="diamond", size=9)
     return chart
 
 
-def _inputs(review: Review, preprocessor: Preprocessor) -> Section:
+def _inputs(review: Review[Evaluation], preprocessor: Preprocessor) -> Section:
     shown = review.inputs[:_MOST_INPUTS]
     header = ["Input", "Median at the fit", "Now", *map(capital, FAULTS), ""]
     caption = f"The {len(shown)} that changed most." if len(shown) < len(review.inputs) else ""
     rows = [_input_row(each, preprocessor) for each in shown]
     blocks: list[Content] = [Listing(header, rows, caption=caption)] if rows else []
-    troubled = [each for each in shown if np.nanmax(each.by_period) >= _FAINTEST]
-    if troubled and len(review.calendar.labels) > 1:
-        blocks.append(_input_calendar(review, troubled))
+    faulty = [each for each in shown if np.nanmax(each.by_period) >= _SMALLEST_SHARE]
+    if faulty and len(review.calendar.labels) > 1:
+        blocks.append(_input_calendar(review, faulty))
     if changed := [each for each in shown if each.state != "in range"]:
         blocks.append(_input_trends(review, changed[:_MOST_TRENDS]))
     text = (
@@ -155,13 +157,13 @@ def _input_row(each: InputChange, preprocessor: Preprocessor) -> list[Cell]:
     ]
 
 
-def _input_calendar(review: Review, inputs: list[InputChange]) -> Listing:
+def _input_calendar(review: Review[Evaluation], inputs: list[InputChange]) -> Listing:
     labels = [short_label(label) for label in review.calendar.labels[-_MOST_PERIODS:]]
     rows: list[list[Cell]] = [
         [
             each.tag,
             *(
-                Shade(percent(s) if s >= _FAINTEST else "", s, "bad")
+                Shade(percent(s) if s >= _SMALLEST_SHARE else "", s, "bad")
                 for s in each.by_period[-_MOST_PERIODS:]
             ),
         ]
@@ -170,7 +172,7 @@ def _input_calendar(review: Review, inputs: list[InputChange]) -> Listing:
     return Listing(["", *labels], rows, "Readings out of range, frozen or missing")
 
 
-def _input_trends(review: Review, inputs: list[InputChange]) -> Chart:
+def _input_trends(review: Review[Evaluation], inputs: list[InputChange]) -> Chart:
     chart = Chart("Inputs that have changed", "", "" if review.span else "Row", review.zone)
     for each in inputs:
         panel, ends = chart.panel(labelled(each.tag, each.unit), 110), each.times[[0, -1]]
