@@ -17,7 +17,7 @@ import psutil
 import plantsense as ps
 from benchmarks.harness import Race, Scores
 from plantsense.demo.live.server import NAMESPACE, PlantServer
-from plantsense.live import labs, times
+from plantsense.live import labs, timestamps
 from plantsense.live.journal import Journal
 from plantsense.live.links.base import Reading
 from plantsense.live.runner import Runner
@@ -162,13 +162,13 @@ def accuracy(data, steps=1_000_000):
 
 
 def step_on(runner, tags, cycles):
-    columns, now = signals(seed=5), times.now()
+    columns, now = signals(seed=5), timestamps.now()
     for row in range(1, cycles + 1):
-        now += times.SECOND
+        now += timestamps.SECOND
         runner.step(now, {t: Reading(x, now) for t, x in readings(columns, tags, row).items()})
         if row % 1800 == 0:
-            result = labs.Result("fineness", now, columns["fineness"][row % ROWS])
-            labs.accept(runner.journal, runner.stations["sensor0"], [result], labs.FORM, now)
+            result = labs.LabResult("fineness", now, columns["fineness"][row % ROWS])
+            labs.accept(runner.journal, runner.deployments["sensor0"], [result], labs.FORM, now)
         runner.journal.commit()
         if row % (cycles // 5) == 0:
             sizes = psutil.Process().memory_info().rss, runner.journal.path.stat().st_size

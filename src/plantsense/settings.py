@@ -5,8 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
-from zoneinfo import available_timezones
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -19,7 +18,9 @@ from pydantic import (
 )
 
 from plantsense.durations import parse_duration
-from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.errors import OptionError, PlantsenseError
+from plantsense.io.options import ReadOptions
+from plantsense.options import Option, kinds, options_of
 
 MAX_BYTES = 4_000_000
 # Not str.isprintable, which also refuses the wide and no-break spaces of real tag and file names.
@@ -27,25 +28,43 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _PHRASES = {
     "missing": "this setting is required",
     "extra_forbidden": "there is no such setting here",
-    "union_tag_not_found": "it needs the setting {discriminator}",
-    "union_tag_invalid": "{discriminator} must be one of {expected_tags}",
     "string_pattern_mismatch": "a name takes up to 64 letters, digits, '.', '-' and '_'",
     "model_type": "it must be a table of settings",
-    "model_attributes_type": "it must be a table of settings",
     "dict_type": "it must be a table of settings",
 }
 
 
+class FilePath(kinds.Kind):
+    """A path as a settings file gives it, relative to the folder of that file."""
+
+    def check(self, value: Any) -> str:
+        if not isinstance(value, str) or _CONTROL.search(value) or not 0 < len(value) < 250:
+            raise PlantsenseError("give the path of a file, in quotes.")
+        return value
+
+
+def by_key(options: Mapping[str, Option]) -> dict[str, Option]:
+    return {option.key: option for option in options.values()}
+
+
+def find_option(key: str, options: Mapping[str, Option], hint: str = "") -> Option:
+    """`options` are by their key. One that is spelt as in Python or as a flag gets its key."""
+    if key in options:
+        return options[key]
+    for option in options.values():
+        if key in (option.name, option.flag.removeprefix("--")):
+            hint = f"write {option.key}"
+    raise OptionError(key, hint or _PHRASES["extra_forbidden"])
+
+
+def _reading_options(table: dict[str, Any]) -> dict[str, Any]:
+    declared = by_key(options_of(ReadOptions))
+    options = (find_option(key, declared) for key in table)
+    return {option.name: option.check(table[option.key]) for option in options}
+
+
 def _beside_settings_file(path: Any, info: ValidationInfo) -> Path:
-    if not isinstance(path, str) or _CONTROL.search(path) or not 0 < len(path) < 250:
-        raise ValueError("give the path of a file, in quotes")
-    return (info.context or {}).get("folder", Path()) / path
-
-
-def _known_zone(name: str) -> str:
-    if name not in available_timezones():
-        raise unknown_name("time zone", name, available_timezones())
-    return name
+    return (info.context or {}).get("folder", Path()) / FilePath().check(path)
 
 
 def _printable(text: str) -> str:
@@ -58,25 +77,19 @@ Text = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_prin
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")]
 File = Annotated[Path, BeforeValidator(_beside_settings_file)]
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
-Zone = Annotated[Text, AfterValidator(_known_zone)]
+Zone = Annotated[Text, AfterValidator(kinds.Zone().check)]
+ReadingTable = Annotated[
+    dict[str, Any], AfterValidator(_reading_options), Field(default_factory=dict)
+]
 
 
-class Section(BaseModel):
+class SettingsTable(BaseModel):
+    """A table of a TOML file. An unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, hide_input_in_errors=True)
 
 
-class ReadingOptions(Section):
-    """The options of `read` that a file may need."""
-
-    day_first: bool | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: Text | None = None
-    sheet: Text | None = None
-    time: Text | None = None
-    quality: Text | None = None
-
-
-S = TypeVar("S", bound=Section)
+S = TypeVar("S", bound=SettingsTable)
 
 
 def load_settings(path: Path, schema: type[S], hints: Mapping[str, str] | None = None) -> S:
@@ -115,14 +128,15 @@ def _first_problem(fault: ValidationError, content: Any, hints: Mapping[str, str
     error = min(fault.errors(), key=lambda error: error["type"] != "extra_forbidden")
     kind, place = error["type"], error["loc"]
     text = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    if kind in _PHRASES:
-        text = _PHRASES[kind].format(**error.get("ctx", {}))
+    text = _PHRASES.get(kind, text)
     if kind == "extra_forbidden":
         text = hints.get(str(place[-1]), text)
     keys = _keys_in(content, place[:-1]) if kind == "missing" else _keys_in(content, place)
     keys += [str(place[-1])] if kind == "missing" else []
-    where = ".".join(key if key.isprintable() else repr(key) for key in keys)
-    return (f"{where}: " if where else "") + text.rstrip(".")
+    if isinstance(cause := error.get("ctx", {}).get("error"), OptionError):
+        keys, text = [*keys, cause.option], cause.problem
+    problem = ": ".join(filter(None, [".".join(keys), text.rstrip(".")]))
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], problem)
 
 
 def _keys_in(content: Any, place: tuple[int | str, ...]) -> list[str]:

@@ -10,7 +10,7 @@ import pytest
 from scipy.signal import lfilter
 
 from plantsense.fleet import running
-from plantsense.fleet.shelf import unshelve
+from plantsense.fleet.table_cache import load_cached
 
 START = datetime(2024, 1, 1)
 ALL_JOBS = """
@@ -109,13 +109,13 @@ class ThisProcess:
 
     lost = ()
 
-    def width(self):
+    def capacity(self):
         return 1
 
     def submit(self, work, tables):
         future = Future()
         try:
-            future.set_result(pickle.loads(pickle.dumps(work))(*map(unshelve, tables)))
+            future.set_result(pickle.loads(pickle.dumps(work))(*map(load_cached, tables)))
         except Exception as fault:
             future.set_exception(fault)
         return future
@@ -134,7 +134,7 @@ def real_site(tmp_path, cli):
 
 @pytest.fixture
 def site(real_site, monkeypatch):
-    monkeypatch.setattr(running, "Cores", lambda workers: ThisProcess())
+    monkeypatch.setattr(running, "LocalPool", lambda workers: ThisProcess())
     return real_site
 
 

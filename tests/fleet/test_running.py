@@ -1,4 +1,6 @@
+import json
 import re
+from hashlib import sha256
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -8,9 +10,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from plantsense import load
-from plantsense.fleet import store
-from plantsense.fleet.parcels import Parcel
-from plantsense.fleet.store import Store
+from plantsense.fleet import output_folder
+from plantsense.fleet.output_folder import OutputFolder
+from plantsense.fleet.records import TrainingEnd
+from plantsense.fleet.shared_table import SharedTable
 from plantsense.io.export import Export
 from plantsense.modelfile import archive
 
@@ -31,7 +34,7 @@ def test_all_four_jobs_give_the_very_files_that_fit_gives(site, cli, monkeypatch
     for name, words in commands.items():
         verdict = cli("fit", *words.split(), "-o", "alone.psm").out.partition("\n")[0]
         assert Path("alone.psm").read_bytes() == site.models()[f"{name}.psm"]
-        assert verdict in done.out
+        assert re.search(f"{load('alone.psm').verdict_.level} +{re.escape(verdict)}", done.out)
     links = re.findall(r'href="([^"#:]+)"', (site.out / "index.html").read_text(encoding="utf-8"))
     assert {unquote(link) for link in links} == {f"reports/{name}.html" for name in commands}
     assert all((site.out / link).stat().st_size > 1000 for link in links)
@@ -98,7 +101,7 @@ def test_a_stop_between_any_two_writes_loses_no_model(site, sensor, monkeypatch,
 
     site.describe(m=sensor | {"lab_delay": "1min"})
     with monkeypatch.context() as patch:
-        patch.setattr(store, "write_bytes", stopping)
+        patch.setattr(output_folder, "write_bytes", stopping)
         assert site.run().code
     assert load(site.out / "m.psm").lab_delay == ("0s" if writes < 2 else "1min")
     assert site.run().worked_on == ["m"]
@@ -117,9 +120,28 @@ def test_a_damaged_model_file_is_set_aside_only_when_asked(site, sensor):
     assert [*site.models("previous").values()] == [b"not a model"]
 
 
+def test_a_record_of_the_first_release_is_read_whole(site, sensor):
+    site.describe(m=sensor)
+    site.run()
+    first_release = {
+        "job": "sensor",
+        "outcome": "kept",
+        "remark": "No better.",
+        "verdict": "Use it with care.",
+        "standing": "doubtful",
+        "key": "0" * 64,
+        "model_digest": sha256(site.models()["m.psm"]).hexdigest(),
+        "learned": {"last": 99, "digest": "abc"},
+    }
+    (site.out / ".fleet" / "m.json").write_text(json.dumps(first_release))
+    record = OutputFolder(site.out).record("m")
+    assert (record.level, record.training_end) == ("doubtful", TrainingEnd(99, "abc"))
+    assert site.run().outcomes == {"m": "up to date"}
+
+
 def test_two_runs_cannot_share_a_folder(site, sensor):
     site.describe(m=sensor)
-    with Store(site.out).opened():
+    with OutputFolder(site.out).opened():
         assert "Another fleet run" in site.run().err
     assert site.run().code == 0
 
@@ -129,10 +151,10 @@ def test_an_output_folder_that_cannot_be_made_is_named(site, sensor):
     assert "Cannot make the folder" in site.run().err
 
 
-def test_a_parcel_tells_no_reading_from_a_bad_one_and_shares_its_arrays():
+def test_a_shared_table_tells_no_reading_from_a_bad_one_and_shares_its_arrays():
     frame = pl.DataFrame(
         {"a": [1, None, np.nan], "b": [1.0, 2, 3], "s": ["x", None, "y"]}, strict=False
     )
-    parcel = Parcel.of(frame)
-    assert_frame_equal(pl.DataFrame(parcel.table()), frame)
-    assert np.shares_memory(parcel.table()["b"].to_numpy(), parcel.columns["b"])
+    shared = SharedTable.of(frame)
+    assert_frame_equal(pl.DataFrame(shared.table()), frame)
+    assert np.shares_memory(shared.table()["b"].to_numpy(), shared.columns["b"])

@@ -9,27 +9,26 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 
-from plantsense.fleet import cluster as cluster_module
-from plantsense.fleet import running
-from plantsense.fleet.task import Task
+from plantsense.fleet import dask_pool, running
+from plantsense.fleet.task import FitTask
 
 
 def crashing(names, once=None):
     """A task that takes its worker down: always, or only while the file `once` is there."""
 
-    class Crashing(Task):
-        def do(self, *parcels):
+    class Crashing(FitTask):
+        def do(self, *tables):
             if self.name in names and (once is None or once.exists()):
                 if once:
                     once.unlink()
                 psutil.Process(os.getpid()).kill()
-            return Task.do(self, *parcels)
+            return FitTask.do(self, *tables)
 
     return Crashing
 
 
 def test_a_model_that_kills_its_worker_fails_alone(real_site, sensor, cli, monkeypatch):
-    monkeypatch.setattr(running, "Task", crashing({"fatal"}))
+    monkeypatch.setattr(running, "FitTask", crashing({"fatal"}))
     real_site.describe(sound=sensor, fatal=sensor)
     done = real_site.run("--jobs", 2)
     assert (done.code, done.outcomes) == (1, {"sound": "fitted", "fatal": "failed"})
@@ -74,24 +73,24 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_files(site, cluster, cli,
     cluster.scale(2)
     cluster.wait_for_workers(2)
     once.touch()
-    monkeypatch.setattr(running, "Task", crashing({"grade"}, once))
+    monkeypatch.setattr(running, "FitTask", crashing({"grade"}, once))
     # The workers stay in the first folder, where none of these relative paths leads anywhere.
     monkeypatch.chdir(site.folder)
     with Client(cluster) as client:
         before = set(client.nthreads())
         done = cli("fleet", "fleet.toml", "--scheduler", cluster.scheduler_address)
+        assert done.code == 0, done.out + done.err
         assert len(before - set(client.nthreads())) == 1
-    assert done.code == 0, done.out + done.err
     assert site.models() == local
 
     site.plant(1300)
-    monkeypatch.setattr(cluster_module, "__version__", "9.9")
+    monkeypatch.setattr(dask_pool, "__version__", "9.9")
     refused = site.run("--scheduler", cluster.scheduler_address)
     assert "does not have plantsense 9.9" in refused.err
 
 
 def test_a_cluster_without_workers_is_not_waited_for_forever(site, sensor, cluster, monkeypatch):
-    monkeypatch.setattr(cluster_module, "PATIENCE", 0.2)
+    monkeypatch.setattr(dask_pool, "TIMEOUT", 0.2)
     site.describe(m=sensor)
     assert "has had no worker" in site.run("--scheduler", cluster.scheduler_address).err
 

@@ -10,7 +10,7 @@ import pytest
 
 from plantsense.demo.live.server import PlantServer
 from tests.live import launching, models
-from tests.live.rig import PATIENCE
+from tests.live.rig import TIMEOUT
 from tests.live.servers import Broker
 
 
@@ -23,7 +23,7 @@ def _loop():
 
 
 def _call(coroutine):
-    return asyncio.run_coroutine_threadsafe(coroutine, _loop()).result(5 * PATIENCE)
+    return asyncio.run_coroutine_threadsafe(coroutine, _loop()).result(5 * TIMEOUT)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -98,7 +98,7 @@ def finish(launch):
     """Run the command to its end, giving its exit code and all that it printed."""
 
     def run(*words):
-        (process := launch(*words)).join(PATIENCE)
+        (process := launch(*words)).join(TIMEOUT)
         return process.exitcode, process.log.read_text("utf-8")
 
     return run

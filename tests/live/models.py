@@ -67,7 +67,7 @@ def useless_controller():
     model = copy.copy(controller())
     evaluation = model.fitted_.evaluation
     run = replace(evaluation.free_run, error=evaluation.free_run.spread)
-    model.fitted_ = replace(model.fitted_, evaluation=replace(evaluation, free_run=run))
+    model._fitted = replace(model.fitted_, evaluation=replace(evaluation, free_run=run))
     return model
 
 

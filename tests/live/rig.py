@@ -15,7 +15,7 @@ import polars as pl
 import plantsense as ps
 from plantsense.demo.live.server import NAMESPACE
 from plantsense.jobs.model import Model
-from plantsense.live import times
+from plantsense.live import timestamps
 from plantsense.live.exporting import export
 from plantsense.live.journal import Journal
 from plantsense.live.links.base import Reading
@@ -24,8 +24,8 @@ from plantsense.live.runner import Runner
 from plantsense.live.service import in_background
 from plantsense.live.site import load_site
 
-PATIENCE = 90  # seconds; only a failing test waits this long
-MINUTE = 60 * times.SECOND
+TIMEOUT = 90  # seconds; only a failing test waits this long
+MINUTE = 60 * timestamps.SECOND
 # For tests that hand readings to `Runner.step`, and never connect.
 UNUSED_LINK = {"kind": "mqtt", "url": "mqtt://127.0.0.1", "other_tags": "{tag}"}
 
@@ -66,14 +66,14 @@ def free_port():
 
 
 async def until(condition):
-    async with asyncio.timeout(PATIENCE):
+    async with asyncio.timeout(TIMEOUT):
         while not (found := condition()):
             await asyncio.sleep(0.005)
     return found
 
 
 def wait_for(condition):
-    end = time.monotonic() + PATIENCE
+    end = time.monotonic() + TIMEOUT
     while not (found := condition()):
         assert time.monotonic() < end, "it never came about"
         time.sleep(0.01)
@@ -81,19 +81,19 @@ def wait_for(condition):
 
 
 def query(site, statement, *parameters):
-    with closing(sqlite3.connect(site.journal_path, timeout=PATIENCE)) as db:
+    with closing(sqlite3.connect(site.journal_path, timeout=TIMEOUT)) as db:
         return db.execute(statement, parameters).fetchall()
 
 
 class Rig:
     def __init__(self, site, journal, start=None):
         self.site, self.journal = site, journal
-        self.time = max(start or times.now() // MINUTE * MINUTE, journal.last_cycle())
+        self.time = max(start or timestamps.now() // MINUTE * MINUTE, journal.last_cycle())
         self.runner = Runner(site, journal, clock=lambda: self.time)
         self.link = next(iter(self.runner.links.values()))
 
     def __getitem__(self, name):
-        return self.runner.stations[name]
+        return self.runner.deployments[name]
 
     async def cycle(self):
         self.time += self.site.cycle
@@ -106,7 +106,7 @@ class Rig:
         self.journal.commit()
 
     async def cycle_until(self, condition):
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(TIMEOUT):
             await self.cycle()
             while not condition():
                 await asyncio.sleep(0.02)
@@ -134,17 +134,17 @@ async def linked(site, wait=True):
             yield rig
 
 
-def state_of(station):
+def state_of(deployment):
     """All in a stream's saved state. Its numbers compare to rounding."""
-    with zipfile.ZipFile(io.BytesIO(station.worker.stream.snapshot())) as saved:
+    with zipfile.ZipFile(io.BytesIO(deployment.instance.stream.snapshot())) as saved:
         arrays = [np.load(saved.open(name)) for name in saved.namelist() if name.endswith(".npy")]
         numbers = np.concatenate([array.ravel() for array in arrays if array.dtype.kind == "f"])
         others = [array.tolist() for array in arrays if array.dtype.kind != "f"]
         return saved.read("index.json"), others, numbers
 
 
-def assert_same_state(station, earlier):
-    *exact, numbers = state_of(station)
+def assert_same_state(deployment, earlier):
+    *exact, numbers = state_of(deployment)
     assert exact == list(earlier[:2])
     np.testing.assert_allclose(numbers, earlier[2], rtol=1e-6, atol=1e-9)
 

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from paho.mqtt import client as paho
 
-from tests.live.rig import PATIENCE, free_port, until
+from tests.live.rig import TIMEOUT, free_port, until
 
 
 class Broker:
@@ -55,7 +55,7 @@ class Broker:
         self._process = self._client = None
 
     def publish(self, topic, payload, retain=False):
-        self._client.publish(topic, payload, qos=1, retain=retain).wait_for_publish(PATIENCE)
+        self._client.publish(topic, payload, qos=1, retain=retain).wait_for_publish(TIMEOUT)
 
     def _listens(self):
         with socket.socket() as probe:

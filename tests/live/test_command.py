@@ -17,17 +17,17 @@ import pytest
 import plantsense as ps
 from plantsense.io.writing import write_table
 from plantsense.live.database import for_reading
-from plantsense.live.history import NEVER, History
-from plantsense.live.times import as_utc
+from plantsense.live.journal_reader import JournalReader
+from plantsense.times import NEVER, from_micros
 from tests.live import launching, models
-from tests.live.rig import PATIENCE, make_site, opcua, query, wait_for
+from tests.live.rig import TIMEOUT, make_site, opcua, query, wait_for
 
 needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM")
 
 
 @pytest.fixture(scope="module")
 def http():
-    with httpx.Client(timeout=PATIENCE, trust_env=False) as client:
+    with httpx.Client(timeout=TIMEOUT, trust_env=False) as client:
         yield client
 
 
@@ -82,15 +82,17 @@ def test_fifty_kills_lose_nothing(quick_site, launch, http):
     assert dict(query(quick_site, "SELECT sampled, value FROM lab")) == accepted
     assert len(query(quick_site, "SELECT * FROM events WHERE kind = 'installed'")) == 1
     with for_reading(quick_site.journal_path) as db:
-        assert_as_if_never_killed(History(db), models.sensor(0.05))
+        assert_as_if_never_killed(JournalReader(db), models.sensor(0.05))
 
 
 def assert_as_if_never_killed(history, sensor):
     stream, live, unbroken = sensor.start(), [], []
     for result in history.lab_results("mill"):
-        stream.add_lab(as_utc(result.sampled), result.value, as_utc(result.reported))
+        stream.add_lab(
+            from_micros(result.sampled, "UTC"), result.value, from_micros(result.reported, "UTC")
+        )
     for when, values in history.cycles(sensor.tags_, NEVER, 1):
-        unbroken.append(stream.step(as_utc(when), values).estimate)
+        unbroken.append(stream.step(from_micros(when, "UTC"), values).estimate)
         live.append(history.output_at("mill", when)["estimate"])
     assert len(live) > 20 and live == pytest.approx(unbroken, rel=1e-6)
 
@@ -108,7 +110,7 @@ def test_a_second_runner_is_refused_and_a_signal_stops_the_first(
     code, said = finish("run", quick_site.path, "--check")
     assert code == 0 and "writes estimate, status" in said and "is ready to run" in said
     os.kill(first.pid, stop)
-    first.join(PATIENCE)
+    first.join(TIMEOUT)
     assert first.exitcode == 0 and server.get("status") == "bad"
     assert re.search(r"Stopped after \d+ cycles?\.\n$", first.log.read_text("utf-8"))
 
@@ -158,5 +160,5 @@ def test_the_live_demo_closes_its_loop_and_stops_cleanly(launch, http, tmp_path)
     assert site["links"][0]["bad"] == 0 and site["alarms"]
     assert len(http.get(f"{page}api/models/mill/trend").json()["lab"]) > 10
     demo.terminate()
-    demo.join(PATIENCE)
+    demo.join(TIMEOUT)
     assert demo.exitcode == 0 and "Traceback" not in demo.log.read_text("utf-8")

@@ -33,7 +33,7 @@ def run_rows(rig, rows):
     for row in rows:
         rig.step(models.readings(row))
         if row % 50 == 49:
-            result = labs.Result("fineness", rig.time - 20 * MINUTE, models.fineness(row - 20))
+            result = labs.LabResult("fineness", rig.time - 20 * MINUTE, models.fineness(row - 20))
             labs.accept(rig.journal, rig["mill"], [result], labs.FORM, rig.time)
 
 
@@ -51,7 +51,7 @@ async def test_it_resumes_with_the_same_state_without_having_stopped_properly(tm
     async with unlinked(site) as rig:
         for name, state in states.items():
             assert_same_state(rig[name], state)
-        assert rig["mill"].worker.unsaved_steps < 600
+        assert rig["mill"].instance.unsaved_steps < 600
         run_rows(rig, range(rows, rows + 40))
     assert_outputs_equal_predict(site)
 

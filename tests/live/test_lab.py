@@ -5,9 +5,11 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from plantsense.errors import PlantsenseError
-from plantsense.live import decay, labs
+from plantsense.live import labs
+from plantsense.live.exporting import export
 from plantsense.live.service import in_background
-from plantsense.live.times import as_utc, parse_time
+from plantsense.live.timestamps import parse_timestamp
+from plantsense.times import from_micros
 from tests.live import models
 from tests.live.rig import MINUTE, make_site, query, unlinked, until
 
@@ -40,7 +42,7 @@ async def test_a_value_and_its_sample_time_may_change_a_cycle_apart(tmp_path):
     async with unlinked(site) as rig:
         one, two = rig.time - 90 * MINUTE, rig.time - 10 * MINUTE
         for value, when in [(11.0, one)] * 2 + [(12.0, one)] + [(12.0, two)] * 3:
-            rig.step({"LAB": value, "WHEN": as_utc(when).isoformat()})
+            rig.step({"LAB": value, "WHEN": from_micros(when, "UTC").isoformat()})
     assert results(site) == [(one, 11.0), (two, 12.0)]
 
 
@@ -51,13 +53,13 @@ async def test_a_sample_time_that_comes_seconds_late_spoils_no_earlier_result(tm
         one, two = rig.time - 90 * MINUTE, rig.time - 10 * MINUTE
         for value, when, seconds in (11.0, one, 2), (12.0, one, 9), (12.0, two, 2), (12.5, two, 61):
             for _ in range(seconds):
-                rig.step({"LAB": value, "WHEN": as_utc(when).isoformat()})
+                rig.step({"LAB": value, "WHEN": from_micros(when, "UTC").isoformat()})
     assert results(site) == [(one, 11.0), (two, 12.0), (two, 12.5)]
 
 
 async def test_a_watched_sheet_gives_each_result_once_and_takes_corrections(tmp_path):
     site, sheet = lab_site(tmp_path, file="lab.csv"), tmp_path / "lab.csv"
-    start = parse_time("2026-07-20 12:00", BERLIN)
+    start = parse_timestamp("2026-07-20 12:00", BERLIN)
     one, two = start - 120 * MINUTE, start - 60 * MINUTE
 
     async def save(rows):
@@ -93,7 +95,7 @@ async def test_a_watched_sheet_gives_each_result_once_and_takes_corrections(tmp_
     ],
 )
 async def test_a_wrong_result_is_refused_with_its_cause(tmp_path, entry, cause):
-    async with unlinked(lab_site(tmp_path), parse_time("2026-07-20 12:00", BERLIN)) as rig:
+    async with unlinked(lab_site(tmp_path), parse_timestamp("2026-07-20 12:00", BERLIN)) as rig:
         with pytest.raises(PlantsenseError, match=cause):
             usual = {"sampled": "2026-07-20 11:00", "value": 12}
             labs.parse_result(usual | entry, rig["mill"], rig.time)
@@ -102,16 +104,25 @@ async def test_a_wrong_result_is_refused_with_its_cause(tmp_path, entry, cause):
 def test_times_are_local_unless_they_say_otherwise():
     noon = datetime(2026, 7, 20, 12, tzinfo=ZoneInfo(BERLIN)).timestamp()
     for given in "2026-07-20T12:00", "2026-07-20T10:00Z", noon, noon * 1000:
-        assert parse_time(given, BERLIN) == noon * 1e6
+        assert parse_timestamp(given, BERLIN) == noon * 1e6
 
 
-@pytest.mark.parametrize(("scatter", "decayed"), [(0, False), (3, True)])
-async def test_decay_is_noticed_but_one_wrong_result_is_not_decay(tmp_path, scatter, decayed):
-    async with unlinked(lab_site(tmp_path)) as rig:
-        for row in range(480):
+@pytest.mark.parametrize(
+    ("scatter", "blunder", "state"), [(0, 0, "holds"), (0, 50, "maybe worse"), (3, 0, "worse")]
+)
+async def test_decay_means_what_it_means_in_a_review(tmp_path, scatter, blunder, state):
+    site, folder = make_site(tmp_path, {"mill": models.sensor()}), tmp_path / "export"
+    async with unlinked(site) as rig:
+        for row in range(485):
             rig.step(models.readings(row))
             if row % 40 == 39:
-                value = models.fineness(row) + scatter * (-1) ** (row // 40) + 50 * (row == 199)
+                value = (
+                    models.fineness(row) + scatter * (-1) ** (row // 40) + blunder * (row == 199)
+                )
                 labs.accept(rig.journal, rig["mill"], [("fineness", rig.time, value)], "tag", 0)
-        accuracy = decay.accuracy(rig.journal, rig["mill"])
-    assert (accuracy.results, accuracy.has_decayed) == (12, decayed)
+        live = rig["mill"].instance.accuracy.score(rig.journal)
+    export(site, folder)
+    review = models.sensor().review(folder / "mill-inputs.csv", folder / "mill-lab.csv")
+    reviewed = review.accuracy.deciding
+    assert (live.count, live.state) == (reviewed.count, reviewed.state) == (12, state)
+    assert (live.figure, live.limit) == pytest.approx((reviewed.figure, reviewed.limit))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from asyncua import ua
 
-from plantsense.live import times
+from plantsense.live import timestamps
 from plantsense.live.swapping import swap
 from plantsense.plants.ph_tank import PhTank
 from tests.live import models
@@ -195,9 +195,9 @@ async def test_the_state_after_a_kill_includes_the_take_over(loop, site):
     async with loop.running(site):
         await loop.run(20, aim=8.0)
         await loop.run(3, permit=True)
-        state = loop.rig["tank"].worker.stream.snapshot()
+        state = loop.rig["tank"].instance.stream.snapshot()
     async with unlinked(site) as rig:
-        assert rig["tank"].worker.stream.snapshot() == state
+        assert rig["tank"].instance.stream.snapshot() == state
 
 
 async def test_a_value_that_does_not_read_back_lets_go(loop, site):
@@ -214,14 +214,14 @@ async def test_a_value_that_does_not_read_back_lets_go(loop, site):
 async def test_missed_cycles_let_go(loop, site):
     async with loop.running(site):
         await loop.engage()
-        loop.rig.time += 60 * times.SECOND
+        loop.rig.time += 60 * timestamps.SECOND
         await loop.assert_let_go("cycles were missed")
 
 
 async def test_a_move_computed_too_long_ago_is_not_sent(loop, site):
     async with loop.running(site):
         await loop.engage()
-        rig, long_ago = loop.rig, times.now() - 60 * times.SECOND
+        rig, long_ago = loop.rig, timestamps.now() - 60 * timestamps.SECOND
         rig["tank"].move = 16.0
         await rig.runner.writer.publish(rig.time + 1, [rig["tank"]], long_ago)
         assert loop.server.get("base") != 16

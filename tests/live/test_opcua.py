@@ -14,7 +14,7 @@ from plantsense.demo.live.server import PlantServer
 from plantsense.errors import PlantsenseError
 from plantsense.live.checking import check
 from plantsense.live.journal import Journal
-from plantsense.live.links.base import Status
+from plantsense.live.links.base import StatusValue
 from plantsense.live.links.opcua_nodes import as_reading, cast
 from plantsense.live.links.opcua_polling import Poller
 from tests.live import models
@@ -212,7 +212,7 @@ async def test_check_names_every_problem_and_writes_nothing(server, tmp_path):
 
 async def test_check_finds_the_journal_that_a_replay_left(server, tmp_path):
     site = make_site(tmp_path, {"mill": models.useless_sensor()}, opcua(server.url))
-    with Journal.open(site.journal_path) as journal, journal.now_or_never():
+    with Journal.open(site.journal_path) as journal, journal.transaction():
         journal.set_mark("source", "a replay")
     lines, (problem,) = await asyncio.to_thread(check, site)
     assert "is the journal of a replay" in problem and "failed its own test" in lines[1]
@@ -299,8 +299,8 @@ def test_a_missing_stamp_falls_back_to_the_servers_and_then_to_arrival():
 
 def test_a_value_is_cast_to_the_node_or_refused():
     assert cast(12.6, Kind.Int16).Value == 13
-    assert cast(Status("bad"), Kind.Byte).Value == 2
-    assert cast(Status("bad"), Kind.String).Value == "bad"
+    assert cast(StatusValue("bad"), Kind.Byte).Value == 2
+    assert cast(StatusValue("bad"), Kind.String).Value == "bad"
     for value, kind in (
         (300.0, Kind.Byte),
         (-1.0, Kind.UInt16),

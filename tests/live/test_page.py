@@ -7,11 +7,11 @@ from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 from plantsense.live import labs
-from plantsense.live.times import as_utc
+from plantsense.times import from_micros
 from tests.live import models
-from tests.live.rig import MINUTE, PATIENCE, free_port, make_site, query, unlinked
+from tests.live.rig import MINUTE, TIMEOUT, free_port, make_site, query, unlinked
 
-expect.set_options(timeout=1000 * PATIENCE)
+expect.set_options(timeout=1000 * TIMEOUT)
 TOKEN = "correct-horse-battery-staple"
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -37,7 +37,7 @@ def serve(call, tmp_path):
         jobs = {"mill": models.sensor(), "unit": models.monitor(), "states": models.classifier()}
         site = make_site(tmp_path, jobs, name=f"Works {MARKUP}", page={"port": port} | page)
         url = f"http://127.0.0.1:{port}"
-        http = httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False)
+        http = httpx.Client(base_url=url, timeout=TIMEOUT, trust_env=False)
         stack.callback(http.close)
         return SimpleNamespace(rig=call(fill(site)), site=site, url=url, http=http, stack=stack)
 
@@ -48,7 +48,7 @@ def serve(call, tmp_path):
 @pytest.fixture
 def tab(browser):
     page, faults = browser.new_page(viewport={"width": 1440, "height": 1200}), []
-    page.set_default_timeout(1000 * PATIENCE)
+    page.set_default_timeout(1000 * TIMEOUT)
     page.on("pageerror", faults.append)
     yield page
     page.close()
@@ -126,6 +126,9 @@ def test_the_page_shows_the_site_and_loads_nothing_from_elsewhere(serve, tab, ca
     expect(mill.locator("circle")).to_have_count(12)
     expect(mill.locator("path.band")).to_be_visible()
     expect(mill).to_contain_text("Accuracy has decayed")
+    verdict = models.sensor().verdict_
+    expect(mill).to_contain_text(f"Test at the fit: {verdict.level}. {verdict}")
+    expect(tab.locator("[data-model=unit]")).to_contain_text("suspects: AI206")
     expect(tab.locator("[data-model=unit] rect.episode").first).to_be_visible()
     expect(tab.locator("[data-model=states] path.lane").first).to_be_visible()
     tab.get_by_label("Filter the models").fill("sensor")
@@ -145,7 +148,7 @@ def test_an_operator_enters_a_result_and_handles_an_alarm(serve, tab):
     tab.get_by_text("Enter a lab result").click()
     for minutes, reply in (600, "Not saved. The sample time is in the future."), (-7, "Saved 12.3"):
         sampled = served.rig.time + minutes * MINUTE
-        tab.get_by_label("Sampled at").fill(f"{as_utc(sampled):%Y-%m-%dT%H:%M}")
+        tab.get_by_label("Sampled at").fill(format(from_micros(sampled, "UTC"), "%Y-%m-%dT%H:%M"))
         tab.get_by_label("Result", exact=True).fill("12.3")
         tab.get_by_role("button", name="Save").click()
         expect(tab.locator("article output")).to_contain_text(reply)

@@ -1,5 +1,6 @@
 import copy
 import re
+import sys
 import tomllib
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from hypothesis import strategies as st
 
 import plantsense.live
 from plantsense.errors import PlantsenseError
-from plantsense.live import plan
+from plantsense.live.journal import Journal
 from plantsense.live.links import make_link
+from plantsense.live.model_config import ModelConfig
 from plantsense.live.page.server import page_token
 from plantsense.live.runner import watch_tags
 from plantsense.live.site import load_site
@@ -57,9 +59,9 @@ def prepare(path):
     """All that a start does before it connects to anything."""
     site = load_site(path)
     page_token(site.settings.page)
-    plans = [plan.Plan.load(site, name) for name in site.settings.models]
+    configs = [ModelConfig.load(site, name) for name in site.settings.models]
     links = {name: make_link(site, name) for name in site.settings.links}
-    watch_tags(site, links, {tag for each in plans for tag in each.tags})
+    watch_tags(site, links, {tag for each in configs for tag in each.tags})
     return site
 
 
@@ -96,6 +98,12 @@ def changed(folder, *changes):
         ("links.dcs.heartbeat", "nsu=urn:plant;s=permit", "nothing may write"),
         ("links.bus.heartbeat", "out/#", "must name one topic"),
         ("links.bus.tags", {"pH": "tank/pH"}, "needs OPC UA"),
+        ("links.bus.kind", "modbus", "links.bus: kind must be one of 'opcua', 'mqtt'"),
+        ("links.bus.policy", "x", "links.bus.policy: there is no such setting"),
+        ("links.bus.url", GONE, "links.bus.url: this setting is required"),
+        ("models.mill.lab.reading", {"encoding": "x"}, "mill.lab.reading.encoding: There is no"),
+        ("models.mill.lab.reading", {"day-first": True}, "reading.day-first: write day_first"),
+        ("models.tank.lab", {"tag": "LAB"}, "lab is for a sensor"),
         ("models.mill.file", "none.psm", "Cannot read"),
         ("models.mill.write.status", GONE, "must list status"),
         ("models.mill.write.score", "out/score", "no 'score' to write"),
@@ -187,7 +195,14 @@ def test_the_manuals_examples_are_valid(folder, page):
         one_link = {"links": {"dcs": SITE["links"]["dcs"]}, "models": {"m": {"file": "mill.psm"}}}
         site = load_site(write_toml(folder / "site.toml", {"timezone": "UTC"} | one_link | block))
         for name in site.settings.models:
-            plan.Plan.load(site, name)
+            ModelConfig.load(site, name)
+
+
+def test_the_journal_can_be_exported_without_the_libraries_of_the_links(cli, folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "plantsense.live.links.opcua", None)
+    path = changed(folder)
+    with Journal.open(path.with_suffix(".journal")):
+        assert cli("run", path, "--export", folder / "rows").code == 0
 
 
 def test_without_the_extra_run_says_so_in_one_sentence(cli, folder, monkeypatch):

@@ -8,13 +8,13 @@ from plantsense.live.page import status
 from plantsense.live.service import in_background
 from plantsense.live.swapping import swap, watch_models
 from tests.live import models
-from tests.live.rig import MINUTE, PATIENCE, assert_same_state, make_site, query, state_of, unlinked
+from tests.live.rig import MINUTE, TIMEOUT, assert_same_state, make_site, query, state_of, unlinked
 
 
 async def step_until(rig, condition):
     """Returns the mill's outputs meanwhile."""
     outputs = []
-    async with asyncio.timeout(PATIENCE):
+    async with asyncio.timeout(TIMEOUT):
         while not condition():
             rig.step(models.readings(rig.runner.cycles))
             outputs.append(rig["mill"].output)
@@ -31,19 +31,19 @@ async def test_a_new_file_is_swapped_in_warm_and_without_a_gap(tmp_path):
     site, new = make_site(tmp_path, {"mill": models.sensor()}), models.sensor(method="pls")
     async with unlinked(site) as rig:
         await warm(rig)
-        result = labs.Result("fineness", rig.time - 30 * MINUTE, models.fineness(89))
+        result = labs.LabResult("fineness", rig.time - 30 * MINUTE, models.fineness(89))
         labs.accept(rig.journal, rig["mill"], [result], labs.FORM, rig.time)
         async with in_background(asyncio.Event(), lambda: watch_models(rig.runner)):
             new.save(tmp_path / "mill.psm")
             hashed = new.fitted_.fingerprint
-            outputs = await step_until(rig, lambda: rig["mill"].plan.fingerprint == hashed)
+            outputs = await step_until(rig, lambda: rig["mill"].config.fingerprint == hashed)
         rig.step(models.readings(rig.runner.cycles))
         assert all(output["estimate"] for output in outputs)
         answer, state = rig["mill"].output, state_of(rig["mill"])
 
     # It is as if the new model had been running all along.
     stream, first = new.start(), rig.time - (rig.runner.cycles - 1) * MINUTE
-    moment = rig["mill"].worker._moment
+    moment = rig["mill"].instance._moment
     stream.add_lab(moment(result.sampled), result.value, moment(first + 119 * MINUTE + 1))
     for row in range(rig.runner.cycles):
         expected = stream.step(moment(first + row * MINUTE), models.readings(row))
@@ -64,11 +64,11 @@ async def test_a_broken_file_leaves_the_old_model_running_even_after_a_restart(t
             models.monitor().save(file)
         await swap(rig.runner, rig["mill"])
         rig.step(models.readings(0))
-        assert rig["mill"].output["estimate"] and rig["mill"].plan.fingerprint == hashed
+        assert rig["mill"].output["estimate"] and rig["mill"].config.fingerprint == hashed
         assert rig["mill"].notices["file"].endswith("The earlier model goes on.")
     if damage != "another job":
         async with unlinked(site) as rig:
-            assert rig["mill"].plan.fingerprint == hashed and rig["mill"].notices["file"]
+            assert rig["mill"].config.fingerprint == hashed and rig["mill"].notices["file"]
             file.write_bytes(whole)
             await swap(rig.runner, rig["mill"])
             assert not rig["mill"].notices["file"]
@@ -89,7 +89,7 @@ async def test_a_locked_file_is_tried_again(tmp_path, monkeypatch):
     async with unlinked(site) as rig:
         new.save(tmp_path / "mill.psm")
         async with in_background(asyncio.Event(), lambda: watch_models(rig.runner)):
-            await step_until(rig, lambda: rig["mill"].plan.fingerprint == new.fitted_.fingerprint)
+            await step_until(rig, lambda: rig["mill"].config.fingerprint == new.fitted_.fingerprint)
     assert len(tries) == 2
 
 
@@ -98,10 +98,10 @@ async def test_a_model_that_failed_its_test_takes_a_restart_and_is_named(tmp_pat
     async with unlinked(site) as rig:
         useless.save(tmp_path / "mill.psm")
         await swap(rig.runner, rig["mill"])
-        assert rig["mill"].plan.fingerprint == models.sensor().fitted_.fingerprint
+        assert rig["mill"].config.fingerprint == models.sensor().fitted_.fingerprint
         assert "mill.psm failed its own test. Do not use" in rig["mill"].notices["file"]
     async with unlinked(site) as rig:
-        assert rig["mill"].plan.fingerprint == useless.fitted_.fingerprint
+        assert rig["mill"].config.fingerprint == useless.fitted_.fingerprint
         assert "Do not use" in status.overview(rig.runner)["models"][0]["notices"][0]
 
 
@@ -111,27 +111,27 @@ async def test_a_new_model_waits_for_the_tags_that_only_it_needs(tmp_path, monke
         await warm(rig)
         models.sensor().save(tmp_path / "mill.psm")
         with monkeypatch.context() as patch:
-            patch.setattr(swapping, "TAG_PATIENCE", -1e9)
+            patch.setattr(swapping, "TAG_TIMEOUT", -1e9)
             await swap(rig.runner, rig["mill"])
         assert "gives no good reading" in rig["mill"].notices["file"]
         swapped = asyncio.create_task(swap(rig.runner, rig["mill"]))
         await step_until(rig, swapped.done)
-        assert rig["mill"].plan.fingerprint == models.sensor().fitted_.fingerprint
-        assert rig["mill"].worker.output["estimate"]
+        assert rig["mill"].config.fingerprint == models.sensor().fitted_.fingerprint
+        assert rig["mill"].instance.output["estimate"]
     assert len(query(site, "SELECT * FROM events WHERE kind = 'installed'")) == 2
 
 
 async def test_one_failing_model_does_not_stop_the_others(tmp_path):
     site = make_site(tmp_path, {"mill": models.sensor(), "other": models.sensor()})
     async with unlinked(site) as rig:
-        rig["mill"].worker.stream.state.features = None
+        rig["mill"].instance.stream.state.features = None
         rig.step(models.readings(0))
-        rig["mill"].worker.stream.state.features = None
+        rig["mill"].instance.stream.state.features = None
         rig.step(models.readings(1))
         assert rig["mill"].output["status"] == "bad" and rig["mill"].output["estimate"] is None
         assert "mill: the model fails" in status.problems(rig.runner)
         assert rig["other"].output["estimate"]
         await step_until(rig, lambda: rig["mill"].output["estimate"])
-        rig["mill"].worker.stream.state.features = object()
+        rig["mill"].instance.stream.state.features = object()
         await rig.runner.stop()
     assert query(site, "SELECT time FROM checkpoints") == [(rig.time,)] * 2

@@ -20,10 +20,12 @@ def demo(
     port: Annotated[int, Option(min=0, max=65535, help="Of the live status page.")] = 8600,
 ) -> None:
     """Simulate three plants, and build and test models from their files."""
-    from plantsense.demo.tour import play
+    from plantsense.demo.examples import run_examples
 
     command = context.find_root().command
-    folder = play(folder, lambda words: command.main(spread_lists(words), standalone_mode=False))
+    folder = run_examples(
+        folder, lambda words: command.main(spread_lists(words), standalone_mode=False)
+    )
     if live:
         from plantsense.demo.live import serve
 

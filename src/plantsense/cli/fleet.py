@@ -25,14 +25,14 @@ def fleet(
     ] = None,
 ) -> None:
     """Fit or refit many models from one description."""
-    from plantsense.fleet.running import Run
+    from plantsense.fleet.running import FleetRun
     from plantsense.fleet.summary import text_summary
 
     if jobs and scheduler is not None:
         raise PlantsenseError("Give --jobs or --scheduler, not both.")
-    run = Run.of(fleet_file, replace or ())
-    run.carry_out(jobs, scheduler)
+    run = FleetRun.of(fleet_file, replace or ())
+    run.execute(jobs, scheduler)
     print(text_summary(run.records))
-    print(f"\nWrote {run.store.index}")
+    print(f"\nWrote {run.output.index}")
     if run.failed:
         raise PlantsenseError(f"{len(run.failed)} of {len(run.records)} models failed.")

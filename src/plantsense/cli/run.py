@@ -23,14 +23,14 @@ def run(
 ) -> None:
     """Run models against a plant over OPC UA or MQTT, or against an export."""
     from plantsense.live import require_extra
-    from plantsense.live.site import load_site
+    from plantsense.live.site import load_site, load_site_without_links
 
     if check and export:
         raise PlantsenseError("Give --check or --export, not both.")
     if export:
         from plantsense.live import exporting
 
-        return print(*exporting.export(load_site(site_file), export), sep="\n")
+        return print(*exporting.export(load_site_without_links(site_file), export), sep="\n")
     require_extra()
     from plantsense.live import checking, service
 

@@ -1,5 +1,6 @@
 """Many models from one description.
 
-`plan` reads the fleet file and `running` carries it out: it sends each `task` to a pool of workers
-(`cores` or `cluster`) and puts what comes back in the `store`. Only `running` writes files.
+`fleet_file` says what each model is made from. `running` sends a `task` for each to a pool of
+workers (`local_pool` or `dask_pool`), and puts the results in the `output_folder`. No worker
+writes a file.
 """

@@ -10,20 +10,20 @@ from typing import Any, Protocol
 from plantsense.errors import PlantsenseError
 
 log = logging.getLogger(__name__)
-_GLANCE = 5  # seconds between looks at a pool whose size may have changed
+_POLL_SECONDS = 5  # seconds between looks at a pool whose size may have changed
 
-# Gives the work for a name, and the shelved tables to call it with.
+# Gives the work for a name, and the cached tables to call it with.
 Prepare = Callable[[str], tuple[Callable[..., Any], Sequence[Path]]]
 
 
 class Pool(Protocol):
     lost: tuple[type[BaseException], ...]  # what a future raises if its worker died
 
-    def width(self) -> int:
+    def capacity(self) -> int:
         """How many pieces of work it can do at once."""
 
     def submit(self, work: Callable[..., Any], tables: Sequence[Path]) -> Future[Any]:
-        """Call `work` on a worker, with the parcel of each table."""
+        """Call `work` on a worker, with each of the tables."""
 
     def close(self) -> None: ...
 
@@ -33,19 +33,19 @@ def dispatch(pool: Pool, names: Sequence[str], prepare: Prepare) -> Iterator[tup
 
     The last try is made alone, so that no model fails for a neighbour's crash or use of memory.
     """
-    for width in (pool.width, pool.width, lambda: min(pool.width(), 1)):
-        names = yield from _round(pool, deque(names), prepare, width)
+    for capacity in (pool.capacity, pool.capacity, lambda: min(pool.capacity(), 1)):
+        names = yield from _round(pool, deque(names), prepare, capacity)
     cause = "Its worker died each time, at last with no other model running; memory may be short."
     yield from ((name, PlantsenseError(cause)) for name in names)
 
 
 def _round(
-    pool: Pool, waiting: deque[str], prepare: Prepare, width: Callable[[], int]
+    pool: Pool, waiting: deque[str], prepare: Prepare, capacity: Callable[[], int]
 ) -> Generator[tuple[str, Any], None, list[str]]:
     running: dict[Future[Any], str] = {}
     lost = []
     while waiting or running:
-        has_room = width() > len(running) and bool(waiting)
+        has_room = capacity() > len(running) and bool(waiting)
         if has_room:
             name = waiting.popleft()
             try:
@@ -54,7 +54,7 @@ def _round(
                 yield name, fault
             else:
                 running[pool.submit(work, tables)] = name
-        for future in wait(running, 0 if has_room else _GLANCE, FIRST_COMPLETED).done:
+        for future in wait(running, 0 if has_room else _POLL_SECONDS, FIRST_COMPLETED).done:
             name = running.pop(future)
             try:
                 result = future.result()

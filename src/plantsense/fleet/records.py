@@ -17,7 +17,7 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Learned:
+class TrainingEnd:
     """How far into its table a model has learned, which a model of samples does not keep itself."""
 
     last: int  # a time in microseconds, or a row of a table without times
@@ -25,19 +25,20 @@ class Learned:
 
 
 @dataclass(frozen=True)
-class Record:
-    """`key` is of the recipe that was last carried out. The rest is of the model in force."""
+class ModelRecord:
+    """`key` is of the spec that was last fitted. The rest is of the model in force."""
 
     job: str
     outcome: Outcome
     remark: str = ""
     verdict: str = ""
-    standing: Level = "bad"
+    level: Level = "bad"
+    reasons: tuple[str, ...] = ()
     key: str = ""
     model_digest: str = ""
-    learned: Learned | None = None
+    training_end: TrainingEnd | None = None
 
-    def recalled(self) -> Self:
+    def for_later_run(self) -> Self:
         """As a later run shows it. Why a refit was not taken holds until something changes."""
         if self.outcome == Outcome.KEPT:
             return self
@@ -46,10 +47,10 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Result:
+class TaskResult:
     """What a worker hands back, with models as the bytes of their files."""
 
-    record: Record
+    record: ModelRecord
     in_force: bytes
     candidate: bytes | None = None  # a refit that did not take over
 

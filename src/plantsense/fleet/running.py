@@ -11,74 +11,76 @@ from typing import Any, Self
 from joblib import cpu_count
 
 from plantsense.errors import PlantsenseError, unknown_name
-from plantsense.fleet.cores import Cores
 from plantsense.fleet.dispatch import Pool, dispatch
-from plantsense.fleet.plan import Plan
-from plantsense.fleet.recipes import Recipe
-from plantsense.fleet.records import Outcome, Record, Result
-from plantsense.fleet.shelf import Shelf
-from plantsense.fleet.store import Store
+from plantsense.fleet.fleet_file import FleetFile
+from plantsense.fleet.local_pool import LocalPool
+from plantsense.fleet.output_folder import OutputFolder
+from plantsense.fleet.records import ModelRecord, Outcome, TaskResult
+from plantsense.fleet.specs import ModelSpec
 from plantsense.fleet.summary import write_index
-from plantsense.fleet.task import Task
+from plantsense.fleet.table_cache import TableCache
+from plantsense.fleet.task import FitTask
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class Run:
+class FleetRun:
     """`forced` are the models whose refit takes over without a comparison."""
 
     title: str
-    plan: Plan
-    store: Store
+    fleet: FleetFile
+    output: OutputFolder
     forced: set[str]
-    records: dict[str, Record] = field(default_factory=dict)
+    records: dict[str, ModelRecord] = field(default_factory=dict)
     _compared_with: dict[str, bytes | None] = field(default_factory=dict)
 
     @classmethod
     def of(cls, path: Path, replace: Sequence[str] = ()) -> Self:
-        plan = Plan.load(path)
-        forced = {name for pattern in replace for name in _named(pattern, [*plan.settings.models])}
-        return cls(path.name, plan, Store(plan.settings.output), forced)
+        fleet = FleetFile.load(path)
+        forced = {name for pattern in replace for name in _named(pattern, [*fleet.settings.models])}
+        return cls(path.name, fleet, OutputFolder(fleet.settings.output), forced)
 
     @property
     def failed(self) -> list[str]:
         return [name for name, record in self.records.items() if record.outcome == Outcome.FAILED]
 
-    def carry_out(self, jobs: int | None = None, scheduler: str | None = None) -> None:
+    def execute(self, jobs: int | None = None, scheduler: str | None = None) -> None:
         """Fills `records`, in the order of the fleet file, and writes the index."""
-        with self.store.opened() as scratch:
+        with self.output.opened() as scratch:
             if due := self._due():
-                shelf = Shelf(scratch, (s for recipe in due.values() for s in recipe.sources))
+                cache = TableCache(scratch, (s for spec in due.values() for s in spec.sources))
                 with closing(_pool(min(jobs or cpu_count(), len(due)), scheduler)) as pool:
-                    results = dispatch(pool, [*due], lambda name: self._task(due[name], shelf))
+                    results = dispatch(pool, [*due], lambda name: self._task(due[name], cache))
                     self._gather(results, len(due))
-            self.records = {name: self.records[name] for name in self.plan.settings.models}
-            write_index(self.title, self.records, self.store)
+            self.records = {name: self.records[name] for name in self.fleet.settings.models}
+            write_index(self.title, self.records, self.output)
 
-    def _due(self) -> dict[str, Recipe]:
+    def _due(self) -> dict[str, ModelSpec]:
         """The models that need work, those of one export together. The rest get their records."""
-        groups: dict[object, list[Recipe]] = {}
-        for name in self.plan.settings.models:
+        groups: dict[object, list[ModelSpec]] = {}
+        for name in self.fleet.settings.models:
             try:
-                recipe = self.plan.recipe(name)
+                spec = self.fleet.spec(name)
             except PlantsenseError as fault:
                 self._fail(name, fault)
                 continue
-            record = self.store.record(name)
-            is_whole = self.store.report(name).is_file() and name not in self.forced
-            if record and record.key == recipe.key and is_whole:
-                self.records[name] = record.recalled()
+            record = self.output.record(name)
+            is_whole = self.output.report(name).is_file() and name not in self.forced
+            if record and record.key == spec.key and is_whole:
+                self.records[name] = record.for_later_run()
             else:
-                groups.setdefault(recipe.sources[0], []).append(recipe)
-        return {recipe.name: recipe for group in groups.values() for recipe in group}
+                groups.setdefault(spec.sources[0], []).append(spec)
+        return {spec.name: spec for group in groups.values() for spec in group}
 
-    def _task(self, recipe: Recipe, shelf: Shelf) -> tuple[Callable[..., Result], list[Path]]:
-        tables = [shelf.file_of(source) for source in recipe.sources]
-        current = self._compared_with[recipe.name] = self.store.current(recipe.name)
-        record = self.store.record(recipe.name)
-        learned = record.learned if record else None
-        task = Task.of(recipe, current, learned, recipe.name in self.forced)
+    def _task(
+        self, spec: ModelSpec, cache: TableCache
+    ) -> tuple[Callable[..., TaskResult], list[Path]]:
+        tables = [cache.file_of(source) for source in spec.sources]
+        current = self._compared_with[spec.name] = self.output.current(spec.name)
+        record = self.output.record(spec.name)
+        training_end = record.training_end if record else None
+        task = FitTask.of(spec, current, training_end, spec.name in self.forced)
         return task.do, tables
 
     def _gather(self, results: Iterator[tuple[str, Any]], count: int) -> None:
@@ -88,15 +90,15 @@ class Run:
                 self._fail(name, result)
             else:
                 try:
-                    self.store.put(name, result, compared_with)
+                    self.output.put(name, result, compared_with)
                     self.records[name] = result.record
                 except (PlantsenseError, OSError) as fault:
                     self._fail(name, fault)
             log.info("[%d/%d] %s: %s", number, count, name, self.records[name].outcome)
 
     def _fail(self, name: str, fault: Exception) -> None:
-        earlier = self.store.record(name) or Record(
-            self.plan.settings.models[name].job, Outcome.FAILED
+        earlier = self.output.record(name) or ModelRecord(
+            self.fleet.settings.job_of(name), Outcome.FAILED
         )
         self.records[name] = replace(earlier, outcome=Outcome.FAILED, remark=_cause(fault))
 
@@ -109,10 +111,10 @@ def _named(pattern: str, names: list[str]) -> list[str]:
 
 def _pool(workers: int, scheduler: str | None) -> Pool:
     if scheduler is None:
-        return Cores(workers)
-    from plantsense.fleet.cluster import Cluster
+        return LocalPool(workers)
+    from plantsense.fleet.dask_pool import DaskPool
 
-    return Cluster(scheduler)
+    return DaskPool(scheduler)
 
 
 def _cause(fault: Exception) -> str:

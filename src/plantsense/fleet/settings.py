@@ -1,34 +1,54 @@
-"""What a fleet file may say: the options of `fit`. docs/reference/fleet-file.md describes each."""
+"""What a fleet file may say. The options are those that the jobs and the reader declare."""
 
 import re
 import unicodedata
-from datetime import date
-from typing import Annotated, Any, Literal, Self, TypeVar
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from plantsense.durations import parse_duration
-from plantsense.settings import File, Name, ReadingOptions, Section, Text, Zone
+from plantsense.errors import OptionError, PlantsenseError
+from plantsense.fleet.specs import MODEL_OPTIONS
+from plantsense.io.options import ReadOptions
+from plantsense.jobs import JOBS
+from plantsense.options import Option, options_of
+from plantsense.options.declaration import REQUIRED
+from plantsense.options.kinds import Kind, Several
+from plantsense.settings import File, FilePath, Name, SettingsTable, by_key, find_option
 
-T = TypeVar("T")
 _WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|(COM|LPT)[1-9¹²³])(\.|$)", re.IGNORECASE)
+FILES = Option("The exports.", Several(FilePath()), name="files", default=REQUIRED)
 
 
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
+class _CheckedByJob(Kind):
+    """For an option that each job declares in its own way."""
+
+    def check(self, value: Any) -> Any:
+        return value
 
 
-def _date_as_text(value: Any) -> Any:
-    return str(value) if isinstance(value, date) else value
+def _declared(job: str) -> dict[str, Option]:
+    options = {FILES.name: FILES} | MODEL_OPTIONS[job] | options_of(ReadOptions)
+    for table in JOBS[job].extra_tables:
+        kind = Several(FilePath()) if table.several_files else FilePath()
+        options[table.name] = Option(table.help, kind, name=table.name)
+    return by_key(options)
 
 
-def _integer_as_text(value: Any) -> Any:
-    return str(value) if type(value) is int else value
+def _common(first: dict[str, Option], *others: dict[str, Option]) -> dict[str, Option]:
+    return {
+        key: option
+        if all(other[key] == option for other in others)
+        else replace(option, kind=_CheckedByJob())
+        for key, option in first.items()
+        if all(key in other for other in others)
+    }
 
 
-def _duration(text: str) -> str:
-    parse_duration(text)
-    return text
+OPTIONS = {job: _declared(job) for job in JOBS}  # by job, then by key
+_COMMON = _common(*OPTIONS.values())
 
 
 def _file_name(name: str) -> str:
@@ -37,137 +57,88 @@ def _file_name(name: str) -> str:
     return name
 
 
-Several = Annotated[list[T], BeforeValidator(_as_list)]
-Moment = Annotated[Text, BeforeValidator(_date_as_text)]
-Span = Annotated[Text, AfterValidator(_duration)]  # kept as text, as a model file keeps it
-Word = Annotated[Text, BeforeValidator(_integer_as_text)]
-
-
-class FileOptions(ReadingOptions):
-    """The keyword arguments of `read`."""
-
-    timezone: Zone | None = None
-    rows_every: Span | None = None
-    rows_from: Moment | None = None
-    sheet: Word | None = None
-
-
-class CommonOptions(FileOptions):
-    """No option has a default here: one that is not given is left to the job's class."""
-
-    files: Several[File] | None = None
-    method: Text | None = None
-    tags: Several[Text] | None = None
-    exclude: Several[Text] | None = None
-    start: Annotated[Moment | None, Field(alias="from")] = None
-    end: Annotated[Moment | None, Field(alias="to")] = None
-    skip: Several[Moment] | None = None
-    when: Text | None = None
-    derive: Several[Text] | None = None
-    every: Span | None = None
-    keep_shutdowns: bool | None = None
-    allow_leaks: bool | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_takes_back_a_default(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {key: None if value in ("", []) else value for key, value in given.items()}
-
-    def given(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.model_fields_set}
-
-
-class SensorOptions(CommonOptions):
-    job: Literal["sensor"] = "sensor"
-    target: Text | None = None
-    lab: Several[File] | None = None
-    lab_delay: Span | None = None
-    lab_inputs: Several[Text] | None = None
-
-
-class MonitorOptions(CommonOptions):
-    job: Literal["monitor"] = "monitor"
-    false_alarms: FiniteFloat | None = None
-    on_delay: Span | None = None
-    deadband: FiniteFloat | None = None
-
-
-class ClassifierOptions(CommonOptions):
-    job: Literal["classifier"] = "classifier"
-    label: Text | None = None
-    events: File | None = None
-    normal: Word | None = None
-    independent: bool | None = None
-
-
-class ControllerOptions(CommonOptions):
-    job: Literal["controller"] = "controller"
-    controlled: Text | None = None
-    manipulated: Text | None = None
-    limits: Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)] | None = None
-    disturbances: Several[Text] | None = None
-    rate_limit: FiniteFloat | None = None
-    calm: FiniteFloat | None = None
-    adapt: bool | None = None
-    setpoint: FiniteFloat | Text | None = None
-
-
-class Defaults(CommonOptions):
-    sensor: SensorOptions | None = None
-    monitor: MonitorOptions | None = None
-    classifier: ClassifierOptions | None = None
-    controller: ControllerOptions | None = None
-
-
-JOB_OPTIONS = SensorOptions, MonitorOptions, ClassifierOptions, ControllerOptions
-ModelOptions = Annotated[
-    SensorOptions | MonitorOptions | ClassifierOptions | ControllerOptions,
-    Field(discriminator="job"),
-]
-_REQUIRED = {"sensor": ["target"], "controller": ["controlled", "manipulated", "limits"]}
-
-
-class FleetSettings(Section):
+class FleetSettings(SettingsTable):
     output: File = Field("models", validate_default=True)
-    defaults: Defaults = Defaults()
+    defaults: dict[str, Any] = Field(default_factory=dict)
     models: Annotated[
-        dict[Annotated[Name, AfterValidator(_file_name)], ModelOptions], Field(min_length=1)
+        dict[Annotated[Name, AfterValidator(_file_name)], dict[str, Any]], Field(min_length=1)
     ]
+
+    def job_of(self, name: str) -> str:
+        if (job := self.models[name].get("job")) not in list(JOBS):
+            raise OptionError(f"models.{name}", f"job must be one of {', '.join(map(repr, JOBS))}")
+        return str(job)
 
     def options_of(self, name: str) -> dict[str, Any]:
         """A model's own options, over the defaults of its job, over those of all jobs."""
-        own, merged = self.models[name], dict[str, Any]()
-        for layer in filter(None, [self.defaults, getattr(self.defaults, own.job), own]):
-            merged |= layer.given()
-        return {k: v for k in type(own).model_fields if (v := merged.get(k)) is not None}
+        job = self.job_of(name)
+        tables = {
+            "defaults": self._common_defaults,
+            f"defaults.{job}": self.defaults.get(job, {}),
+            f"models.{name}": {k: value for k, value in self.models[name].items() if k != "job"},
+        }
+        options: dict[str, Any] = {}
+        places = {key: place for place, table in tables.items() for key in table}
+        for place, table in tables.items():
+            in_force = {key: value for key, value in table.items() if places[key] == place}
+            options |= _checked(in_force, OPTIONS[job], place)
+        return options
+
+    @property
+    def _common_defaults(self) -> dict[str, Any]:
+        return {key: value for key, value in self.defaults.items() if key not in JOBS}
 
     @model_validator(mode="after")
-    def _check_models(self) -> Self:
+    def _check(self) -> Self:
+        _checked(self._common_defaults, _COMMON, "defaults")
+        for job in JOBS:
+            if not isinstance(table := self.defaults.get(job, {}), dict):
+                raise OptionError(f"defaults.{job}", "it must be a table of settings")
+            _checked(table, OPTIONS[job], f"defaults.{job}")
         files: dict[str, str] = {}
-        for name, own in self.models.items():
-            options = self.options_of(name)
-            for key in ("files", *_REQUIRED.get(own.job, [])):
-                if key not in options:
-                    raise ValueError(f"models.{name}.{key}: this setting is required")
+        for name in self.models:
+            self._check_model(name)
             other = files.setdefault(unicodedata.normalize("NFD", name).casefold(), name)
             if other != name:
                 raise ValueError(f"the models {other} and {name} would share one file on Windows")
         return self
 
-
-def _hints() -> dict[str, str]:
-    """For keys in the wrong place, or spelt as on the command line."""
-    hints = {"start": "write from", "end": "write to", "file": "write files"}
-    for options in JOB_OPTIONS:
-        job = options.model_fields["job"].default
-        for key in options.model_fields:
-            if "_" in key:
-                hints[key.replace("_", "-")] = f"write {key}"
-            if key not in (*CommonOptions.model_fields, "job"):
-                hints[key] = f"this is for a {job}; put it in one, or under [defaults.{job}]"
-    return hints
+    def _check_model(self, name: str) -> None:
+        job, given = self.job_of(name), self.options_of(name)
+        with _naming(f"models.{name}", OPTIONS[job]):
+            for option in OPTIONS[job].values():
+                if option.default is REQUIRED and option.name not in given:
+                    raise OptionError(option.name, "this setting is required")
+            JOBS[job](**only(MODEL_OPTIONS[job], given))  # It checks its options together.
 
 
-HINTS = _hints()
+def only(declared: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The given options that are among the declared ones, in the order of their declaration."""
+    return {name: given[name] for name in declared if name in given}
+
+
+def _checked(table: dict[str, Any], declared: dict[str, Option], place: str) -> dict[str, Any]:
+    """The options by their names in Python. An empty value takes back a default."""
+    with _naming(place, {}):
+        options = [find_option(key, declared, _hint(key)) for key in table]
+    with _naming(place, declared):
+        return {o.name: o.check(table[o.key]) for o in options if table[o.key] not in ("", [])}
+
+
+def _hint(key: str) -> str:
+    for job, options in OPTIONS.items():
+        if key in options:
+            return f"this is for a {job}; put it in one, or under [defaults.{job}]"
+    return f"write {FILES.key}" if key == "file" else ""
+
+
+@contextmanager
+def _naming(place: str, declared: dict[str, Option]) -> Iterator[None]:
+    """Give an error its place in the file."""
+    try:
+        yield
+    except OptionError as fault:
+        key = next((o.key for o in declared.values() if o.name == fault.option), fault.option)
+        raise OptionError(f"{place}.{key}", fault.problem) from None
+    except PlantsenseError as fault:
+        raise OptionError(place, str(fault)) from None

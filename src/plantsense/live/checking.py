@@ -5,54 +5,74 @@ from collections.abc import Iterator
 
 from plantsense.errors import PlantsenseError
 from plantsense.live.database import for_reading
-from plantsense.live.history import History
+from plantsense.live.instance import ModelInstance
+from plantsense.live.journal_reader import JournalReader
 from plantsense.live.lab_sources import read_sheet
 from plantsense.live.links import make_link
+from plantsense.live.links.base import StatusValue, Written
+from plantsense.live.model_config import ModelConfig
 from plantsense.live.page.server import page_token
-from plantsense.live.plan import Plan
 from plantsense.live.runner import require_own_journal, watch_tags
 from plantsense.live.site import Site
 from plantsense.text import counted
+
+_EXAMPLES: dict[type, Written] = {float: 0.5, int: 1, str: "text", StatusValue: StatusValue("good")}
 
 
 def check(site: Site) -> tuple[list[str], list[str]]:
     """What the site would do, and the problems that it would have."""
     page_token(site.settings.page)
-    plans = [Plan.load(site, name) for name in site.settings.models]
+    configs = [ModelConfig.load(site, name) for name in site.settings.models]
     links = {name: make_link(site, name) for name in site.settings.links}
-    watch_tags(site, links, {tag for plan in plans for tag in plan.tags})
-    problems = list(_file_problems(site, plans))
+    watch_tags(site, links, {tag for config in configs for tag in config.tags})
+    problems = list(_file_problems(site, configs))
     for name, link in links.items():
-        problems += [f"link {name}: {problem}" for problem in asyncio.run(link.check())]
+        examples: dict[str, Written] = dict.fromkeys(link.destinations, 1)  # as a heartbeat is
+        for config in configs:
+            if config.settings.write and site.write_link(config.name) == name:
+                examples |= _example_writes(config)
+        problems += [f"link {name}: {problem}" for problem in asyncio.run(link.check(examples))]
     lines = [f"link {name}: {counted(len(link.tags), 'tag')}" for name, link in links.items()]
-    lines += [_describe(plan) for plan in plans]
+    lines += [_describe(config) for config in configs]
     if site.settings.read_only:
         lines.append("The site is read-only: a run would write nothing.")
     return lines, problems
 
 
-def _file_problems(site: Site, plans: list[Plan]) -> Iterator[str]:
+def _example_writes(config: ModelConfig) -> dict[str, Written]:
+    """A value for each address. A text comes from the model, since a label may be a number."""
+    preprocessor = config.model.fitted_.preprocessor
+    medians = dict(zip(preprocessor.tags, preprocessor.limits.median, strict=True))
+    output = ModelInstance.new(config, 0).step(0, dict.fromkeys(config.inputs, 0.0) | medians)
+    examples = {what: _EXAMPLES[kind] for what, kind in config.writable.items()}
+    for column, kind in config.model.columns.items():
+        if kind is str and output[column]:
+            examples[column] = output[column]
+    return {address: examples[what] for what, address in config.settings.write.items()}
+
+
+def _file_problems(site: Site, configs: list[ModelConfig]) -> Iterator[str]:
     if not site.journal_path.parent.is_dir():
         yield f"journal: there is no folder {site.journal_path.parent}"
     elif site.journal_path.exists():
         try:
             with for_reading(site.journal_path) as db:
-                require_own_journal(site, History(db))
+                require_own_journal(site, JournalReader(db))
         except PlantsenseError as fault:
             yield f"journal: {fault}"
-    for plan in plans:
+    for config in configs:
         try:
-            if plan.settings.lab and plan.settings.lab.file:
-                read_sheet(plan)
+            if config.settings.lab and config.settings.lab.file:
+                read_sheet(config)
         except PlantsenseError as fault:
-            yield f"model {plan.name}: {fault}"
+            yield f"model {config.name}: {fault}"
 
 
-def _describe(plan: Plan) -> str:
-    text = f"model {plan.name}: {plan.job} {plan.fingerprint[:12]}"
-    if plan.job == "controller":
-        text += ", closed loop" if plan.closes else ", in shadow"
-    writes = [what for what in plan.settings.write if what != "output" or plan.closes]
-    if writes and not plan.site.settings.read_only:
+def _describe(config: ModelConfig) -> str:
+    text = f"model {config.name}: {config.model.job} {config.fingerprint[:12]}"
+    if config.has_loop:
+        text += ", closed loop" if config.is_closed_loop else ", in shadow"
+    writes = [what for what in config.settings.write if what != "output" or config.is_closed_loop]
+    if writes and not config.site.settings.read_only:
         text += f", writes {', '.join(writes)}"
-    return f"{text}\n  {plan.failed_test}" if plan.failed_test else text
+    return f"{text}\n  {config.failed_test}" if config.failed_test else text

@@ -1,33 +1,41 @@
-"""Whether a running sensor still agrees with the lab as well as it did at its fit."""
+"""Whether a running model still agrees with the lab, by the same rule as a review."""
 
-import math
-from typing import NamedTuple
+from dataclasses import replace
 
-from plantsense.live.history import History
-from plantsense.live.station import Station
+import numpy as np
 
-_JUDGED, _FEWEST_JUDGED = 20, 10  # lab results
-_DECAYED = 1.5  # times the error at the fit
-
-
-class Accuracy(NamedTuple):
-    results: int
-    error: float
-    expected: float
-
-    @property
-    def has_decayed(self) -> bool:
-        return self.results >= _FEWEST_JUDGED and self.error > _DECAYED * self.expected
+from plantsense.evaluation.accuracy import PeriodScore
+from plantsense.evaluation.losses import LossSeries
+from plantsense.live.journal_reader import JournalReader, LabSample
+from plantsense.live.model_config import ModelConfig
+from plantsense.times import ALWAYS, NEVER
 
 
-def accuracy(history: History, station: Station) -> Accuracy | None:
-    """The root mean square error on the latest results, less the worst, which may be the lab's."""
-    plan = station.plan
-    if not plan.analyses:
-        return None
-    samples = history.samples(plan.name, plan.analyses[0], station.worker.since, _JUDGED)
-    squares = sorted((lab - shown) ** 2 for _, lab, shown, _ in samples if shown is not None)
-    if len(squares) < 3:
-        return None
-    error = math.sqrt(sum(squares[:-1]) / (len(squares) - 1))
-    return Accuracy(len(squares), error, plan.model.fitted_.evaluation.rmse)
+class LabAccuracy:
+    """The error on the latest lab results that were sampled after the model was installed."""
+
+    def __init__(self, config: ModelConfig, since: int) -> None:
+        self._config, self._since = config, since
+        self._samples: list[LabSample] = []
+        self._score: PeriodScore | None = None
+
+    def score(self, reader: JournalReader) -> PeriodScore | None:
+        """None while no result can be compared with an estimate."""
+        config = self._config
+        if not config.analyses:
+            return None
+        most = 2 * config.performance.metric.fewest  # as in the latest periods of a review
+        samples = reader.samples(config.name, config.analyses[0], self._since, most)
+        if samples != self._samples:  # The page asks every second, and results are rare.
+            self._samples, self._score = samples, self._score_of(samples[::-1])
+        return self._score
+
+    def _score_of(self, samples: list[LabSample]) -> PeriodScore | None:
+        times = np.array([sample.sampled for sample in samples])
+        estimates = np.array([sample.estimate for sample in samples], float)
+        losses = LossSeries.of(times, (estimates - [sample.value for sample in samples]) ** 2)
+        if not losses.count:
+            return None
+        at_fit = self._config.performance
+        now = replace(at_fit, losses=losses, plain=LossSeries())
+        return PeriodScore.of("the latest results", at_fit, now, NEVER, ALWAYS)

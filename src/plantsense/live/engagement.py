@@ -1,9 +1,10 @@
 """When a controller may move its valve, and how far."""
 
-from plantsense.live.history import NEVER, Values
+from plantsense.live.instance import ModelInstance
 from plantsense.live.journal import Journal
-from plantsense.live.times import span
-from plantsense.live.worker import Worker
+from plantsense.live.journal_reader import Values
+from plantsense.live.timestamps import span
+from plantsense.times import NEVER
 
 _RENEW = "drop the permissive and raise it again"
 
@@ -20,9 +21,9 @@ class Engagement:
         self._position = 0.0
         self._last_cycle = NEVER
 
-    def watch(self, time: int, values: Values, worker: Worker) -> bool:
+    def watch(self, time: int, values: Values, instance: ModelInstance) -> bool:
         """Call every cycle, before the step. Returns whether the step is to take over."""
-        site, permit = worker.plan.site, values[worker.plan.settings.permissive or ""]
+        site, permit = instance.config.site, values[instance.config.settings.permissive or ""]
         if time - self._last_cycle > 2 * (site.cycle + span(site.deadline)) and self.is_live:
             self.release(time, "cycles were missed")
         self._last_cycle = time
@@ -31,25 +32,25 @@ class Engagement:
             self._armed, self.note = True, "the permissive is off"
         elif permit != 1:
             self.release(time, "the permissive cannot be read as 0 or 1")
-        elif self.is_live and (hazard := self._hazard(values, worker)):
-            self.release(time, hazard)
+        elif self.is_live and (cause := self._why_unsafe(values, instance)):
+            self.release(time, cause)
         elif self._armed or (self.engaged and self.new_model):
-            return self._engage(time, values, worker)
+            return self._engage(time, values, instance)
         return False
 
     @property
     def is_live(self) -> bool:
         return self.engaged or self._armed
 
-    def move(self, time: int, worker: Worker) -> float | None:
+    def move(self, time: int, instance: ModelInstance) -> float | None:
         """Call after a step. Returns the position to write, if any."""
-        if self.engaged and worker.output["output"] is None:
-            self.release(time, worker.output["reason"])
+        if self.engaged and instance.output["output"] is None:
+            self.release(time, instance.output["reason"])
         if not self.engaged:
             return None
-        (low, high), step = worker.plan.limits, worker.plan.largest_move
+        (low, high), step = instance.config.loop.limits, instance.config.largest_move
         # The rate comes last: a new model may have limits that the valve is not yet within.
-        wanted = min(max(worker.output["output"], low), high)
+        wanted = min(max(instance.output["output"], low), high)
         self._position = min(max(wanted, self._position - step), self._position + step)
         return self._position
 
@@ -60,11 +61,14 @@ class Engagement:
             self.note = f"{cause}; {_RENEW}"
         self.engaged = self._armed = False
 
-    def _engage(self, time: int, values: Values, worker: Worker) -> bool:
+    def _engage(self, time: int, values: Values, instance: ModelInstance) -> bool:
         # After a short interval the model would only repeat its last, shadow, output.
-        if not worker.is_due(time) or 4 * (time - worker.time) < 3 * worker.plan.period:
+        if not instance.is_due(time) or 4 * (time - instance.time) < 3 * instance.config.period:
             return False
-        valve, (low, high) = float(values[worker.plan.model.manipulated] or 0), worker.plan.limits
+        valve, (low, high) = (
+            float(values[instance.config.loop.manipulated] or 0),
+            instance.config.loop.limits,
+        )
         if not self.engaged:
             if not low <= valve <= high:
                 self.release(time, f"the valve is outside the limits, at {valve:g}")
@@ -74,13 +78,13 @@ class Engagement:
         self.engaged, self._armed, self.new_model, self.note = True, False, False, ""
         return True
 
-    def _hazard(self, values: Values, worker: Worker) -> str:
-        plan = worker.plan
-        for tag in (plan.model.controlled, plan.model.manipulated, plan.setpoint):
+    def _why_unsafe(self, values: Values, instance: ModelInstance) -> str:
+        config = instance.config
+        for tag in (config.loop.controlled, config.loop.manipulated, config.setpoint):
             if isinstance(tag, str) and not isinstance(values.get(tag), float):
                 return f"{tag} has no good reading"
         # Unlike a wild measurement, the model would work around this with its own last output.
-        valve = plan.model.manipulated
-        if not plan.is_plausible(valve, float(values[valve] or 0)):
+        valve = config.loop.manipulated
+        if not config.is_plausible(valve, float(values[valve] or 0)):
             return f"{valve} has no good reading"
-        return worker.output["reason"] if worker.output["status"] == "bad" else ""
+        return instance.output["reason"] if instance.output["status"] == "bad" else ""

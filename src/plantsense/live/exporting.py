@@ -11,10 +11,12 @@ import polars as pl
 from plantsense.data.table import stamps
 from plantsense.files import make_folder
 from plantsense.io.writing import write_table
+from plantsense.jobs.loading import loads
 from plantsense.live.database import for_reading
-from plantsense.live.history import NEVER, History, Installed
-from plantsense.live.plan import Plan
+from plantsense.live.journal_reader import InstalledModel, JournalReader
+from plantsense.live.model_config import ModelConfig
 from plantsense.live.site import Site
+from plantsense.times import NEVER
 
 _ROWS_AT_ONCE = 10_000
 _KINDS = {float: pl.Float64, int: pl.Int8, str: pl.String}
@@ -24,57 +26,60 @@ def export(site: Site, folder: Path) -> list[Path]:
     """Write each model's inputs, outputs and lab results, with times on that model's clock."""
     written = []
     with for_reading(site.journal_path) as db:
-        history = History(db)
+        reader = JournalReader(db)
         make_folder(folder)
         for name in site.settings.models:
-            if installed := history.installed(name):
-                tables = _Tables(history, Plan.load(site, name, installed.file), installed)
+            if installed := reader.installed(name):
+                config = ModelConfig(site, name, loads(installed.file, name), installed.file)
+                tables = _ExportTables(reader, config, installed)
                 for part, frames in tables.all().items():
                     written.append(folder / f"{name}-{part}.csv")
                     write_table(frames, written[-1])
     return written
 
 
-class _Tables:
-    def __init__(self, history: History, plan: Plan, installed: Installed) -> None:
-        self._history, self._plan, self._offset = history, plan, installed.clock_offset
+class _ExportTables:
+    def __init__(
+        self, reader: JournalReader, config: ModelConfig, installed: InstalledModel
+    ) -> None:
+        self._reader, self._config, self._offset = reader, config, installed.clock_offset
 
     def all(self) -> dict[str, Any]:
         tables = {"inputs": self._inputs(), "outputs": self._outputs()}
-        return tables | ({"lab": self._lab()} if self._plan.analyses else {})
+        return tables | ({"lab": self._lab()} if self._config.analyses else {})
 
     def _inputs(self) -> Iterator[pl.DataFrame]:
-        plan = self._plan
-        texts = plan.model.fitted_.preprocessor.binding.texts
-        kinds = {tag: str if tag in texts else float for tag in plan.inputs}
-        for frame in self._frames(self._history.cycles(plan.inputs, NEVER, plan.every), kinds):
-            if plan.job == "controller" and plan.setpoint != plan.model.setpoint:
-                given = plan.setpoint
+        config = self._config
+        texts = config.model.fitted_.preprocessor.binding.texts
+        kinds = {tag: str if tag in texts else float for tag in config.inputs}
+        for frame in self._frames(self._reader.cycles(config.inputs, NEVER, config.every), kinds):
+            if (own := config.model.control_loop) and config.setpoint != own.setpoint:
+                given = config.setpoint
                 column = frame[given] if isinstance(given, str) else pl.lit(given)
-                name = plan.model.setpoint if isinstance(plan.model.setpoint, str) else "setpoint"
+                name = own.setpoint if isinstance(own.setpoint, str) else "setpoint"
                 frame = frame.with_columns(column.alias(name))
             # An empty cell would mean that nothing was recorded, and the last reading holds.
             yield frame.with_columns(pl.exclude("time").cast(pl.String).fill_null("Bad Input"))
 
     def _outputs(self) -> Iterator[pl.DataFrame]:
-        kinds = {**self._plan.model.columns, "status": str, "reason": str}
+        kinds = {**self._config.model.columns, "status": str, "reason": str}
         return self._frames(self._output_rows(), kinds)
 
     def _output_rows(self) -> Iterator[tuple[int, dict]]:
-        changes = self._history.outputs(self._plan.name, NEVER)
+        changes = self._reader.outputs(self._config.name, NEVER)
         held, change = {}, next(changes, None)
-        for time, _ in self._history.cycles([], NEVER, self._plan.every):
+        for time, _ in self._reader.cycles([], NEVER, self._config.every):
             while change and change[0] <= time:
                 held, change = change[1], next(changes, None)
             yield time, held
 
     def _lab(self) -> pl.DataFrame:
-        results = self._history.lab_results(self._plan.name)
+        results = self._reader.lab_results(self._config.name)
         columns = {
             name: pl.Series(
                 [r.value if r.analysis == name else None for r in results], dtype=pl.Float64
             )
-            for name in self._plan.analyses
+            for name in self._config.analyses
         }
         sampled, reported = [r.sampled for r in results], [r.reported for r in results]
         return pl.DataFrame(
@@ -95,5 +100,5 @@ class _Tables:
                 return
 
     def _times(self, micros: list[int]) -> pl.Series:
-        zone = self._plan.site.settings.timezone if self._offset is None else None
+        zone = self._config.site.settings.timezone if self._offset is None else None
         return stamps(np.array(micros, np.int64) + (self._offset or 0), zone)

@@ -11,14 +11,20 @@ from typing import Any
 import numpy as np
 
 from plantsense.live.database import JournalError, explaining, for_writing
-from plantsense.live.history import OUTPUT_AT_LEAST_EVERY, Checkpoint, History, Installed, Values
+from plantsense.live.journal_reader import (
+    OUTPUT_AT_LEAST_EVERY,
+    Checkpoint,
+    InstalledModel,
+    JournalReader,
+    Values,
+)
 
 log = logging.getLogger(__name__)
 # Old entries go a little at a time, so that no cycle waits long for it.
 _PRUNED_AT_ONCE = 100
 
 
-class Journal(History):
+class Journal(JournalReader):
     def __init__(self, db: sqlite3.Connection, path: Path) -> None:
         super().__init__(db)
         self.path = path
@@ -55,7 +61,7 @@ class Journal(History):
         return True
 
     @contextmanager
-    def now_or_never(self) -> Iterator[None]:
+    def transaction(self) -> Iterator[None]:
         """Store the entries of this block at once, or else forget them and raise."""
         earlier = len(self._waiting)
         yield
@@ -104,7 +110,7 @@ class Journal(History):
     def set_mark(self, name: str, value: Any) -> None:
         self._insert("marks", name, json.dumps(value))
 
-    def set_installed(self, model: str, installed: Installed) -> None:
+    def set_installed(self, model: str, installed: InstalledModel) -> None:
         self._insert("models", model, *installed)
 
     def set_checkpoint(self, model: str, checkpoint: Checkpoint) -> None:

@@ -11,13 +11,13 @@ from plantsense.data.table import Table, tags_of
 from plantsense.errors import PlantsenseError
 from plantsense.io.reading import read
 from plantsense.live.database import JournalError
+from plantsense.live.deployment import Deployment
 from plantsense.live.journal import Journal
-from plantsense.live.labs import Result, accept, parse_result
+from plantsense.live.labs import LabResult, accept, parse_result
 from plantsense.live.links.base import Reading
 from plantsense.live.links.mqtt_messages import parse_json
-from plantsense.live.plan import Plan
-from plantsense.live.station import Station
-from plantsense.live.times import SECOND, span
+from plantsense.live.model_config import ModelConfig
+from plantsense.live.timestamps import SECOND, span
 from plantsense.live.watching import POLL_SECONDS, FileWatch
 
 _MOST_AT_ONCE = 1000
@@ -27,11 +27,11 @@ _SAMPLE_TIME_FOLLOWS_WITHIN = 60 * SECOND
 class LabTag:
     """A held value is one result, so only a change counts."""
 
-    def __init__(self, station: Station, journal: Journal) -> None:
-        self._station, self._journal = station, journal
-        lab: Any = station.plan.settings.lab
+    def __init__(self, deployment: Deployment, journal: Journal) -> None:
+        self._deployment, self._journal = deployment, journal
+        lab: Any = deployment.config.settings.lab
         self._tags = [tag for tag in (lab.tag, lab.sampled_tag) if tag]
-        self._mark = f"lab tag {station.name} {' '.join(self._tags)}"
+        self._mark = f"lab tag {deployment.name} {' '.join(self._tags)}"
         self._taken, self._seen = journal.mark(self._mark), None
         self._seen_since = 0
 
@@ -42,15 +42,15 @@ class LabTag:
         if held != self._seen:
             self._seen, self._seen_since = held, now
         if held == self._taken:
-            return self._station.notice("lab tag")
+            return self._deployment.notice("lab tag")
         if now - self._seen_since < self._settling_time(held):
             return
-        sampled = (readings[self._tags[0]].stamp - self._station.plan.lab_delay) / SECOND
+        sampled = (readings[self._tags[0]].stamp - self._deployment.config.lab_delay) / SECOND
         entry = {"value": held[0], "sampled": held[1] if len(held) > 1 else sampled}
         if self._taken is None and len(held) == 1:  # A lone tag's first value is of unknown age.
             self._remember(held)
         elif result := self._parse(entry, now):
-            accept(self._journal, self._station, [result], "tag", now)
+            accept(self._journal, self._deployment, [result], "tag", now)
             self._remember(held)
 
     def _settling_time(self, held: list) -> int:
@@ -65,23 +65,23 @@ class LabTag:
         self._taken = held
         self._journal.set_mark(self._mark, held)
 
-    def _parse(self, entry: dict[str, Any], now: int) -> Result | None:
+    def _parse(self, entry: dict[str, Any], now: int) -> LabResult | None:
         try:
-            result = parse_result(entry, self._station, now)
+            result = parse_result(entry, self._deployment, now)
         except PlantsenseError as fault:
-            self._station.notice("lab tag", f"{self._tags[0]} is passed over: {fault}")
+            self._deployment.notice("lab tag", f"{self._tags[0]} is passed over: {fault}")
             return None
-        self._station.notice("lab tag")
+        self._deployment.notice("lab tag")
         return result
 
 
 class LabSheet:
-    def __init__(self, station: Station, journal: Journal) -> None:
-        self._station, self._journal = station, journal
-        self._waiting: deque[tuple[int, Result]] = deque()
+    def __init__(self, deployment: Deployment, journal: Journal) -> None:
+        self._deployment, self._journal = deployment, journal
+        self._waiting: deque[tuple[int, LabResult]] = deque()
 
     async def run(self) -> None:
-        lab: Any = self._station.plan.settings.lab
+        lab: Any = self._deployment.config.settings.lab
         watch = FileWatch(lab.file)
         while True:
             if watch.has_changed() and not await self.load():
@@ -91,16 +91,16 @@ class LabSheet:
 
     async def load(self) -> bool:
         try:
-            self._waiting = deque(await asyncio.to_thread(read_sheet, self._station.plan))
+            self._waiting = deque(await asyncio.to_thread(read_sheet, self._deployment.config))
         except Exception as fault:  # Whatever is in the sheet, the models go on.
-            self._station.notice("lab file", f"The lab sheet cannot be used: {fault}")
+            self._deployment.notice("lab file", f"The lab sheet cannot be used: {fault}")
             return False
-        self._station.notice("lab file")
+        self._deployment.notice("lab file")
         return True
 
     def poll(self, _readings: dict[str, Reading], now: int) -> None:
-        oldest = now - span(self._station.plan.site.settings.journal.keep)
-        due: list[tuple[int, Result]] = []
+        oldest = now - span(self._deployment.config.site.settings.journal.keep)
+        due: list[tuple[int, LabResult]] = []
         while self._waiting and self._waiting[0][0] <= now and len(due) < _MOST_AT_ONCE:
             if (entry := self._waiting.popleft())[1].sampled >= oldest:
                 due.append(entry)
@@ -108,7 +108,7 @@ class LabSheet:
             return
         try:
             corrected = {result[:2]: result for _, result in due}
-            accept(self._journal, self._station, corrected.values(), "file", now)
+            accept(self._journal, self._deployment, corrected.values(), "file", now)
         except JournalError:
             self._waiting.extendleft(reversed(due))
             raise
@@ -117,8 +117,8 @@ class LabSheet:
 class LabTopics:
     """The broker hears that a message was received only once its result is on disk."""
 
-    def __init__(self, link: Any, stations: Sequence[Station], journal: Journal) -> None:
-        self._link, self._stations, self._journal = link, stations, journal
+    def __init__(self, link: Any, deployments: Sequence[Deployment], journal: Journal) -> None:
+        self._link, self._deployments, self._journal = link, deployments, journal
 
     def poll(self, _readings: dict[str, Reading], now: int) -> None:
         messages = self._link.lab_messages
@@ -134,31 +134,33 @@ class LabTopics:
     def _take(self, topic: str, payload: bytes, now: int) -> None:
         """Several sensors may share a topic, each taking the analyses that it knows."""
         entry, faults = parse_json(payload), []
-        stations = [s for s in self._stations if getattr(s.plan.settings.lab, "topic", 0) == topic]
-        if len(stations) > 1 and isinstance(entry, dict) and "analysis" not in entry:
+        deployments = [
+            d for d in self._deployments if (lab := d.config.settings.lab) and lab.topic == topic
+        ]
+        if len(deployments) > 1 and isinstance(entry, dict) and "analysis" not in entry:
             raise PlantsenseError('A result on a topic that sensors share needs "analysis".')
-        for station in stations:
+        for deployment in deployments:
             try:
-                result = parse_result(entry, station, now)
+                result = parse_result(entry, deployment, now)
             except PlantsenseError as fault:
                 faults.append(fault)
             else:
-                accept(self._journal, station, [result], "topic", now)
-        if faults and len(faults) == len(stations):
+                accept(self._journal, deployment, [result], "topic", now)
+        if faults and len(faults) == len(deployments):
             raise faults[0]
 
 
-def read_sheet(plan: Plan) -> list[tuple[int, Result]]:
+def read_sheet(config: ModelConfig) -> list[tuple[int, LabResult]]:
     """Each result with the time from which to take it: in a replay, when it was reported."""
-    lab: Any = plan.settings.lab
-    table = read(lab.file, timezone=plan.site.settings.timezone, **lab.reading.model_dump())
+    lab: Any = config.settings.lab
+    table = read(lab.file, **config.site.reading_options(lab.reading))
     found = []
     # Some analyses may come another way. With none of them here, the target's absence is the error.
-    for analysis in [name for name in plan.analyses if _has(table, name)] or plan.analyses:
-        results = lab_results(table, analysis, timedelta(microseconds=plan.lab_delay))
-        due = results.reported if plan.site.is_replay else results.sampled
+    for analysis in [name for name in config.analyses if _has(table, name)] or config.analyses:
+        results = lab_results(table, analysis, timedelta(microseconds=config.lab_delay))
+        due = results.reported if config.site.is_replay else results.sampled
         columns = due.tolist(), results.sampled.tolist(), results.values.tolist()
-        found += [(when, Result(analysis, *rest)) for when, *rest in zip(*columns, strict=True)]
+        found += [(when, LabResult(analysis, *rest)) for when, *rest in zip(*columns, strict=True)]
     return sorted(found, key=lambda entry: entry[0])
 
 

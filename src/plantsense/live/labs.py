@@ -8,53 +8,55 @@ import numpy as np
 from plantsense.data.lab import find_tag
 from plantsense.data.sentinels import is_surely_sentinel
 from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.live.deployment import Deployment
 from plantsense.live.journal import Journal
-from plantsense.live.station import Station
-from plantsense.live.times import SECOND, parse_time, span
+from plantsense.live.timestamps import SECOND, parse_timestamp, span
 
 CLOCK_SLACK = 60 * SECOND
 FORM = "form"
 _LARGEST = 1e30
 
 
-class Result(NamedTuple):
+class LabResult(NamedTuple):
     analysis: str
     sampled: int
     value: float
 
 
-def parse_result(entry: Any, station: Station, now: int) -> Result:
+def parse_result(entry: Any, deployment: Deployment, now: int) -> LabResult:
     """From `{"sampled": ..., "value": ..., "analysis": ...}`, where the last is optional."""
-    plan = station.plan
-    if not plan.analyses:
-        raise PlantsenseError(f"{plan.name} is a {plan.job}; only a sensor takes lab results.")
+    config = deployment.config
+    if not config.analyses:
+        raise PlantsenseError(
+            f"{config.name} is a {config.model.job}; only a sensor takes lab results."
+        )
     if not isinstance(entry, dict) or not {"sampled", "value"} <= entry.keys():
         raise PlantsenseError('A lab result needs "sampled" and "value".')
-    value, analysis = entry["value"], entry.get("analysis", plan.analyses[0])
+    value, analysis = entry["value"], entry.get("analysis", config.analyses[0])
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < _LARGEST:
         raise PlantsenseError("The value of a lab result must be a finite number.")
     if is_surely_sentinel(np.array([float(value)]))[0]:
         raise PlantsenseError(f"{value:g} stands for no result.")
     if not isinstance(analysis, str) or len(analysis) > 200:
-        raise unknown_name("analysis", str(analysis)[:40], plan.analyses)
-    sampled = parse_time(entry["sampled"], plan.site.settings.timezone)
+        raise unknown_name("analysis", str(analysis)[:40], config.analyses)
+    sampled = parse_timestamp(entry["sampled"], config.site.settings.timezone)
     if sampled > now + CLOCK_SLACK:
         raise PlantsenseError("The sample time is in the future.")
-    if sampled < now - span(plan.site.settings.journal.keep):
+    if sampled < now - span(config.site.settings.journal.keep):
         raise PlantsenseError("The sample time is further back than the journal goes.")
-    return Result(find_tag(analysis, plan.analyses), sampled, float(value))
+    return LabResult(find_tag(analysis, config.analyses), sampled, float(value))
 
 
 def accept(
-    journal: Journal, station: Station, results: Iterable[Result], source: str, now: int
+    journal: Journal, deployment: Deployment, results: Iterable[LabResult], source: str, now: int
 ) -> None:
     """Once this returns, the results are on disk. A repeat of a known one changes nothing."""
     # A sheet or a broker repeats itself, and must not undo a correction that came another way.
-    rival = None if source == FORM else source
-    known_from = max(now, station.worker.time + 1)
-    with journal.now_or_never():
+    same_source = None if source == FORM else source
+    known_from = max(now, deployment.instance.time + 1)
+    with journal.transaction():
         for analysis, sampled, value in results:
-            if journal.lab_value(station.name, analysis, sampled, rival) != value:
+            if journal.lab_value(deployment.name, analysis, sampled, same_source) != value:
                 reported = max(known_from, sampled)
-                journal.add_lab(station.name, analysis, sampled, reported, value, source)
-    station.worker.take_lab(journal)
+                journal.add_lab(deployment.name, analysis, sampled, reported, value, source)
+    deployment.instance.take_lab(journal)

@@ -7,15 +7,15 @@ from time import perf_counter
 from typing import Any
 
 from plantsense.errors import PlantsenseError
-from plantsense.live import times
+from plantsense.live import timestamps
 from plantsense.live.database import JournalError
-from plantsense.live.history import History, Values
+from plantsense.live.deployment import Deployment
 from plantsense.live.journal import Journal
+from plantsense.live.journal_reader import JournalReader, Values
 from plantsense.live.lab_sources import LabSheet, LabTag, LabTopics
 from plantsense.live.links import make_link
-from plantsense.live.links.base import Link, Reading
+from plantsense.live.links.base import PlantLink, Reading
 from plantsense.live.site import Site
-from plantsense.live.station import Station
 from plantsense.live.writer import Writer
 
 CHECKPOINT_STEPS = 600
@@ -26,7 +26,9 @@ _PRUNE_EVERY = 10  # cycles
 class Runner:
     """Making one resumes every model from the journal."""
 
-    def __init__(self, site: Site, journal: Journal, clock: Callable[[], int] = times.now) -> None:
+    def __init__(
+        self, site: Site, journal: Journal, clock: Callable[[], int] = timestamps.now
+    ) -> None:
         self.site, self.journal, self.clock = site, journal, clock
         self.links = {name: make_link(site, name) for name in site.settings.links}
         self.time = journal.last_cycle()
@@ -37,12 +39,14 @@ class Runner:
         self._link_states: dict[str, tuple[str, int]] = {}
         self._claim_journal()
         now = self.now()
-        self.stations = {name: Station(site, name, journal, now) for name in site.settings.models}
+        self.deployments = {
+            name: Deployment(site, name, journal, now) for name in site.settings.models
+        }
         self.watch()
-        self.sheets = [LabSheet(station, journal) for station in self._with_lab("file")]
+        self.sheets = [LabSheet(deployment, journal) for deployment in self._with_lab("file")]
         self._lab_sources: list[Any] = [
             *self.sheets,
-            *(LabTag(station, journal) for station in self._with_lab("tag")),
+            *(LabTag(deployment, journal) for deployment in self._with_lab("tag")),
             *self._lab_topics(),
         ]
         self.writer = Writer(site, self.links, journal)
@@ -60,19 +64,19 @@ class Runner:
 
     def watch(self, more: Iterable[str] = ()) -> None:
         """Have the links read what the models need, and these tags too."""
-        tags = {tag for station in self.stations.values() for tag in station.plan.tags}
+        tags = {tag for deployment in self.deployments.values() for tag in deployment.config.tags}
         watch_tags(self.site, self.links, tags := tags.union(more))
         self._tags = sorted(tags)
 
     async def cycle(self, time: int) -> None:
-        began, read_at = perf_counter(), times.now()
+        began, read_at = perf_counter(), timestamps.now()
         readings: dict[str, Reading] = {}
         for found in await asyncio.gather(*(link.read(time) for link in self.links.values())):
             readings |= found
         if self.step(time, readings):
             self._record_link_changes()
             if not self.site.settings.read_only:
-                await self.writer.publish(time, self.stations.values(), read_at)
+                await self.writer.publish(time, self.deployments.values(), read_at)
         if not self.journal.commit():
             await self.pause(JOURNAL_FAULT)
         self.cycle_seconds = perf_counter() - began
@@ -87,9 +91,9 @@ class Runner:
                 source.poll(readings, max(time, self.now()))
         self.values = {t: readings[t].value if t in readings else None for t in self._tags}
         self.journal.add_cycle(time, self.values)
-        for station in self.stations.values():
-            station.cycle(time, self.values)
-        self._keep_house()
+        for deployment in self.deployments.values():
+            deployment.cycle(time, self.values)
+        self._checkpoint_and_prune()
         return True
 
     async def pause(self, cause: str) -> None:
@@ -97,19 +101,19 @@ class Runner:
         if cause == self.stall:
             return
         self.stall = cause
-        for station in self.stations.values():
-            station.pause(self.time, cause)
+        for deployment in self.deployments.values():
+            deployment.pause(self.time, cause)
         if not self.site.settings.read_only:
             # Just after the last cycle, and apart from any earlier pause's writes.
             self._paused_at = max(self._paused_at, self.time, 0) + 1
-            await self.writer.withdraw(self._paused_at, self.stations.values())
+            await self.writer.withdraw(self._paused_at, self.deployments.values())
 
     async def stop(self) -> None:
         """Pause for good, and save every model's state."""
         await self.pause("plantsense has stopped")
-        for station in self.stations.values():
-            if self.journal.commit() and station.worker.unsaved_steps:
-                station.save()
+        for deployment in self.deployments.values():
+            if self.journal.commit() and deployment.instance.unsaved_steps:
+                deployment.save()
         self.journal.commit()
 
     def _record_link_changes(self) -> None:
@@ -119,14 +123,18 @@ class Runner:
                 kind = "down" if state[0] else "connected"
                 self.journal.add_event(self.time, f"link {name}", kind, state[0])
 
-    def _keep_house(self) -> None:
+    def _checkpoint_and_prune(self) -> None:
         # One checkpoint a cycle at most, since a sensor's state is large.
-        behind = max(self.stations.values(), key=lambda station: station.worker.unsaved_steps)
-        if behind.worker.unsaved_steps >= CHECKPOINT_STEPS:
+        behind = max(
+            self.deployments.values(), key=lambda deployment: deployment.instance.unsaved_steps
+        )
+        if behind.instance.unsaved_steps >= CHECKPOINT_STEPS:
             behind.save()
         if self.cycles % _PRUNE_EVERY == 0:
-            needed = min(station.worker.saved_at for station in self.stations.values())
-            self.journal.prune(min(self.time - times.span(self.site.settings.journal.keep), needed))
+            needed = min(deployment.instance.saved_at for deployment in self.deployments.values())
+            self.journal.prune(
+                min(self.time - timestamps.span(self.site.settings.journal.keep), needed)
+            )
 
     def _claim_journal(self) -> None:
         require_own_journal(self.site, self.journal)
@@ -134,25 +142,27 @@ class Runner:
         if self.site.is_replay:
             self.journal.trade_safety_for_speed()
 
-    def _with_lab(self, setting: str) -> list[Station]:
-        return [s for s in self.stations.values() if getattr(s.plan.settings.lab, setting, None)]
+    def _with_lab(self, setting: str) -> list[Deployment]:
+        return [
+            s for s in self.deployments.values() if getattr(s.config.settings.lab, setting, None)
+        ]
 
     def _lab_topics(self) -> list[LabTopics]:
-        by_link: dict[str, list[Station]] = {}
-        for station in [] if self.site.is_replay else self._with_lab("topic"):
-            by_link.setdefault(self.site.lab_link(station.name), []).append(station)
+        by_link: dict[str, list[Deployment]] = {}
+        for deployment in [] if self.site.is_replay else self._with_lab("topic"):
+            by_link.setdefault(self.site.lab_link(deployment.name), []).append(deployment)
         return [LabTopics(self.links[name], own, self.journal) for name, own in by_link.items()]
 
 
-def watch_tags(site: Site, links: dict[str, Link], tags: Iterable[str]) -> None:
+def watch_tags(site: Site, links: dict[str, PlantLink], tags: Iterable[str]) -> None:
     owners = {tag: site.link_of(tag) for tag in tags}
     for name, link in links.items():
         link.watch(tag for tag, owner in owners.items() if owner == name)
 
 
-def require_own_journal(site: Site, history: History) -> None:
+def require_own_journal(site: Site, reader: JournalReader) -> None:
     """A plant's models must not resume from the states and lab results of a replay."""
-    if (held := history.mark("source")) not in (None, _source(site)):
+    if (held := reader.mark("source")) not in (None, _source(site)):
         raise PlantsenseError(
             f"{site.journal_path} is the journal of {held}; choose another journal.file."
         )

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
-from plantsense.live import times
+from plantsense.live import timestamps
 from plantsense.live.database import JournalError
 from plantsense.live.journal import Journal
 from plantsense.live.page.server import serving
@@ -42,13 +42,13 @@ async def operate(runner: Runner, stop: asyncio.Event) -> None:
     """Cycle until `stop` is set or a replay ends."""
     for sheet in runner.sheets:
         await sheet.load()
-    chores = [link.run for link in runner.links.values()] + [sheet.run for sheet in runner.sheets]
+    routines = [link.run for link in runner.links.values()] + [sheet.run for sheet in runner.sheets]
     async with (
         serving(runner),
-        in_background(stop, *chores, lambda: watch_models(runner)),
+        in_background(stop, *routines, lambda: watch_models(runner)),
     ):
         writing = "read-only" if runner.site.settings.read_only else "writing to the plant"
-        log.info("Running %s, %s.", listed(list(runner.stations)), writing)
+        log.info("Running %s, %s.", listed(list(runner.deployments)), writing)
         gc.freeze()  # Searching the loaded models for garbage would hold up a cycle now and then.
         try:
             await (_replay if runner.site.is_replay else _keep_time)(runner, stop)
@@ -59,12 +59,12 @@ async def operate(runner: Runner, stop: asyncio.Event) -> None:
 
 async def _keep_time(runner: Runner, stop: asyncio.Event) -> None:
     """Cycles fall on round times. One that is missed is never made up for."""
-    cycle, patience = runner.site.cycle, times.now() + _FIRST_CONNECTION * times.SECOND
-    while not all(link.is_up for link in runner.links.values()) and times.now() < patience:
+    cycle, timeout = runner.site.cycle, timestamps.now() + _FIRST_CONNECTION * timestamps.SECOND
+    while not all(link.is_up for link in runner.links.values()) and timestamps.now() < timeout:
         await asyncio.sleep(0.01)
-    last = times.now() // cycle * cycle
-    while not await _is_set_within(stop, min(last + cycle - times.now(), cycle)):
-        due = times.now() // cycle * cycle
+    last = timestamps.now() // cycle * cycle
+    while not await _is_set_within(stop, min(last + cycle - timestamps.now(), cycle)):
+        due = timestamps.now() // cycle * cycle
         if due < runner.time or (due == runner.time and due != last):
             if runner.stall != _CLOCK_BEHIND:
                 log.warning("The models pause: %s.", _CLOCK_BEHIND)
@@ -77,7 +77,7 @@ async def _keep_time(runner: Runner, stop: asyncio.Event) -> None:
 
 async def _replay(runner: Runner, stop: asyncio.Event) -> None:
     for time, seconds in runner.replay.ticks(runner.time):
-        if await _is_set_within(stop, (seconds - runner.cycle_seconds) * times.SECOND):
+        if await _is_set_within(stop, (seconds - runner.cycle_seconds) * timestamps.SECOND):
             return
         await runner.cycle(time)
         if runner.journal.fault:
@@ -88,22 +88,22 @@ async def _replay(runner: Runner, stop: asyncio.Event) -> None:
 
 async def _is_set_within(event: asyncio.Event, micros: float) -> bool:
     with suppress(TimeoutError):
-        async with asyncio.timeout(max(micros, 0) / times.SECOND):
+        async with asyncio.timeout(max(micros, 0) / timestamps.SECOND):
             await event.wait()
     return event.is_set()
 
 
 @asynccontextmanager
 async def in_background(
-    stop: asyncio.Event, *chores: Callable[[], Coroutine[Any, Any, None]]
+    stop: asyncio.Event, *routines: Callable[[], Coroutine[Any, Any, None]]
 ) -> AsyncIterator[None]:
-    """A chore that fails stops the site, rather than leave it running half blind."""
+    """A routine that fails stops the site, which must not run on without it."""
 
     def stop_on_failure(task: asyncio.Task) -> None:
         if not task.cancelled() and task.exception():
             stop.set()
 
-    tasks = [asyncio.create_task(chore()) for chore in chores]
+    tasks = [asyncio.create_task(routine()) for routine in routines]
     for task in tasks:
         task.add_done_callback(stop_on_failure)
     try:

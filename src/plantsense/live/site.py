@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from plantsense.errors import PlantsenseError, unknown_name
-from plantsense.live.settings import MqttSettings, NetworkLink, ReplaySettings, SiteSettings
-from plantsense.live.times import span
+from plantsense.io.options import ReadOptions
+from plantsense.live.links.network import NetworkSettings
+from plantsense.live.settings import SiteSettings
+from plantsense.live.timestamps import span
 from plantsense.settings import load_settings
 
 _HINTS = {
@@ -40,17 +43,22 @@ class Site:
         usual = min(max(self.settings.cycle / 2, timedelta(seconds=0.5)), timedelta(seconds=5))
         return self.settings.deadline or usual
 
-    @property
+    @cached_property
     def is_replay(self) -> bool:
-        return any(isinstance(link, ReplaySettings) for link in self.settings.links.values())
+        return any(link.is_replay for link in self.settings.links.values())
+
+    def reading_options(self, table: dict[str, Any]) -> dict[str, Any]:
+        """A file's local times are the site's, unless its `reading` table says otherwise."""
+        return {**ReadOptions(timezone=self.settings.timezone), **table}
 
     def link_of(self, tag: str) -> str:
         """The link that lists a tag, or else the one that takes all other tags."""
-        links = self.settings.links
-        for name, link in links.items():
-            if isinstance(link, ReplaySettings) or tag in link.tags:
+        if self.is_replay:
+            return next(iter(self.settings.links))
+        for name, network in self.network_links.items():
+            if tag in network.tags:
                 return name
-        for name, network in self._network_links().items():
+        for name, network in self.network_links.items():
             if network.other_tags:
                 return name
         raise PlantsenseError(
@@ -63,14 +71,14 @@ class Site:
 
     def lab_link(self, model: str) -> str:
         lab = self.settings.models[model].lab
-        brokers = [n for n, link in self.settings.links.items() if isinstance(link, MqttSettings)]
+        brokers = [n for n, link in self.settings.links.items() if link.has_topics]
         if not brokers:
             raise PlantsenseError(f"models.{model}.lab.topic needs an MQTT link.")
         return _choose(lab.link if lab else None, brokers, f"models.{model}.lab.link")
 
     def destinations(self) -> Iterator[tuple[str, str, str]]:
         """All that may be written: the link, the address, and what goes there."""
-        for name, link in self._network_links().items():
+        for name, link in self.network_links.items():
             if link.heartbeat:
                 yield name, link.heartbeat, "heartbeat"
         for name, model in self.settings.models.items():
@@ -79,24 +87,25 @@ class Site:
 
     def writes_to(self, tag: str) -> str | None:
         """What is written to the place that a tag is read from, if anything is."""
-        link = self._network_links()[name := self.link_of(tag)]
+        link = self.network_links[name := self.link_of(tag)]
         return dict(self._written_places()).get((name, link.in_full(link.address(tag))))
 
     def _written_places(self) -> list[tuple[tuple[str, str], str]]:
-        links = self._network_links()
+        links = self.network_links
         return [
             ((name, links[name].in_full(address)), what)
             for name, address, what in self.destinations()
             if name in links
         ]
 
-    def _network_links(self) -> dict[str, NetworkLink]:
-        return {n: k for n, k in self.settings.links.items() if isinstance(k, NetworkLink)}
+    @cached_property
+    def network_links(self) -> dict[str, NetworkSettings]:
+        return {n: k for n, k in self.settings.links.items() if isinstance(k, NetworkSettings)}
 
     def _check(self) -> None:
         if self.is_replay and (len(self.settings.links) > 1 or not self.settings.read_only):
             raise PlantsenseError("A replay must be the site's only link, and read_only.")
-        links = self._network_links().values()
+        links = self.network_links.values()
         if sum(link.other_tags is not None for link in links) > 1:
             raise PlantsenseError("Only one link may have other_tags.")
         if tag := _repeated([tag for link in links for tag in link.tags]):
@@ -105,6 +114,15 @@ class Site:
             raise PlantsenseError(f"Two outputs are written to {twice[1]!r}.")
         if name := _repeated([name.casefold() for name in self.settings.models]):
             raise PlantsenseError(f"Two models are named {name!r}, apart from case.")
+
+
+class _WithoutLinks(SiteSettings):
+    links: Any = None
+
+
+def load_site_without_links(path: Path) -> Site:
+    """Enough to read the journal, on a machine that lacks the libraries of the links."""
+    return Site(path, load_settings(path, _WithoutLinks, _HINTS))
 
 
 def load_site(path: Path) -> Site:

@@ -4,73 +4,73 @@ import asyncio
 from time import monotonic
 
 from plantsense.errors import PlantsenseError
-from plantsense.live.plan import Plan
+from plantsense.live.deployment import Deployment
+from plantsense.live.instance import ModelInstance
+from plantsense.live.model_config import ModelConfig
 from plantsense.live.runner import Runner
-from plantsense.live.station import Station
 from plantsense.live.watching import POLL_SECONDS, FileWatch
-from plantsense.live.worker import Worker
 from plantsense.modelfile.archive import read_bytes
 
-TAG_PATIENCE = 60.0  # seconds for a tag that only the new model needs to give a reading
+TAG_TIMEOUT = 60.0  # seconds for a tag that only the new model needs to give a reading
 _SLICE = 0.005  # seconds of warming, after which a cycle may have its turn
 
 
 async def watch_models(runner: Runner) -> None:
-    watches = [(s, FileWatch(s.plan.settings.file)) for s in runner.stations.values()]
+    watches = [(s, FileWatch(s.config.settings.file)) for s in runner.deployments.values()]
     while True:
-        for station, watch in watches:
-            if watch.has_changed() and not await swap(runner, station):
+        for deployment, watch in watches:
+            if watch.has_changed() and not await swap(runner, deployment):
                 watch.forget()  # On Windows, whatever copies or scans a file may have it locked.
         await asyncio.sleep(POLL_SECONDS)
 
 
-async def swap(runner: Runner, station: Station) -> bool:
+async def swap(runner: Runner, deployment: Deployment) -> bool:
     """The old model runs until the new one is warm, and goes on if anything is wrong.
 
     Returns whether the file could be read.
     """
     file = None
     try:
-        file = await asyncio.to_thread(read_bytes, station.plan.settings.file)
-        if file != station.plan.file:
-            plan = await asyncio.to_thread(Plan.load, runner.site, station.name, file)
-            if plan.fingerprint != station.plan.fingerprint:
-                await _replace(runner, station, plan)
-        station.notice("file")
+        file = await asyncio.to_thread(read_bytes, deployment.config.settings.file)
+        if file != deployment.config.file:
+            config = await asyncio.to_thread(ModelConfig.load, runner.site, deployment.name, file)
+            if config.fingerprint != deployment.config.fingerprint:
+                await _replace(runner, deployment, config)
+        deployment.notice("file")
     except Exception as fault:  # Whatever is in the file, the old model goes on.
-        station.notice("file", f"{fault} The earlier model goes on.")
+        deployment.notice("file", f"{fault} The earlier model goes on.")
     return file is not None
 
 
-async def _replace(runner: Runner, station: Station, plan: Plan) -> None:
-    if plan.purpose != station.plan.purpose:
+async def _replace(runner: Runner, deployment: Deployment, config: ModelConfig) -> None:
+    if config.purpose != deployment.config.purpose:
         raise PlantsenseError(
-            f"{plan.settings.file} now has another job, target or loop, which takes a restart."
+            f"{config.settings.file} now has another job, target or loop, which takes a restart."
         )
-    if plan.failed_test and not station.plan.failed_test:
-        raise PlantsenseError(plan.failed_test)
+    if config.failed_test and not deployment.config.failed_test:
+        raise PlantsenseError(config.failed_test)
     try:
-        await _await_readings(runner, plan, set(plan.tags) - set(station.plan.tags))
-        worker, rested = Worker.new(plan, runner.now()), monotonic()
-        for _ in worker.warm(runner.journal):
+        await _await_readings(runner, config, set(config.tags) - set(deployment.config.tags))
+        instance, rested = ModelInstance.new(config, runner.now()), monotonic()
+        for _ in instance.warm(runner.journal):
             if monotonic() - rested > _SLICE:
                 await asyncio.sleep(_SLICE)
                 rested = monotonic()
-        worker.time = max(worker.time, station.worker.time)
-        station.install(worker)
+        instance.time = max(instance.time, deployment.instance.time)
+        deployment.install(instance)
         runner.journal.commit()
     finally:
         runner.watch()
 
 
-async def _await_readings(runner: Runner, plan: Plan, tags: set[str]) -> None:
-    runner.watch(plan.tags)
-    end = monotonic() + TAG_PATIENCE + 2 * runner.site.settings.cycle.total_seconds()
+async def _await_readings(runner: Runner, config: ModelConfig, tags: set[str]) -> None:
+    runner.watch(config.tags)
+    end = monotonic() + TAG_TIMEOUT + 2 * runner.site.settings.cycle.total_seconds()
     while unread := sorted(tag for tag in tags if runner.values.get(tag) is None):
         if monotonic() > end:
             raise PlantsenseError(f"The new model needs {unread[0]}, which gives no good reading.")
         await asyncio.sleep(POLL_SECONDS / 5)
     # Warming takes the first row of each period, and the last of those must have the new tags.
-    every, since = plan.period or 1, runner.time
+    every, since = config.period or 1, runner.time
     while tags and runner.time // every == since // every:
         await asyncio.sleep(POLL_SECONDS / 5)

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from plantsense.live import times
+from plantsense.live import timestamps
+from plantsense.live.deployment import Deployment
 from plantsense.live.journal import Journal
-from plantsense.live.links.base import LINK_DOWN, OK, Link, Written
+from plantsense.live.links.base import LINK_DOWN, OK, PlantLink, Written
 from plantsense.live.site import Site
-from plantsense.live.station import Station
 
-_REFRESH = 30 * times.SECOND  # An unchanged value is written again after this long.
+_REFRESH = 30 * timestamps.SECOND  # An unchanged value is written again after this long.
 _BEATS = 100  # The count fits a node of any type.
 
 
@@ -24,60 +24,66 @@ class Write(NamedTuple):
 
 
 class Writer:
-    def __init__(self, site: Site, links: dict[str, Link], journal: Journal) -> None:
+    def __init__(self, site: Site, links: dict[str, PlantLink], journal: Journal) -> None:
         self._site, self._links, self._journal = site, links, journal
-        self._patience = site.cycle + 2 * times.span(site.deadline)
+        self._longest_delay = site.cycle + 2 * timestamps.span(site.deadline)
         self._held: dict[tuple[str, str], tuple[Written, int, int]] = {}
-        self._alone = {name for name, m in site.settings.models.items() if m.mode == "closed"}
+        self._sent_separately = {
+            name for name, m in site.settings.models.items() if m.mode == "closed"
+        }
         self._beat = 0
         self.done = self.failed = 0
 
-    async def publish(self, time: int, stations: Iterable[Station], read_at: int) -> None:
-        """Values go first, so that a status or a heartbeat never vouches for one that failed."""
-        stations = list(filter(_has_writes, stations))
+    async def publish(self, time: int, deployments: Iterable[Deployment], read_at: int) -> None:
+        """Values go first, so that a status or a heartbeat never confirms one that failed."""
+        deployments = list(filter(_has_writes, deployments))
         self._beat = (self._beat + 1) % _BEATS
-        faults = await self._send(time, read_at, self._writes(time, stations, Station.values))
-        self._release(time, stations, faults)
+        faults = await self._send(time, read_at, self._writes(time, deployments, Deployment.values))
+        self._release(time, deployments, faults)
 
-        def health(station: Station) -> dict[str, Written]:
-            return station.health(faults.get(station.name, ""), self._beat)
+        def health(deployment: Deployment) -> dict[str, Written]:
+            return deployment.health(faults.get(deployment.name, ""), self._beat)
 
         if self._journal.fault:
             return
-        writes = [*self._writes(time, stations, health), *self._link_heartbeats()]
+        writes = [*self._writes(time, deployments, health), *self._link_heartbeats()]
         faults = await self._send(time, read_at, writes) | faults
-        self._release(time, stations, faults)
-        self._alone = {s.name for s in stations if s.name in faults or s.plan.closes}
-        for station in stations:
-            station.notice("write", faults.get(station.name, ""))
+        self._release(time, deployments, faults)
+        self._sent_separately = {
+            s.name for s in deployments if s.name in faults or s.config.is_closed_loop
+        }
+        for deployment in deployments:
+            deployment.notice("write", faults.get(deployment.name, ""))
 
-    async def withdraw(self, time: int, stations: Iterable[Station]) -> None:
+    async def withdraw(self, time: int, deployments: Iterable[Deployment]) -> None:
         """Mark every output bad. This alone is sent even if its record must wait for the disk."""
-        writes = self._record(time, self._writes(time, stations, Station.health), {})
+        writes = self._record(time, self._writes(time, deployments, Deployment.health), {})
         self._journal.commit()
         self._settle(time, await self._deliver(writes), {})
 
-    def _release(self, time: int, stations: list[Station], faults: dict[str, str]) -> None:
-        for station in stations:
-            if station.name in faults:
-                station.engagement.release(time, faults[station.name])
+    def _release(self, time: int, deployments: list[Deployment], faults: dict[str, str]) -> None:
+        for deployment in deployments:
+            if deployment.name in faults:
+                deployment.engagement.release(time, faults[deployment.name])
 
     def _writes(
-        self, time: int, stations: Iterable[Station], values: Callable[[Station], dict]
+        self, time: int, deployments: Iterable[Deployment], values: Callable[[Deployment], dict]
     ) -> Iterator[Write]:
-        for station in filter(_has_writes, stations):
-            plan, link = station.plan, self._site.write_link(station.name)
-            for what, value in values(station).items():
-                address = plan.settings.write.get(what)
-                if address and (what == "output" or self._is_news(time, link, address, value)):
-                    yield Write(link, address, value, station.name, plan.fingerprint)
+        for deployment in filter(_has_writes, deployments):
+            config, link = deployment.config, self._site.write_link(deployment.name)
+            for what, value in values(deployment).items():
+                address = config.settings.write.get(what)
+                if address and (
+                    what == "output" or self._needs_writing(time, link, address, value)
+                ):
+                    yield Write(link, address, value, deployment.name, config.fingerprint)
 
     def _link_heartbeats(self) -> Iterator[Write]:
-        for name, settings in self._site.settings.links.items():
-            if address := getattr(settings, "heartbeat", None):
-                yield Write(name, address, self._beat)
+        for name, settings in self._site.network_links.items():
+            if settings.heartbeat:
+                yield Write(name, settings.heartbeat, self._beat)
 
-    def _is_news(self, time: int, link: str, address: str, value: Written) -> bool:
+    def _needs_writing(self, time: int, link: str, address: str, value: Written) -> bool:
         held, when, connection = self._held.get((link, address), (None, 0, 0))
         return (
             held != value or time - when >= _REFRESH or connection != self._links[link].connections
@@ -89,7 +95,7 @@ class Writer:
         writes = self._record(time, wanted, faults)
         if not self._journal.commit():
             outcomes = dict.fromkeys(writes, "not sent: the journal could not be written")
-        elif abs(times.now() - read_at) > self._patience:
+        elif abs(timestamps.now() - read_at) > self._longest_delay:
             outcomes = dict.fromkeys(writes, "not sent: too late")
         else:
             outcomes = await self._deliver(writes)
@@ -111,7 +117,9 @@ class Writer:
         """A controller, or a model whose writes fail, has a call of its own."""
         calls: dict[tuple[str, str], list[Write]] = defaultdict(list)
         for write in writes:
-            calls[write.link, write.model if write.model in self._alone else ""].append(write)
+            calls[write.link, write.model if write.model in self._sent_separately else ""].append(
+                write
+            )
         answers = await asyncio.gather(
             *(
                 self._links[link].write({write.address: write.value for write in call})
@@ -134,5 +142,5 @@ class Writer:
                 faults.setdefault(write.model, f"cannot write {write.address}: {outcome}")
 
 
-def _has_writes(station: Station) -> bool:
-    return bool(station.plan.settings.write)
+def _has_writes(deployment: Deployment) -> bool:
+    return bool(deployment.config.settings.write)

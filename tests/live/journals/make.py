@@ -26,14 +26,14 @@ def fill(rig):
         odd = {"AI206": 9.0 + row / 99} if row >= 30 else {"TI104": "Bad Input"} if row == 5 else {}
         rig.step(models.readings(row) | odd)
         if row == 20:
-            result = labs.Result("fineness", rig.time - 5 * MINUTE, 12.5)
+            result = labs.LabResult("fineness", rig.time - 5 * MINUTE, 12.5)
             labs.accept(journal, mill, [result], labs.FORM, rig.time)
         if row == 32:
             mill.save()
             rig["unit"].save()
     journal.acknowledge("unit", rig.time, rig.time)
     key = rig.time, "plant", "out/estimate"
-    journal.add_write(key, mill.output["estimate"], "mill", mill.plan.fingerprint)
+    journal.add_write(key, mill.output["estimate"], "mill", mill.config.fingerprint)
     journal.settle_write(key, "ok")
     journal.commit()
 

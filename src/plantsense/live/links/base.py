@@ -5,11 +5,15 @@ import socket
 import struct
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from plantsense.live.site import Site
+from plantsense.runtime.outputs import STATUS_NAMES
+from plantsense.settings import SettingsTable
+
+if TYPE_CHECKING:
+    from plantsense.live.site import Site
 
 OK = "ok"
 LINK_DOWN = "the link is down"
@@ -22,19 +26,33 @@ class Reading(NamedTuple):
     stamp: int
 
 
-class Status(str):
+class StatusValue(str):
     """A status, which a numeric node takes as its `code`."""
 
     @property
     def code(self) -> int:
-        return ("good", "uncertain", "bad").index(self)
+        return STATUS_NAMES.index(self)
 
 
 Written = float | int | str
 
 
-class Link(ABC):
-    def __init__(self, site: Site, name: str) -> None:
+class LinkSettings(SettingsTable):
+    """A `[links.NAME]` table. Each kind adds its own settings, and says what it can do."""
+
+    can_close_loop: ClassVar[bool] = False  # it can tell whether a reading is current
+    has_topics: ClassVar[bool] = False  # it can bring lab results as messages
+    is_replay: ClassVar[bool] = False
+
+    kind: str
+
+
+class PlantLink(ABC):
+    """A subclass is made with the site, its name there, and its settings."""
+
+    settings_class: ClassVar[type[LinkSettings]]
+
+    def __init__(self, site: "Site", name: str) -> None:
         self.name = name
         self.deadline = site.deadline.total_seconds()
         self.destinations = {to: what for link, to, what in site.destinations() if link == name}
@@ -65,8 +83,8 @@ class Link(ABC):
         return dict.fromkeys(values, "this link cannot write")
 
     @abstractmethod
-    async def check(self) -> list[str]:
-        """Connect once, resolve every tag and destination, and list the problems."""
+    async def check(self, examples: Mapping[str, Written]) -> list[str]:
+        """Connect once and list the problems. `examples` has a value for each destination."""
 
     def _came_up(self) -> None:
         self.connections += 1

@@ -8,37 +8,69 @@ import socket
 import ssl
 import sys
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from time import monotonic
-from typing import Any
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
+from pydantic import Field, model_validator
 
 from plantsense.errors import PlantsenseError
-from plantsense.live import times
+from plantsense.live import timestamps
 from plantsense.live.links.base import (
     LAST_RETRY,
     LINK_DOWN,
     OK,
-    Link,
+    PlantLink,
     Reading,
     Written,
     discard_on_close,
 )
-from plantsense.live.links.mqtt_messages import Item, parse_many, parse_one
-from plantsense.live.settings import MqttSettings, secret
+from plantsense.live.links.mqtt_messages import TagValue, parse_many, parse_one
+from plantsense.live.links.network import NetworkSettings
+from plantsense.live.security import secret
 from plantsense.live.site import Site
+from plantsense.settings import Duration, File, Text
 
 log = logging.getLogger(__name__)
 _KEEP_ALIVE = 5
 _CHECK_SECONDS = 10.0
-_REORDERING = 10 * times.SECOND  # An older stamp that comes later than this is a clock set back.
+_REORDERING = (
+    10 * timestamps.SECOND
+)  # An older stamp that comes later than this is a clock set back.
 
 
-class MqttLink(Link):
+class MqttSettings(NetworkSettings):
+    has_topics = True
+
+    json_topics: list[Text] = Field(default_factory=list)
+    ca_certificate: File | None = None
+    client_id: Text | None = None
+    silence: Duration = timedelta(minutes=3)
+
+    @property
+    def uses_tls(self) -> bool:
+        return urlsplit(self.url).scheme == "mqtts"
+
+    @model_validator(mode="after")
+    def _check_security(self) -> Self:
+        self._check_url("mqtts", "mqtt")
+        if not self.uses_tls and (self.ca_certificate or self.certificate):
+            raise ValueError("certificates need a url that starts with mqtts://")
+        if not self.uses_tls and not self.may_be_plain:
+            raise ValueError(
+                "a broker on another machine needs mqtts://; insecure = true does without TLS"
+            )
+        return self
+
+
+class MqttLink(PlantLink):
+    settings_class = MqttSettings
+
     def __init__(self, site: Site, name: str, settings: MqttSettings) -> None:
         super().__init__(site, name)
         self._settings, self._zone = settings, site.settings.timezone
@@ -56,7 +88,7 @@ class MqttLink(Link):
         self._client_id = settings.client_id or f"plantsense{digest[:12]}"
         self._client: paho.Client | None = None
         self._wanted: set[str] = set()
-        self._latest: dict[str, tuple[Item, int]] = {}  # with its time of arrival
+        self._latest: dict[str, tuple[TagValue, int]] = {}  # with its time of arrival
         self._heard: float | None = None
         self._echoes: dict[str, bytes] = {}
         self._stalled_until = 0.0
@@ -108,7 +140,7 @@ class MqttLink(Link):
         unconfirmed = "unconfirmed: the broker did not send it back"
         return dict.fromkeys(values, unconfirmed) | dict.fromkeys(echoed(), OK)
 
-    async def check(self) -> list[str]:
+    async def check(self, examples: Mapping[str, Written]) -> list[str]:
         self._lab_topics, first_problem = set(), self.problem
         async with self._connection(""):
             await _until(lambda: self.problem != first_problem, _CHECK_SECONDS)
@@ -116,7 +148,7 @@ class MqttLink(Link):
                 return [f"cannot connect: {self.problem}"]
             await _until(lambda: self._wanted <= self._latest.keys(), _CHECK_SECONDS)
             self._heard = monotonic()
-            await self.read(times.now())
+            await self.read(timestamps.now())
         address = self._settings.address
         return [f"{tag} ({address(tag)}): {cause}" for tag, cause in self.bad_tags.items()]
 
@@ -151,7 +183,7 @@ class MqttLink(Link):
             await asyncio.to_thread(client.loop_stop)
 
     def _silence(self) -> str:
-        """A retained value may be from a publisher that died long ago, so it proves no life."""
+        """A retained value may be from a publisher that died long ago, so it does not count."""
         limit = self._settings.silence.total_seconds()
         if limit and (self._heard is None or monotonic() - self._heard > limit):
             return "nothing is being published"
@@ -209,11 +241,11 @@ class MqttLink(Link):
         try:
             self._store({topic: parse_one(bytes(message.payload), self._zone)}, message)
         except ValueError:
-            self._store({topic: Item(None, None)}, message)
+            self._store({topic: TagValue(None, None)}, message)
             raise
 
-    def _store(self, items: dict[str, Item], message: paho.MQTTMessage) -> None:
-        now, wanted = times.now(), items.keys() & self._wanted
+    def _store(self, items: dict[str, TagValue], message: paho.MQTTMessage) -> None:
+        now, wanted = timestamps.now(), items.keys() & self._wanted
         for address in wanted:
             item, (held, arrival) = items[address], self._latest.get(address, (None, 0))
             overtaken = held and held.stamp and item.stamp and item.stamp < held.stamp

@@ -2,41 +2,68 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from typing import Annotated, Literal, Self
 
 from asyncua import ua
+from pydantic import Field, model_validator
 
 from plantsense.errors import PlantsenseError
-from plantsense.live import times
+from plantsense.live import timestamps
 from plantsense.live.links.base import (
     FIRST_RETRY,
     LAST_RETRY,
     LINK_DOWN,
     OK,
-    Link,
+    PlantLink,
     Reading,
-    Status,
     Written,
 )
+from plantsense.live.links.network import NetworkSettings
 from plantsense.live.links.opcua_credentials import Credentials
 from plantsense.live.links.opcua_nodes import as_reading, cast, content, parse_address
 from plantsense.live.links.opcua_polling import Poller
-from plantsense.live.links.opcua_session import Session, connected
-from plantsense.live.settings import OpcUaSettings, secret
+from plantsense.live.links.opcua_session import OpcUaSession, connected
+from plantsense.live.security import secret
 from plantsense.live.site import Site
+from plantsense.settings import File, Text
 
 # asyncua logs whole requests, and a traceback for each lost connection.
 logging.getLogger("asyncua").setLevel(logging.CRITICAL)
 _PROBE_EVERY = 1.0
 _READ_BACKS = 4  # A gateway may show the old value for a moment.
-_EXAMPLES: dict[str, Written] = {
-    "status": Status("good"), "reason": "text", "suspects": "text", "heartbeat": 1, "alarm": 1,
-    "engaged": 1,
-}  # fmt: skip
 
 
-class OpcUaLink(Link):
+class OpcUaSettings(NetworkSettings):
+    can_close_loop = True
+
+    namespace: Text | None = None
+    server_certificate: File | None = None
+    policy: Literal["Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss"] = (
+        "Basic256Sha256"
+    )
+    nodes_per_call: Annotated[int, Field(ge=1)] = 500
+
+    def in_full(self, address: str) -> str:
+        return address if address.startswith("nsu=") else f"nsu={self.namespace};{address}"
+
+    @model_validator(mode="after")
+    def _check_security(self) -> Self:
+        self._check_url("opc.tcp")
+        if not self.server_certificate and not self.may_be_plain:
+            raise ValueError(
+                "a server on another machine needs server_certificate, the file of the "
+                "certificate to trust; insecure = true does without signing and encryption"
+            )
+        if self.certificate and not self.server_certificate:
+            raise ValueError("certificate is only used together with server_certificate")
+        return self
+
+
+class OpcUaLink(PlantLink):
+    settings_class = OpcUaSettings
+
     def __init__(self, site: Site, name: str, settings: OpcUaSettings) -> None:
         super().__init__(site, name)
         self._settings = settings
@@ -45,7 +72,7 @@ class OpcUaLink(Link):
         password = secret(settings.password_env, f"links.{name}.password_env")
         self._credentials = Credentials(settings, password, site.path.parent)
         self._addresses: dict[str, str] = {}
-        self._session: Session | None = None
+        self._session: OpcUaSession | None = None
         self._poller: Poller | None = None
         self._was_lost = False
 
@@ -77,7 +104,7 @@ class OpcUaLink(Link):
         session, addresses = self._session, self._addresses
         if self._poller is None:
             self._poller = Poller(session.read, set(addresses.values()), session.read_limit)
-        answers, arrival = await self._poller.poll(self.deadline), times.now()
+        answers, arrival = await self._poller.poll(self.deadline), timestamps.now()
         readings, self.bad_tags = {}, {}
         for tag, address in addresses.items():
             answer = answers.get(address, TimeoutError())
@@ -100,14 +127,15 @@ class OpcUaLink(Link):
             return dict.fromkeys(values, f"unconfirmed: {_cause(fault)}") | outcomes
         return outcomes
 
-    async def check(self) -> list[str]:
+    async def check(self, examples: Mapping[str, Written]) -> list[str]:
         try:
             async with connected(self._settings, self._credentials) as session:
-                return await self._check_tags(session) + await self._check_destinations(session)
+                problems = await self._check_tags(session)
+                return problems + await self._check_destinations(session, examples)
         except Exception as fault:
             return [f"cannot connect: {self._explain(fault)}"]
 
-    async def _hold(self, session: Session) -> None:
+    async def _hold(self, session: OpcUaSession) -> None:
         self._session, self._poller = session, None
         self._came_up()
         try:
@@ -121,7 +149,7 @@ class OpcUaLink(Link):
             raise
 
     async def _write(
-        self, session: Session, values: dict[str, Written], outcomes: dict[str, str]
+        self, session: OpcUaSession, values: dict[str, Written], outcomes: dict[str, str]
     ) -> None:
         kinds, sent = await session.kinds(list(values)), {}
         for address, value in values.items():
@@ -145,13 +173,13 @@ class OpcUaLink(Link):
                 return
             await asyncio.sleep(self.deadline / 8)
 
-    async def _abort_if_silent(self, session: Session) -> None:
+    async def _abort_if_silent(self, session: OpcUaSession) -> None:
         """A server that answers has had the write. Otherwise it may be waiting in the network."""
         with suppress(Exception):
             return await asyncio.wait_for(session.probe(), self.deadline / 2)
         session.abort()
 
-    async def _check_tags(self, session: Session) -> list[str]:
+    async def _check_tags(self, session: OpcUaSession) -> list[str]:
         answers, problems = await session.read(list(self._addresses.values())), []
         for (tag, address), answer in zip(self._addresses.items(), answers, strict=True):
             uri, _ = parse_address(address, self._settings.namespace)
@@ -162,7 +190,9 @@ class OpcUaLink(Link):
                 problems.append(f"{tag} ({address}): {cause}")
         return list(dict.fromkeys(problems))
 
-    async def _check_destinations(self, session: Session) -> list[str]:
+    async def _check_destinations(
+        self, session: OpcUaSession, examples: Mapping[str, Written]
+    ) -> list[str]:
         addresses, problems = list(self.destinations), []
         kinds = await session.kinds(addresses)
         levels = await session.read(addresses, ua.AttributeIds.UserAccessLevel)
@@ -172,7 +202,7 @@ class OpcUaLink(Link):
                     raise PlantsenseError("there is no such node")
                 if not (content(level) or 0) & ua.AccessLevel.CurrentWrite.mask:
                     raise PlantsenseError("this user may not write to it")
-                cast(_EXAMPLES.get(what, 0.5), kinds[address])
+                cast(examples[address], kinds[address])
             except PlantsenseError as fault:
                 problems.append(f"{what} ({address}): {fault}")
         return problems

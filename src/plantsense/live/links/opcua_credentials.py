@@ -3,7 +3,7 @@
 import socket
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from asyncua import Client
 from asyncua.crypto import cert_gen, security_policies, uacrypto
@@ -12,7 +12,9 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from plantsense.errors import PlantsenseError
 from plantsense.files import replacing
-from plantsense.live.settings import OpcUaSettings
+
+if TYPE_CHECKING:
+    from plantsense.live.links.opcua import OpcUaSettings
 
 _CERTIFICATE_DAYS = 20 * 365  # A new one would have to be trusted by hand again.
 
@@ -20,7 +22,7 @@ _CERTIFICATE_DAYS = 20 * 365  # A new one would have to be trusted by hand again
 class Credentials:
     """Read when the link is made, so that a wrong file stops the start and not a reconnect."""
 
-    def __init__(self, settings: OpcUaSettings, password: str | None, folder: Path) -> None:
+    def __init__(self, settings: "OpcUaSettings", password: str | None, folder: Path) -> None:
         self._settings, self._password = settings, password
         self.own_certificate = settings.certificate or folder / "plantsense-client.der"
         if settings.server_certificate is None:

@@ -7,7 +7,7 @@ from typing import Any
 from asyncua import ua
 
 from plantsense.errors import PlantsenseError
-from plantsense.live.links.base import Reading, Status, Written, as_value
+from plantsense.live.links.base import Reading, StatusValue, Written, as_value
 from plantsense.times import to_micros
 
 Kind = ua.VariantType
@@ -65,7 +65,7 @@ def cast(value: Written, kind: ua.VariantType) -> ua.Variant:
     if kind == Kind.Boolean and isinstance(value, int):
         return ua.Variant(bool(value % 2), kind)  # so that a counting heartbeat toggles
     try:
-        number = value.code if isinstance(value, Status) else float(value)
+        number = value.code if isinstance(value, StatusValue) else float(value)
         layout = _FORMATS[kind]
         packed = struct.pack(layout, number if layout[1] in "fd" else round(number))
     except (KeyError, ValueError, OverflowError, struct.error):

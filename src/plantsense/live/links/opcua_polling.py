@@ -8,11 +8,11 @@ from typing import Any
 from plantsense.live.links.opcua_session import chunks
 
 _FEW_SLOW_GROUPS, _MOST_SLOW_GROUPS = 16, 64
-_CALM_CYCLES = 100  # after which the groups are joined up again
+_CYCLES_BEFORE_REJOINING = 100  # after which the groups are joined up again
 
 
 @dataclass(eq=False)
-class _Group:
+class _NodeGroup:
     addresses: Sequence[str]
     slow: bool = False
     call: asyncio.Future | None = None
@@ -29,8 +29,8 @@ class Poller:
         self, read: Callable[[Sequence[str]], Awaitable[list]], addresses: set[str], size: int
     ) -> None:
         self._read, self._whole = read, chunks(sorted(addresses), size)
-        self._groups = [_Group(part) for part in self._whole]
-        self._calm = 0
+        self._groups = [_NodeGroup(part) for part in self._whole]
+        self._fast_cycles = 0
 
     async def poll(self, deadline: float) -> dict[str, Any]:
         """The answer, or the exception, for each address that had one in time."""
@@ -47,7 +47,7 @@ class Poller:
         self._regroup()
         return answers
 
-    def _ask(self, group: _Group, deadline: float) -> asyncio.Future:
+    def _ask(self, group: _NodeGroup, deadline: float) -> asyncio.Future:
         clock = asyncio.get_running_loop().time
         began = clock()
 
@@ -61,14 +61,14 @@ class Poller:
 
     def _regroup(self) -> None:
         slow = sum(group.slow for group in self._groups)
-        self._calm = 0 if slow else self._calm + 1
-        if self._calm == _CALM_CYCLES:
-            self._groups = [_Group(part) for part in self._whole]
+        self._fast_cycles = 0 if slow else self._fast_cycles + 1
+        if self._fast_cycles == _CYCLES_BEFORE_REJOINING:
+            self._groups = [_NodeGroup(part) for part in self._whole]
         elif 0 < slow < _MOST_SLOW_GROUPS:
             places = range(len(self._groups))
             self._groups = [part for place in places for part in self._parts(place, slow)]
 
-    def _parts(self, place: int, slow: int) -> list[_Group]:
+    def _parts(self, place: int, slow: int) -> list[_NodeGroup]:
         """Among many slow groups, only those at the edge of a dead device may hold live nodes."""
         group, around = self._groups[place], self._groups[max(place - 1, 0) : place + 2]
         inside = slow >= _FEW_SLOW_GROUPS and all(other.slow for other in around)
@@ -76,4 +76,6 @@ class Poller:
             return [group]
         if group.call:
             group.call.cancel()
-        return [_Group(part) for part in chunks(group.addresses, (len(group.addresses) + 1) // 2)]
+        return [
+            _NodeGroup(part) for part in chunks(group.addresses, (len(group.addresses) + 1) // 2)
+        ]

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from asyncua import Client, ua
 from asyncua.common.ua_utils import data_type_to_variant_type
@@ -11,14 +11,16 @@ from asyncua.common.ua_utils import data_type_to_variant_type
 from plantsense.live.links.base import discard_on_close
 from plantsense.live.links.opcua_credentials import Credentials
 from plantsense.live.links.opcua_nodes import content, parse_address
-from plantsense.live.settings import OpcUaSettings
 
-PATIENCE = 5.0  # seconds without an answer after which a connection counts as lost
+if TYPE_CHECKING:
+    from plantsense.live.links.opcua import OpcUaSettings
+
+TIMEOUT = 5.0  # seconds without an answer after which a connection counts as lost
 _IDS: Any = ua.ObjectIds
 
 
-class Session:
-    def __init__(self, client: Client, settings: OpcUaSettings) -> None:
+class OpcUaSession:
+    def __init__(self, client: Client, settings: "OpcUaSettings") -> None:
         self._client, self._settings = client, settings
         self.namespaces: list[str] = []
         self.read_limit = self.write_limit = settings.nodes_per_call
@@ -111,11 +113,13 @@ class Session:
 
 
 @asynccontextmanager
-async def connected(settings: OpcUaSettings, credentials: Credentials) -> AsyncIterator[Session]:
-    client = Client(settings.url, timeout=PATIENCE, watchdog_intervall=PATIENCE)
+async def connected(
+    settings: "OpcUaSettings", credentials: Credentials
+) -> AsyncIterator[OpcUaSession]:
+    client = Client(settings.url, timeout=TIMEOUT, watchdog_intervall=TIMEOUT)
     client.name = client.description = "plantsense"
     client.session_timeout = 30_000  # A PLC has few sessions, and a lost one must not linger.
-    session = Session(client, settings)
+    session = OpcUaSession(client, settings)
     try:
         await credentials.apply(client)
         await client.connect()

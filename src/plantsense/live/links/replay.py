@@ -1,27 +1,38 @@
 """An export played back as if it were the plant."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from plantsense.data.grid import is_regular, on_grid
 from plantsense.data.table import micros
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.io.reading import read
-from plantsense.live.links.base import Link, Reading, as_value
-from plantsense.live.settings import ReplaySettings
+from plantsense.live.links.base import LinkSettings, PlantLink, Reading, Written, as_value
 from plantsense.live.site import Site
-from plantsense.live.times import SECOND
+from plantsense.live.timestamps import SECOND
 from plantsense.runtime.frames import require_times
+from plantsense.settings import File, ReadingTable
 
-_LONGEST_WAIT = 10  # usual steps; a gap in the export is not sat through
+_LONGEST_WAIT = 10  # usual steps; a gap in the export is cut short
 
 
-class ReplayLink(Link):
+class ReplaySettings(LinkSettings):
+    is_replay = True
+
+    files: Annotated[list[File], Field(min_length=1)]
+    speed: Annotated[float, Field(ge=0.001)] = 1.0
+    reading: ReadingTable
+
+
+class ReplayLink(PlantLink):
+    settings_class = ReplaySettings
+
     def __init__(self, site: Site, name: str, settings: ReplaySettings) -> None:
         super().__init__(site, name)
-        options = settings.reading.model_dump()
-        table = read(*settings.files, timezone=site.settings.timezone, **options)
+        table = read(*settings.files, **site.reading_options(settings.reading))
         require_times(table)
         self._table = table if is_regular(table) else on_grid(table)
         self._times = micros(self._table["time"])
@@ -55,5 +66,5 @@ class ReplayLink(Link):
         self.bad_tags = {tag: "no good reading" for tag, value in values.items() if value is None}
         return {tag: Reading(value, time) for tag, value in values.items() if value is not None}
 
-    async def check(self) -> list[str]:
+    async def check(self, examples: Mapping[str, Written]) -> list[str]:
         return []

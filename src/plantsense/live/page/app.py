@@ -13,13 +13,13 @@ from plantsense.durations import parse_duration
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.live import labs
 from plantsense.live.database import JournalError
+from plantsense.live.deployment import Deployment
 from plantsense.live.links.mqtt_messages import parse_json
-from plantsense.live.page import guard, metrics, status, trends
+from plantsense.live.page import access, metrics, status, trends
 from plantsense.live.runner import Runner
-from plantsense.live.station import Station
-from plantsense.live.times import DAY, span
+from plantsense.live.timestamps import DAY, span
 
-LONGEST_SHELF = DAY
+LONGEST_SHELVING = DAY
 _FILES = {
     "/": ("index.html", "text/html"),
     "/page.css": ("page.css", "text/css"),
@@ -33,7 +33,7 @@ _FILES = {
 
 def make_app(runner: Runner, token: str | None) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    _add_guards(app, token)
+    _add_access_control(app, token)
     _add_views(app, runner)
     _add_actions(app, runner)
     for path, (name, kind) in _FILES.items():
@@ -41,12 +41,14 @@ def make_app(runner: Runner, token: str | None) -> FastAPI:
     return app
 
 
-def _add_guards(app: FastAPI, token: str | None) -> None:
+def _add_access_control(app: FastAPI, token: str | None) -> None:
     @app.middleware("http")
-    async def guarded(request: Request, answer: Callable[..., Awaitable[Response]]) -> Response:
-        refused = guard.refusal(request, token, is_public=request.scope["path"] in _FILES)
+    async def check_access(
+        request: Request, answer: Callable[..., Awaitable[Response]]
+    ) -> Response:
+        refused = access.refusal(request, token, is_public=request.scope["path"] in _FILES)
         response = _error(*refused) if refused else await answer(request)
-        response.headers.update(guard.HEADERS)
+        response.headers.update(access.HEADERS)
         return response
 
     @app.exception_handler(PlantsenseError)
@@ -76,9 +78,9 @@ def _add_views(app: FastAPI, runner: Runner) -> None:
 
     @app.get("/api/models/{name}/trend")
     async def trend(name: str, over: str = "8h") -> Response:
-        plan, length = _station(runner, name).plan, span(parse_duration(over))
+        config, length = _deployment(runner, name).config, span(parse_duration(over))
         async with one_at_a_time:  # in a thread, so that a long trend delays no cycle
-            return JSONResponse(await asyncio.to_thread(trends.trend, plan, runner.now(), length))
+            return JSONResponse(await asyncio.to_thread(trends.trend, config, runner.now(), length))
 
 
 def _add_actions(app: FastAPI, runner: Runner) -> None:
@@ -86,28 +88,30 @@ def _add_actions(app: FastAPI, runner: Runner) -> None:
 
     @app.post("/api/models/{name}/lab")
     async def add_lab(name: str, request: Request) -> dict[str, bool]:
-        entry, station, now = await _body(request), _station(runner, name), runner.now()
-        labs.accept(journal, station, [labs.parse_result(entry, station, now)], labs.FORM, now)
+        entry, deployment, now = await _body(request), _deployment(runner, name), runner.now()
+        labs.accept(
+            journal, deployment, [labs.parse_result(entry, deployment, now)], labs.FORM, now
+        )
         return {"ok": True}
 
     @app.post("/api/models/{name}/acknowledge")
     async def acknowledge(name: str, request: Request) -> dict[str, bool]:
-        began, station = (await _body(request)).get("began"), _station(runner, name)
+        began, deployment = (await _body(request)).get("began"), _deployment(runner, name)
         if not isinstance(began, int) or not 0 < began < 1 << 62:
             raise PlantsenseError('Give "began", as /api/status shows it for the alarm.')
-        with journal.now_or_never():
-            journal.acknowledge(station.name, began, runner.now())
+        with journal.transaction():
+            journal.acknowledge(deployment.name, began, runner.now())
         return {"ok": True}
 
     @app.post("/api/models/{name}/shelve")
     async def shelve(name: str, request: Request) -> dict[str, bool]:
-        text, station = str((await _body(request)).get("for"))[:40], _station(runner, name)
-        if (length := span(parse_duration(text))) > LONGEST_SHELF:
+        text, deployment = str((await _body(request)).get("for"))[:40], _deployment(runner, name)
+        if (length := span(parse_duration(text))) > LONGEST_SHELVING:
             raise PlantsenseError("An alarm can be shelved for a day at most.")
-        with journal.now_or_never():
-            journal.set_mark(f"shelved {station.name}", runner.now() + length)
+        with journal.transaction():
+            journal.set_mark(f"shelved {deployment.name}", runner.now() + length)
             event = ("shelved", f"for {text}") if length else ("unshelved", "")
-            journal.add_event(runner.now(), station.name, *event)
+            journal.add_event(runner.now(), deployment.name, *event)
         return {"ok": True}
 
 
@@ -120,10 +124,10 @@ def _serving_file(name: str, kind: str) -> Callable[[], Awaitable[Response]]:
     return serve
 
 
-def _station(runner: Runner, name: str) -> Station:
-    if name not in runner.stations:
-        raise HTTPException(404, str(unknown_name("model", name[:64], runner.stations)))
-    return runner.stations[name]
+def _deployment(runner: Runner, name: str) -> Deployment:
+    if name not in runner.deployments:
+        raise HTTPException(404, str(unknown_name("model", name[:64], runner.deployments)))
+    return runner.deployments[name]
 
 
 async def _body(request: Request) -> dict[str, Any]:

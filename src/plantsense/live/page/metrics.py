@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from plantsense.live import decay
-from plantsense.live.links.base import Status
+from plantsense.live.links.base import StatusValue
 from plantsense.live.runner import Runner
-from plantsense.live.times import SECOND
+from plantsense.live.timestamps import SECOND
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
@@ -56,20 +55,30 @@ def _links(runner: Runner) -> Iterator[Metric]:
 
 
 def _models(runner: Runner) -> Iterator[Metric]:
-    stations = {(name,): station for name, station in runner.stations.items()}
-    accuracy = {name: decay.accuracy(runner.journal, s) for name, s in runner.stations.items()}
+    deployments = {(name,): deployment for name, deployment in runner.deployments.items()}
+    scores = {n: s.instance.accuracy.score(runner.journal) for n, s in runner.deployments.items()}
     for name, text, value in (
-        ("status", "0 good, 1 uncertain, 2 bad", lambda s: Status(s.output["status"]).code),
-        ("alarm", "1 while alarming", lambda s: s.alarm if s.plan.has_alarm else None),
-        ("engaged", "1 in closed loop", lambda s: s.engagement.engaged if s.plan.closes else None),
-        ("error", "Recent error against the lab", lambda s: (a := accuracy[s.name]) and a.error),
-        ("decayed", "1 once that has grown", lambda s: (a := accuracy[s.name]) and a.has_decayed),
+        ("status", "0 good, 1 uncertain, 2 bad", lambda s: StatusValue(s.output["status"]).code),
+        ("alarm", "1 while alarming", lambda s: s.alarm),
+        (
+            "engaged",
+            "1 in closed loop",
+            lambda s: s.engagement.engaged if s.config.is_closed_loop else None,
+        ),
+        ("error", "Recent error against the lab", lambda s: (a := scores[s.name]) and a.figure),
+        (
+            "decayed",
+            "1 once that has grown",
+            lambda s: (a := scores[s.name]) and a.state == "worse",
+        ),
     ):
-        yield _family(f"model_{name}", text, ["model"], {k: value(s) for k, s in stations.items()})
+        yield _family(
+            f"model_{name}", text, ["model"], {k: value(s) for k, s in deployments.items()}
+        )
     outputs = {
         (name, column): cell
-        for name, station in runner.stations.items()
-        for column, cell in station.output.items()
+        for name, deployment in runner.deployments.items()
+        for column, cell in deployment.output.items()
         if isinstance(cell, float)
     }
     yield _family("model_output", "The numeric outputs", ["model", "output"], outputs)

@@ -8,7 +8,8 @@ from contextlib import asynccontextmanager, contextmanager
 
 from plantsense.errors import PlantsenseError
 from plantsense.live.runner import Runner
-from plantsense.live.settings import PageSettings, secret
+from plantsense.live.security import secret
+from plantsense.live.settings import PageSettings
 
 log = logging.getLogger(__name__)
 _SHORTEST_TOKEN = 16

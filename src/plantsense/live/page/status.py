@@ -1,25 +1,28 @@
 """The state of a site, as plain data."""
 
+import math
 from itertools import islice
 from typing import Any
 
-from plantsense.live import decay
-from plantsense.live.links.base import Link
+from plantsense.evaluation.accuracy import PeriodScore
+from plantsense.live.deployment import Deployment
+from plantsense.live.links.base import PlantLink
 from plantsense.live.runner import Runner
-from plantsense.live.station import Station
-from plantsense.live.times import SECOND, span
+from plantsense.live.timestamps import SECOND, span
 
 _LISTED = 50
 
 
 def problems(runner: Runner) -> list[str]:
-    """What keeps the runner from its work. A bad reading or an alarm is the plant's affair."""
+    """What keeps the runner from its work. A bad reading or an alarm is not such a problem."""
     found = [runner.journal.fault or runner.stall]
     found += [f"link {k.name}: {k.problem}" for k in runner.links.values() if not k.is_up]
-    patience = 3 * (runner.site.cycle + span(runner.site.deadline))
-    if not any(found) and (not runner.cycles or runner.now() - runner.time > patience):
+    timeout = 3 * (runner.site.cycle + span(runner.site.deadline))
+    if not any(found) and (not runner.cycles or runner.now() - runner.time > timeout):
         found.append("no cycle has run lately")
-    found += [f"{s.name}: the model fails" for s in runner.stations.values() if s.worker.failures]
+    found += [
+        f"{s.name}: the model fails" for s in runner.deployments.values() if s.instance.failures
+    ]
     return [problem for problem in found if problem]
 
 
@@ -37,18 +40,18 @@ def overview(runner: Runner) -> dict[str, Any]:
         "missed": runner.missed,
         "problems": problems(runner),
         "links": [_link(runner, link) for link in runner.links.values()],
-        "models": [_model(runner, station) for station in runner.stations.values()],
+        "models": [_model(runner, deployment) for deployment in runner.deployments.values()],
         "alarms": _alarms(runner),
         "events": records("SELECT * FROM events ORDER BY time DESC, rowid DESC LIMIT 12"),
     }
 
 
-def _link(runner: Runner, link: Link) -> dict[str, Any]:
-    settings = runner.site.settings.links[link.name]
+def _link(runner: Runner, link: PlantLink) -> dict[str, Any]:
+    network = runner.site.network_links.get(link.name)
     return {
         "name": link.name,
-        "kind": settings.kind,
-        "url": getattr(settings, "url", ""),
+        "kind": runner.site.settings.links[link.name].kind,
+        "url": network.url if network else "",
         "problem": link.problem,
         "tags": len(link.tags),
         "bad": len(link.bad_tags),
@@ -58,37 +61,54 @@ def _link(runner: Runner, link: Link) -> dict[str, Any]:
     }
 
 
-def _model(runner: Runner, station: Station) -> dict[str, Any]:
-    plan, model = station.plan, station.plan.model
-    subject = getattr(model, "target", None) or getattr(model, "controlled", "")
-    shelved = runner.journal.mark(f"shelved {station.name}") or 0
-    accuracy = decay.accuracy(runner.journal, station)
+def _model(runner: Runner, deployment: Deployment) -> dict[str, Any]:
+    config, verdict = deployment.config, deployment.config.verdict
+    shelved = runner.journal.mark(f"shelved {deployment.name}") or 0
+    accuracy = deployment.instance.accuracy.score(runner.journal)
     return {
-        "name": station.name,
-        "job": plan.job,
-        "fingerprint": plan.fingerprint,
-        "subject": subject,
-        "unit": getattr(model.fitted_.evaluation, "unit", ""),
-        "output": station.output,
-        "alarm": station.alarm if plan.has_alarm else None,
+        "name": deployment.name,
+        "job": config.model.job,
+        "fingerprint": config.fingerprint,
+        "subject": config.subject,
+        "unit": config.performance.metric.unit or "",
+        "verdict": {"level": verdict.level, "headline": verdict, "reasons": verdict.reasons},
+        "columns": list(config.model.columns),
+        "output": deployment.output,
+        "alarm": deployment.alarm,
         "shelved_until": shelved if shelved > runner.now() else None,
-        "notices": [text for text in station.notices.values() if text],
-        "analyses": plan.analyses,
-        "accuracy": accuracy and accuracy._asdict() | {"decayed": accuracy.has_decayed},
-        "loop": _loop(runner, station) if plan.job == "controller" else None,
+        "notices": [text for text in deployment.notices.values() if text],
+        "analyses": config.analyses,
+        "accuracy": accuracy and _accuracy(accuracy),
+        "loop": _loop(runner, deployment) if config.has_loop else None,
     }
 
 
-def _loop(runner: Runner, station: Station) -> dict[str, Any]:
-    plan, engagement = station.plan, station.engagement
-    setpoint = runner.values.get(plan.setpoint) if isinstance(plan.setpoint, str) else plan.setpoint
+def _accuracy(score: PeriodScore) -> dict[str, Any]:
     return {
-        "state": "engaged" if engagement.engaged else "disengaged" if plan.closes else "shadow",
-        "note": engagement.note if plan.closes else "computing without moving the valve",
-        "measured": runner.values.get(plan.model.controlled),
+        "results": score.count,
+        "error": score.figure,
+        "expected": score.expected if math.isfinite(score.expected) else None,
+        "state": score.state,
+        "decayed": score.state == "worse",
+    }
+
+
+def _loop(runner: Runner, deployment: Deployment) -> dict[str, Any]:
+    config, engagement = deployment.config, deployment.engagement
+    setpoint = (
+        runner.values.get(config.setpoint) if isinstance(config.setpoint, str) else config.setpoint
+    )
+    return {
+        "state": "engaged"
+        if engagement.engaged
+        else "disengaged"
+        if config.is_closed_loop
+        else "shadow",
+        "note": engagement.note if config.is_closed_loop else "computing without moving the valve",
+        "measured": runner.values.get(config.loop.controlled),
         "setpoint": setpoint,
-        "valve": plan.model.manipulated,
-        "applied": runner.values.get(plan.model.manipulated),
+        "valve": config.loop.manipulated,
+        "applied": runner.values.get(config.loop.manipulated),
     }
 
 
@@ -97,6 +117,6 @@ def _alarms(runner: Runner) -> list[dict[str, Any]]:
     episodes = runner.journal.records(
         "SELECT * FROM episodes WHERE ended IS NULL OR acknowledged IS NULL "
         "ORDER BY ended IS NOT NULL, began DESC LIMIT ?",
-        len(runner.stations) + _LISTED,
+        len(runner.deployments) + _LISTED,
     )
-    return [episode for episode in episodes if episode["model"] in runner.stations]
+    return [episode for episode in episodes if episode["model"] in runner.deployments]

@@ -1,11 +1,11 @@
-// One card for each model. A job differs in its headline and its charts.
+// One card for each model. Its first output column decides the headline and the charts.
 
 import { laneChart, lineChart } from "./chart.js";
 import { ask, el, modelPath, number, pill, shortStamp, show } from "./dom.js";
 
 const HEIGHT = 190;
-const JOBS = {
-  sensor: {
+const VIEWS = {
+  estimate: {
     headline: ({ output, unit, subject }) => [
       number(output.estimate), unit,
       output.estimate === null ? subject : `${subject}, 90% within ${number(output.lower)} to ${number(output.upper)}`,
@@ -16,21 +16,18 @@ const JOBS = {
       { rows: trend.lab, name: "Lab", kind: "dots", key: "value" },
     ], { width, height: HEIGHT })],
   },
-  monitor: {
-    headline: ({ output }) => [
-      number(output.score, 3), "",
-      output.alarm && output.suspects ? `score; look at ${suspects(output.suspects)}` : "score, where 1 is the limit",
-    ],
+  score: {
+    headline: ({ output }) => [number(output.score, 3), "", "score, where 1 is the limit"],
     charts: (trend, outputs, width) =>
       [lineChart(trend, [{ ...outputs, name: "Score", kind: "main", key: "score" }], { width, height: HEIGHT, limit: 1 })],
   },
-  classifier: {
+  label: {
     headline: ({ output }) =>
       [output.label ?? "–", "", !output.confidence ? "" : `confidence ${Math.floor(100 * output.confidence)}%`],
     charts: (trend, outputs, width) =>
       [laneChart(trend, { ...outputs, name: "Label", kind: "lanes", key: "label" }, { width, height: HEIGHT })],
   },
-  controller: {
+  output: {
     headline: ({ output, unit, subject, loop }) => [
       number(loop.measured), unit,
       `${subject}, set point ${number(loop.setpoint)}; ${loop.state === "engaged" ? "moving" : "would move"} ${loop.valve} to ${number(output.output)}`,
@@ -51,7 +48,15 @@ const JOBS = {
   },
 };
 
-export const suspects = (text) => text.split(";").join(", ");
+// For a column that has no view of its own.
+const plainView = (key) => ({
+  headline: ({ output, unit }) => [number(output[key]), unit, key],
+  charts: (trend, outputs, width) => [lineChart(trend, [{ ...outputs, name: key, kind: "main", key }], { width, height: HEIGHT })],
+});
+const viewOf = ({ columns: [first] }) => VIEWS[first] ?? plainView(first);
+const TONES = { good: "plain", doubtful: "uncertain", bad: "bad" };
+
+export const listed = (text) => text.split(";").join(", ");
 
 function badges(model, now) {
   const { status } = model.output, state = model.loop?.state;
@@ -63,14 +68,21 @@ function badges(model, now) {
   ];
 }
 
-function remarks({ output, accuracy, notices, loop }) {
+function remarks({ output, columns, verdict, accuracy, notices, loop }) {
   const remark = (text, tone) => text && el("p", { class: `remark ${tone}` }, text);
   const errors = accuracy && `RMSE ${number(accuracy.error, 2)} on the last ${accuracy.results} lab results, ${number(accuracy.expected, 2)} when fitted`;
+  const decay = {
+    worse: `Accuracy has decayed: ${errors}. Fit it again on newer data.`,
+    "maybe worse": `Accuracy may have decayed: ${errors}. This could still be chance.`,
+  }[accuracy?.state];
+  const texts = columns.slice(1).filter((name) => output[name] && typeof output[name] === "string");
   return [
+    texts.map((name) => remark(`${name}: ${listed(output[name])}`, "plain")),
     remark(output.reason, output.status),
     loop && remark(loop.note, "plain"),
-    accuracy?.decayed ? remark(`Accuracy has decayed: ${errors}. Fit it again on newer data.`, "uncertain") : remark(errors, "plain"),
-    notices.map((text) => remark(text, "uncertain")),
+    decay ? remark(decay, "uncertain") : remark(errors, "plain"),
+    remark([`Test at the fit: ${verdict.level}.`, verdict.headline, ...verdict.reasons].join(" "), TONES[verdict.level]),
+    notices.filter((text) => !text.endsWith(verdict.headline)).map((text) => remark(text, "uncertain")),
   ].flat();
 }
 
@@ -91,7 +103,7 @@ export class Card {
 
   update(model, now) {
     this.model = model;
-    const [value, unit, caption] = JOBS[model.job].headline(model);
+    const [value, unit, caption] = viewOf(model).headline(model);
     this.title.title = `Model ${model.fingerprint.slice(0, 12)}`;
     show(this.badges, badges(model, now));
     show(this.headline, el("strong", {}, value, unit && el("small", {}, unit)), el("span", { class: "muted" }, caption));
@@ -110,7 +122,7 @@ export class Card {
     // An output that holds still is journalled once a minute.
     const outputs = { rows: trend.outputs, gap: 2.5 * Math.max(trend.every, 60e6) };
     const width = this.charts.clientWidth;
-    if (width) this.charts.replaceChildren(...JOBS[this.model.job].charts(trend, outputs, width, this.model));
+    if (width) this.charts.replaceChildren(...viewOf(this.model).charts(trend, outputs, width, this.model));
   }
 
   labForm({ name, analyses }) {

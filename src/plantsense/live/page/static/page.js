@@ -1,6 +1,6 @@
 // Asks for the site's state every second, and for the trends of the cards that are in view.
 
-import { Card, suspects } from "./cards.js";
+import { Card, listed } from "./cards.js";
 import { ask, byId, el, modelPath, pill, setZone, shortStamp, show, stamp } from "./dom.js";
 
 const STATUS_EVERY = 1000, TREND_EVERY = 5000;
@@ -12,11 +12,11 @@ const showProblems = (texts) => show(byId("problems"), texts.map((text) => el("p
 
 function showHeader(site) {
   const alarms = site.models.filter((model) => model.alarm && !model.shelved_until).length;
-  const doubted = ["uncertain", "bad"].map((status) => [site.models.filter((m) => m.output.status === status).length, status]);
+  const notGood = ["uncertain", "bad"].map((status) => [site.models.filter((m) => m.output.status === status).length, status]);
   document.title = `${alarms ? `(${alarms}) ` : ""}${site.name} · plantsense`;
   show(byId("name"), site.name);
   show(byId("mode"), pill(site.mode, site.mode === "writing" ? "accent" : ""));
-  const parts = [count(site.models.length, "model"), ...doubted.filter(([n]) => n).map((pair) => pair.join(" "))];
+  const parts = [count(site.models.length, "model"), ...notGood.filter(([n]) => n).map((pair) => pair.join(" "))];
   show(byId("summary"), [...parts, ...(alarms ? [`${alarms} in alarm`] : [])].join(" · "));
   show(byId("clock"), stamp(site.now), el("span", { class: "muted" }, site.timezone));
 }
@@ -32,14 +32,14 @@ function alarmRow({ model, began, ended, detail, acknowledged }, now) {
   return el(
     "div", { class: "alarm" },
     ended ? pill("cleared") : pill("alarm", acknowledged ? "bad" : "bad solid"),
-    el("p", {}, el("b", {}, model), ` ${suspects(detail)} `, el("span", { class: "muted" }, when)),
+    el("p", {}, el("b", {}, model), ` ${listed(detail)} `, el("span", { class: "muted" }, when)),
     acknowledged ? el("span", { class: "muted" }, "acknowledged") : action("Acknowledge", model, "acknowledge", { began }),
     action("Shelve 1 h", model, "shelve", { for: "1h" }),
     action("Shelve 8 h", model, "shelve", { for: "8h" }),
   );
 }
 
-function shelfRow({ name, shelved_until }, now) {
+function shelvedRow({ name, shelved_until }, now) {
   const until = el("span", { class: "muted" }, ` until ${shortStamp(shelved_until, now)}`);
   return el("div", { class: "alarm" }, pill("shelved"), el("p", {}, el("b", {}, name), until), action("Unshelve", name, "shelve", { for: "0" }));
 }
@@ -48,7 +48,7 @@ function showAlarms({ alarms, models, now }) {
   const shelved = models.filter((model) => model.shelved_until);
   const shown = alarms.filter((alarm) => !shelved.some(({ name }) => name === alarm.model));
   byId("alarms").hidden = !shown.length && !shelved.length;
-  show(byId("alarms"), shown.map((alarm) => alarmRow(alarm, now)), shelved.map((model) => shelfRow(model, now)));
+  show(byId("alarms"), shown.map((alarm) => alarmRow(alarm, now)), shelved.map((model) => shelvedRow(model, now)));
 }
 
 function linkBlock(link) {

@@ -7,10 +7,11 @@ from datetime import datetime
 from typing import Any
 
 from plantsense.errors import PlantsenseError
-from plantsense.live.history import NEVER, Checkpoint, History, Installed, Values
-from plantsense.live.plan import Plan
-from plantsense.live.times import DAY, as_utc, offset_at
-from plantsense.times import from_micros
+from plantsense.live.decay import LabAccuracy
+from plantsense.live.journal_reader import Checkpoint, InstalledModel, JournalReader, Values
+from plantsense.live.model_config import ModelConfig
+from plantsense.live.timestamps import DAY, offset_at
+from plantsense.times import NEVER, from_micros
 
 log = logging.getLogger(__name__)
 Output = dict[str, Any]
@@ -18,31 +19,34 @@ _FAILURES_BEFORE_A_FRESH_START = 10
 _WARM_PERIODS, _MOST_WARM_PERIODS = 500, 20_000
 
 
-class Worker:
-    def __init__(self, plan: Plan, installed: Installed, checkpoint: Checkpoint | None) -> None:
-        self.plan, self.since, self._offset = plan, installed.since, installed.clock_offset
-        self.stream = plan.model.start(checkpoint.state if checkpoint else None)
+class ModelInstance:
+    def __init__(
+        self, config: ModelConfig, installed: InstalledModel, checkpoint: Checkpoint | None
+    ) -> None:
+        self.config, self.since, self._offset = config, installed.since, installed.clock_offset
+        self.stream = config.model.start(checkpoint.state if checkpoint else None)
         self.time, self._lab_id = checkpoint[:2] if checkpoint else (NEVER, 0)
         self.saved_at, self.unsaved_steps = self.time, 0
-        self.output = self.refusal("starting")
+        self.output = self.bad_output("starting")
         self.failures = 0
+        self.accuracy = LabAccuracy(config, self.since)
 
     @classmethod
-    def new(cls, plan: Plan, now: int) -> "Worker":
+    def new(cls, config: ModelConfig, now: int) -> "ModelInstance":
         """A model that knows only local times keeps today's offset, so no hour comes twice."""
-        zoned = plan.model.fitted_.preprocessor.zone is not None
-        offset = None if zoned else offset_at(now, plan.site.settings.timezone)
-        return cls(plan, Installed(plan.fingerprint, now, offset, plan.file), None)
+        zoned = config.model.fitted_.preprocessor.zone is not None
+        offset = None if zoned else offset_at(now, config.site.settings.timezone)
+        return cls(config, InstalledModel(config.fingerprint, now, offset, config.file), None)
 
     @property
-    def installed(self) -> Installed:
-        return Installed(self.plan.fingerprint, self.since, self._offset, self.plan.file)
+    def installed(self) -> InstalledModel:
+        return InstalledModel(self.config.fingerprint, self.since, self._offset, self.config.file)
 
     def is_due(self, time: int) -> bool:
-        return time // self.plan.every > self.time // self.plan.every
+        return time // self.config.every > self.time // self.config.every
 
     def step(self, time: int, values: Values, take_over: bool = False) -> Output:
-        """A model that fails gives a bad row, and troubles no other."""
+        """A model that fails gives a bad row, and does not affect the others."""
         self.time, self.unsaved_steps = time, self.unsaved_steps + 1
         try:
             if take_over:
@@ -54,14 +58,14 @@ class Worker:
         return self.output
 
     def setpoint(self, values: Values) -> float | None:
-        if not isinstance(source := self.plan.setpoint, str):
+        if not isinstance(source := self.config.setpoint, str):
             return source
         return value if isinstance(value := values.get(source), float) else math.nan
 
-    def take_lab(self, history: History, since: int = NEVER) -> None:
+    def take_lab(self, reader: JournalReader, since: int = NEVER) -> None:
         """Hand the stream the journal's new results. Each waits there until it was reported."""
-        analyses = self.plan.analyses
-        for result in history.lab_results(self.plan.name, self._lab_id) if analyses else ():
+        analyses = self.config.analyses
+        for result in reader.lab_results(self.config.name, self._lab_id) if analyses else ():
             self._lab_id = result.id
             if result.sampled < since or result.analysis not in analyses:
                 continue
@@ -70,32 +74,32 @@ class Worker:
             try:
                 self.stream.add_lab(sampled, result.value, reported, analysis=analysis)
             except PlantsenseError as fault:
-                log.warning("%s: %s", self.plan.name, fault)
+                log.warning("%s: %s", self.config.name, fault)
 
-    def resume(self, history: History) -> None:
+    def resume(self, reader: JournalReader) -> None:
         """Repeat the steps between the checkpoint and the model's last one."""
-        name = self.plan.name
-        take_overs, end = history.take_overs(name, self.time), history.last_step(name)
-        self.take_lab(history)
-        for time, values in history.cycles(self.plan.inputs, self.time, self.plan.every):
+        name = self.config.name
+        take_overs, end = reader.take_overs(name, self.time), reader.last_step(name)
+        self.take_lab(reader)
+        for time, values in reader.cycles(self.config.inputs, self.time, self.config.every):
             if time > end:
                 break
             self.step(time, values, time in take_overs)
 
-    def warm(self, history: History) -> Iterator[None]:
+    def warm(self, reader: JournalReader) -> Iterator[None]:
         """Run the journal's recent past, a row per period, pausing after each.
 
         That fills the filters, and lets a sensor place the samples that are still at the lab.
         """
-        period, last = self.plan.period, history.last_cycle()
+        period, last = self.config.period, reader.last_cycle()
         reach = _WARM_PERIODS * period
-        if self.plan.job == "sensor":
-            reach = min(max(DAY, 3 * self.plan.lab_delay), _MOST_WARM_PERIODS * period)
-        self.take_lab(history, since=last - 2 * reach)
-        for time, values in history.cycles(self.plan.inputs, last - reach - 1, period or 1):
+        if self.config.analyses:
+            reach = min(max(DAY, 3 * self.config.lab_delay), _MOST_WARM_PERIODS * period)
+        self.take_lab(reader, since=last - 2 * reach)
+        for time, values in reader.cycles(self.config.inputs, last - reach - 1, period or 1):
             self.step(time, values)
             yield
-        self.take_lab(history)
+        self.take_lab(reader)
 
     def checkpoint(self) -> Checkpoint:
         self.saved_at, self.unsaved_steps = self.time, 0
@@ -103,20 +107,20 @@ class Worker:
             state = self.stream.snapshot()
         except Exception as fault:  # A state that cannot be saved is not one to go on with.
             self._note_failure(fault)
-            self.stream = self.plan.model.start()
+            self.stream = self.config.model.start()
             state = self.stream.snapshot()
         return Checkpoint(self.time, self._lab_id, state)
 
-    def refusal(self, reason: str) -> Output:
-        return dict.fromkeys(self.plan.model.columns) | {"status": "bad", "reason": reason}
+    def bad_output(self, reason: str) -> Output:
+        return dict.fromkeys(self.config.model.columns) | {"status": "bad", "reason": reason}
 
     def _moment(self, time: int) -> datetime:
-        return as_utc(time) if self._offset is None else from_micros(time + self._offset)
+        return from_micros(time + (self._offset or 0), "UTC" if self._offset is None else None)
 
     def _note_failure(self, fault: Exception) -> None:
-        self.output = self.refusal(f"the model failed: {fault or type(fault).__name__}")
+        self.output = self.bad_output(f"the model failed: {fault or type(fault).__name__}")
         self.failures += 1
         if self.failures == 1:
-            log.warning("%s: %s", self.plan.name, self.output["reason"])
+            log.warning("%s: %s", self.config.name, self.output["reason"])
         if self.failures % _FAILURES_BEFORE_A_FRESH_START == 0:
-            self.stream = self.plan.model.start()
+            self.stream = self.config.model.start()

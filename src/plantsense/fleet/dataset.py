@@ -9,28 +9,23 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.table import REPORTED, TIME, Table, micros
-from plantsense.fleet.records import Learned
+from plantsense.fleet.records import TrainingEnd
 from plantsense.jobs import model_class
 from plantsense.jobs.model import AnyModel
+from plantsense.jobs.options import LAB
 from plantsense.times import ALWAYS
 
 
 @dataclass(frozen=True)
-class Material:
-    """A row's place is its time in microseconds, or its number in a table without times."""
+class Dataset:
+    """A row's position is its time in microseconds, or its number in a table without times."""
 
     table: Table
-    lab: Table | None = None
-    events: pl.DataFrame | None = None
+    extras: dict[str, Any]  # tables, by the name that `fit` gives each
 
     @cached_property
-    def places(self) -> np.ndarray:
+    def positions(self) -> np.ndarray:
         return micros(self.table[TIME]) if self._is_timed else np.arange(self.table.height)
-
-    @property
-    def extras(self) -> dict[str, Any]:
-        given = {"lab": self.lab, "events": self.events}
-        return {name: table for name, table in given.items() if table is not None}
 
     def fit(self, job: str, settings: dict[str, Any]) -> AnyModel:
         unfitted: Any = model_class(job)(**settings)
@@ -39,33 +34,37 @@ class Material:
     def rows(self, mask: np.ndarray) -> Self:
         return replace(self, table=_filtered(self.table, mask))
 
-    def known_at(self, place: int, lab_delay: int) -> Self:
+    def known_at(self, position: int, lab_delay: int) -> Self:
         """What a fit at that moment would have had: no later row, and no later lab result."""
-        early = self.rows(self.places <= place)
-        if self.lab is None:
+        early = self.rows(self.positions <= position)
+        if (lab := self.extras.get(LAB.name)) is None:
             return early
         known = pl.col(TIME).dt.epoch("us") + lab_delay
-        if self.lab.schema.get(REPORTED) == pl.Datetime:
+        if lab.schema.get(REPORTED) == pl.Datetime:
             known = pl.col(REPORTED).dt.epoch("us").fill_null(known)
-        return replace(early, lab=_filtered(self.lab, known <= place))
+        return replace(early, extras=self.extras | {LAB.name: _filtered(lab, known <= position)})
 
     def chosen_by(self, model: AnyModel) -> np.ndarray:
         """The rows that its fit did not leave out."""
-        chosen = np.ones(len(self.places), bool)
+        chosen = np.ones(len(self.positions), bool)
         for start, end in left_out(model):
-            chosen[slice(*np.searchsorted(self.places, [start, end + 1]))] = False
+            chosen[slice(*np.searchsorted(self.positions, [start, end + 1]))] = False
         return chosen
 
-    def learned_by(self, model: AnyModel) -> Learned:
-        """For a model that was fitted on this material."""
-        last = int(self.places[self.chosen_by(model)][-1])
-        return Learned(last, self._digest(last))
+    def training_end_of(self, model: AnyModel) -> TrainingEnd:
+        """For a model that was fitted on this dataset."""
+        last = int(self.positions[self.chosen_by(model)][-1])
+        return TrainingEnd(last, self._digest(last))
 
-    def last_seen(self, model: AnyModel, learned: Learned | None) -> int | None:
-        """The place after which the rows are new to an earlier model, if that can be known."""
+    def last_seen(self, model: AnyModel, training_end: TrainingEnd | None) -> int | None:
+        """The position after which the rows are new to an earlier model, if that can be known."""
         if trained := model.fitted_.preprocessor.trained:
             return trained[1] if self._is_timed else None
-        return learned.last if learned and learned.digest == self._digest(learned.last) else None
+        return (
+            training_end.last
+            if training_end and training_end.digest == self._digest(training_end.last)
+            else None
+        )
 
     @property
     def _is_timed(self) -> bool:

@@ -3,47 +3,68 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
-from plantsense.durations import format_duration, parse_duration
+from plantsense.durations import MICROSECOND, format_duration
 from plantsense.errors import PlantsenseError
+from plantsense.evaluation.performance import Performance
+from plantsense.jobs.capabilities import ControlLoop
 from plantsense.jobs.loading import loads
-from plantsense.live.settings import ModelSettings, OpcUaSettings
+from plantsense.jobs.model import AnyModel
+from plantsense.live.links.base import StatusValue
+from plantsense.live.settings import LoopSettings, ModelSettings
 from plantsense.live.site import Site
-from plantsense.live.times import span
+from plantsense.live.timestamps import span
 from plantsense.modelfile.archive import read_bytes
-
-_JOB_OF_SETTING = {
-    "lab": "sensor",
-    **dict.fromkeys(("mode", "permissive", "setpoint", "limits", "rate_limit"), "controller"),
-}
+from plantsense.verdict import Verdict
 
 
 @dataclass(frozen=True)
-class Plan:
+class ModelConfig:
     site: Site
     name: str
-    model: Any
+    model: AnyModel
     file: bytes
 
     @classmethod
-    def load(cls, site: Site, name: str, file: bytes | None = None) -> "Plan":
+    def load(cls, site: Site, name: str, file: bytes | None = None) -> Self:
         path = site.settings.models[name].file
         file = file or read_bytes(path)
-        plan = cls(site, name, loads(file, str(path)), file)
+        config = cls(site, name, loads(file, str(path)), file)
         try:
-            plan._check()
+            config._check()
         except PlantsenseError as fault:
             raise PlantsenseError(f"models.{name}: {fault}") from None
-        return plan
+        return config
 
     @cached_property
     def settings(self) -> ModelSettings:
         return self.site.settings.models[self.name]
 
-    @property
-    def job(self) -> str:
-        return self.model.job
+    @cached_property
+    def verdict(self) -> Verdict:
+        return self.model.verdict_
+
+    @cached_property
+    def performance(self) -> Performance:
+        """How the model did in the test at its fit."""
+        return self.model.evaluation_.performance
+
+    @cached_property
+    def has_loop(self) -> bool:
+        return self.model.control_loop is not None
+
+    @cached_property
+    def loop(self) -> ControlLoop:
+        """The model's loop, with what the site file changes in it. Only if it `has_loop`."""
+        own, settings = self.model.control_loop, self.settings
+        assert own is not None
+        low, high = settings.limits or own.limits
+        return own._replace(
+            limits=(low, high),
+            rate_limit=min(filter(None, [settings.rate_limit, own.rate_limit]), default=None),
+            setpoint=own.setpoint if settings.setpoint is None else settings.setpoint,
+        )
 
     @property
     def fingerprint(self) -> str:
@@ -52,9 +73,9 @@ class Plan:
     @property
     def failed_test(self) -> str:
         """The verdict of the fit, if that was bad."""
-        if self.model.verdict_.level != "bad":
+        if self.verdict.level != "bad":
             return ""
-        return f"{self.settings.file.name} failed its own test. {self.model.verdict_}"
+        return f"{self.settings.file.name} failed its own test. {self.verdict}"
 
     @property
     def period(self) -> int:
@@ -64,12 +85,11 @@ class Plan:
     @cached_property
     def every(self) -> int:
         """A controller steps at its own period. The others take every cycle, and average."""
-        return self.period if self.job == "controller" else 1
+        return self.period if self.has_loop else 1
 
     @cached_property
     def setpoint(self) -> float | str | None:
-        chosen = self.settings.setpoint
-        return getattr(self.model, "setpoint", None) if chosen is None else chosen
+        return self.loop.setpoint if self.has_loop else None
 
     @cached_property
     def inputs(self) -> list[str]:
@@ -80,52 +100,50 @@ class Plan:
     def tags(self) -> list[str]:
         """All that must be read for this model."""
         lab = self.settings.lab
-        others = [self.settings.permissive if self.closes else None]
+        others = [self.settings.permissive if self.is_closed_loop else None]
         others += [lab.tag, lab.sampled_tag] if lab else []
         return [*self.inputs, *filter(None, others)]
 
-    @property
-    def analyses(self) -> list[str]:
+    @cached_property
+    def analyses(self) -> tuple[str, ...]:
         """What the lab may report: the target first."""
-        if self.job != "sensor":
-            return []
-        return [self.model.target, *self.model.fitted_.preprocessor.binding.analyses]
+        return use.analyses if (use := self.model.lab_use) else ()
 
     @property
     def lab_delay(self) -> int:
-        lab = self.settings.lab
-        delay = lab.delay if lab and lab.delay is not None else self.model.lab_delay
-        return span(parse_duration(delay or "0"))
+        if (lab := self.settings.lab) and lab.delay is not None:
+            return span(lab.delay)
+        return span(use.delay) if (use := self.model.lab_use) else 0
 
-    @property
+    @cached_property
     def has_alarm(self) -> bool:
-        return self.job == "monitor" or self.normal is not None
+        return self.model.has_alarm
 
     @property
-    def normal(self) -> str | None:
-        """A classifier's label for fault-free operation, if it has one."""
-        return self.model.evaluation_.normal if self.job == "classifier" else None
-
-    @property
-    def closes(self) -> bool:
+    def is_closed_loop(self) -> bool:
         """Whether it may move a valve."""
         return self.settings.mode == "closed" and not self.site.settings.read_only
 
     @property
-    def limits(self) -> tuple[float, float]:
-        low, high = self.settings.limits or self.model.limits
-        return low, high
+    def largest_move(self) -> float:
+        return (self.loop.rate_limit or math.inf) * self.period / 60e6
 
     @property
-    def largest_move(self) -> float:
-        rates = self.settings.rate_limit, self.model.rate_limit
-        return min(rate or math.inf for rate in rates) * self.period / 60e6
+    def subject(self) -> str:
+        """The quality that the model estimates, or the measurement that it controls."""
+        return self.loop.controlled if self.has_loop else next(iter(self.analyses), "")
 
     @property
     def purpose(self) -> tuple[Any, ...]:
         """What a model must share with the one it replaces."""
-        roles = ("target", "controlled", "manipulated")
-        return self.job, *(getattr(self.model, role, None) for role in roles)
+        return self.model.job, self.subject, self.has_loop and self.loop.manipulated
+
+    @property
+    def writable(self) -> dict[str, type]:
+        """The keys that `write` may have, each with the type of its values."""
+        kinds = {**self.model.columns, "status": StatusValue, "reason": str, "heartbeat": int}
+        kinds |= {"alarm": int} if self.has_alarm else {}
+        return kinds | ({"advice": float, "engaged": int} if self.has_loop else {})
 
     def is_plausible(self, tag: str, value: float) -> bool:
         """Whether the model takes this for a reading at all, which it does not for -9999."""
@@ -134,9 +152,11 @@ class Plan:
         return bool(limits.lowest[position] <= value <= limits.highest[position])
 
     def _check(self) -> None:
-        for setting in self.settings.model_fields_set & _JOB_OF_SETTING.keys():
-            if (job := _JOB_OF_SETTING[setting]) != self.job:
-                raise PlantsenseError(f"{setting} is for a {job}, and this model is a {self.job}.")
+        job, given = self.model.job, self.settings.model_fields_set
+        if self.settings.lab and not self.analyses:
+            raise PlantsenseError(f"lab is for a sensor, and this model is a {job}.")
+        if not self.has_loop and (wrong := given & LoopSettings.model_fields.keys()):
+            raise PlantsenseError(f"{min(wrong)} is for a controller, and this model is a {job}.")
         for tag in self.tags:
             self.site.link_of(tag)
         if self.settings.lab and self.settings.lab.topic and not self.site.is_replay:
@@ -144,14 +164,11 @@ class Plan:
         self._check_writes()
         if not self.site.is_replay:
             self._check_cycle()
-        if self.job == "controller":
-            self._check_controller()
+        if loop := self.model.control_loop:
+            self._check_loop(*loop.limits)
 
     def _check_writes(self) -> None:
-        known = dict.fromkeys([*self.model.columns, "status", "reason", "heartbeat"])
-        known |= dict.fromkeys(["alarm"] * self.has_alarm)
-        known |= dict.fromkeys(["advice", "engaged"] * (self.job == "controller"))
-        listed = self.settings.write.keys()
+        known, listed = self.writable, self.settings.write.keys()
         for what in sorted(listed - known.keys()):
             raise PlantsenseError(f"there is no {what!r} to write; it has {', '.join(known)}.")
         if listed - {"reason", "heartbeat", "engaged", "output"} and "status" not in listed:
@@ -162,23 +179,23 @@ class Plan:
 
     def _check_cycle(self) -> None:
         cycle, period = self.site.cycle, self.period
-        if 0 < period < cycle or (self.job == "controller" and period % cycle):
-            every = format_duration(self.model.fitted_.preprocessor.period)
+        if 0 < period < cycle or (self.has_loop and period % cycle):
+            every = format_duration(period * MICROSECOND)
             raise PlantsenseError(
                 f"the model takes a row every {every}; set cycle to that, or to a whole part of it."
             )
 
-    def _check_controller(self) -> None:
+    def _check_loop(self, lowest: float, highest: float) -> None:
         if self.setpoint is None:
             raise PlantsenseError("a controller needs setpoint, as a number or a tag.")
-        (low, high), (lowest, highest) = self.limits, self.model.limits
+        low, high = self.loop.limits
         if not lowest <= low < high <= highest:
             raise PlantsenseError(
                 f"limits must be a low and a high number within {lowest:g} to {highest:g}."
             )
         if self.site.is_replay:
             return
-        if self.site.writes_to(valve := self.model.manipulated) not in (None, "output"):
+        if self.site.writes_to(valve := self.loop.manipulated) not in (None, "output"):
             raise PlantsenseError(f"only output may be written to {valve}, which is the valve.")
         if self.settings.mode == "closed":
             self._check_closed_loop()
@@ -191,9 +208,9 @@ class Plan:
             )
         if self.largest_move == math.inf:
             raise PlantsenseError("a closed loop needs rate_limit, the largest move in a minute.")
-        vital = settings.permissive, self.model.controlled, self.model.manipulated
+        vital = settings.permissive, self.loop.controlled, self.loop.manipulated
         for link in {site.write_link(self.name), *map(site.link_of, vital)}:
-            if not isinstance(site.settings.links[link], OpcUaSettings):
+            if not site.settings.links[link].can_close_loop:
                 raise PlantsenseError(
                     "a closed loop needs OPC UA for its permissive, measurement and valve, since "
                     "a broker cannot tell whether they are current."

@@ -1,4 +1,4 @@
-"""Playing every scene in one folder."""
+"""Running every example in one folder."""
 
 import shlex
 from collections.abc import Callable
@@ -8,17 +8,17 @@ from pathlib import Path
 from plantsense.demo import furnace, mill, ph
 from plantsense.errors import PlantsenseError
 
-SCENES = (mill, furnace, ph)
+EXAMPLES = (mill, furnace, ph)
 _COMMANDS = "demo-commands.txt"
 
 
-def play(folder: Path, run: Callable[[list[str]], object]) -> Path:
-    """Write each scene's files, show and `run` its commands, and return the folder used."""
+def run_examples(folder: Path, run: Callable[[list[str]], object]) -> Path:
+    """Write each example's files, show and `run` its commands, and return the folder used."""
     folder = _claim(folder).resolve()
     with chdir(folder), Path(_COMMANDS).open("w", encoding="utf-8") as record:
-        for scene in SCENES:
-            print(f"\n== {scene.TITLE} ==")
-            for words in scene.write(Path()):
+        for example in EXAMPLES:
+            print(f"\n== {example.TITLE} ==")
+            for words in example.write(Path()):
                 line = shlex.join(["plantsense", *words])
                 print(f"\n$ {line}", flush=True)
                 print(line, file=record)

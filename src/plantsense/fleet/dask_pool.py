@@ -11,18 +11,18 @@ from typing import Any
 
 from plantsense import __version__
 from plantsense.errors import PlantsenseError
-from plantsense.fleet.shelf import unshelve
+from plantsense.fleet.table_cache import load_cached
 
 try:
     from distributed import Client, KilledWorker
 except ImportError:
     raise PlantsenseError('--scheduler needs Dask: pip install "plantsense[dask]".') from None
 
-PATIENCE = 120  # seconds without any worker
+TIMEOUT = 120  # seconds without any worker
 _RESENDS = 5
 
 
-class Cluster:
+class DaskPool:
     lost: tuple[type[BaseException], ...] = (KilledWorker, CancelledError)
 
     def __init__(self, address: str) -> None:
@@ -30,7 +30,7 @@ class Cluster:
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         self._address = address
         self._sent: dict[Path, Any] = {}
-        with self._talking():
+        with self._explaining_errors():
             self._client = Client(address, set_as_default=False)
         self._executor = self._client.get_executor(pure=False)
         try:
@@ -39,15 +39,15 @@ class Cluster:
             self.close()
             raise
 
-    def width(self) -> int:
+    def capacity(self) -> int:
         """Asked again and again, since workers come and go."""
-        with self._talking():
+        with self._explaining_errors():
             if not (threads := sum(self._client.nthreads().values())):
                 self._await_worker()
         return max(threads, 1)
 
     def submit(self, work: Callable[..., Any], tables: Sequence[Path]) -> Future[Any]:
-        with self._talking():
+        with self._explaining_errors():
             # Models come grouped by table, so the cluster may drop all but the latest.
             self._sent = {path: self._send(path) for path in tables}
             return self._executor.submit(work, *(self._sent[path] for path in tables))
@@ -66,12 +66,12 @@ class Cluster:
         return self._scatter(path)
 
     def _scatter(self, path: Path) -> Any:
-        self.width()
-        return self._client.scatter([unshelve(path)], hash=False, timeout=PATIENCE)[0]
+        self.capacity()
+        return self._client.scatter([load_cached(path)], hash=False, timeout=TIMEOUT)[0]
 
     def _check_versions(self) -> None:
-        self.width()
-        with self._talking():
+        self.capacity()
+        with self._explaining_errors():
             versions = self._client.run(version, "plantsense", on_error="return")
         for worker, found in versions.items():
             if found != __version__:
@@ -82,14 +82,14 @@ class Cluster:
 
     def _await_worker(self) -> None:
         try:
-            self._client.wait_for_workers(1, timeout=PATIENCE)
+            self._client.wait_for_workers(1, timeout=TIMEOUT)
         except TimeoutError:
             raise PlantsenseError(
-                f"The Dask cluster at {self._address} has had no worker for {PATIENCE} s."
+                f"The Dask cluster at {self._address} has had no worker for {TIMEOUT} s."
             ) from None
 
     @contextmanager
-    def _talking(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except PlantsenseError:

@@ -4,10 +4,10 @@ import pytest
 
 from plantsense import load
 from plantsense.data.table import micros
-from plantsense.fleet import succession
+from plantsense.fleet import champion_challenger
 
 MONITOR = {"job": "monitor", "files": "plant.csv", "tags": ["a", "b", "c"]}
-GRADER = {"job": "classifier", "files": "plant.csv", "label": "grade", "tags": ["a", "b"]}
+CLASSIFIER = {"job": "classifier", "files": "plant.csv", "label": "grade", "tags": ["a", "b"]}
 LOOP = {
     "job": "controller",
     "files": "steps.csv",
@@ -31,8 +31,10 @@ def fitted(site):
 
 
 def test_after_a_change_the_refit_takes_over_with_all_the_data(site, fitted, sensor, monkeypatch):
-    old, met, compare = fitted(sensor | {"lab_delay": "1h"}), [], succession.compare
-    monkeypatch.setattr(succession, "compare", lambda *a, **k: met.append(a) or compare(*a, **k))
+    old, met, compare = fitted(sensor | {"lab_delay": "1h"}), [], champion_challenger.compare
+    monkeypatch.setattr(
+        champion_challenger, "compare", lambda *a, **k: met.append(a) or compare(*a, **k)
+    )
     site.plant(6000, flipped=slice(1200, None))
     assert site.run().outcomes == {"m": "replaced"}
     assert [*site.models("previous").values()] == [old]
@@ -115,10 +117,12 @@ def test_a_controller_is_replaced_when_the_gain_has_changed(site, fitted):
 
 
 def test_a_classifier_is_replaced_when_the_classes_have_moved(site, fitted):
-    grader = GRADER | {"independent": False}  # Trying both ways takes several times as long.
-    fitted(grader)
+    classifier = CLASSIFIER | {
+        "independent": False
+    }  # Trying both ways takes several times as long.
+    fitted(classifier)
     site.plant(3600, flipped=slice(1200, None))
-    site.describe(m=grader | {"from": str(site.time(1200))})
+    site.describe(m=classifier | {"from": str(site.time(1200))})
     assert site.run().outcomes == {"m": "replaced"}
 
 
@@ -128,6 +132,6 @@ def test_samples_without_times_are_new_only_if_added_at_the_end(site, fitted, or
     a[:100] = abs(a[:100])
     samples = pl.DataFrame({"a": a, "b": b, "grade": np.where(a * b > 0, "high", "low")})
     samples[:100].write_csv(site.folder / "plant.csv")
-    fitted(GRADER | {"method": "prototypes"})
+    fitted(CLASSIFIER | {"method": "prototypes"})
     samples[::order].write_csv(site.folder / "plant.csv")
     assert site.run().outcomes == {"m": outcome}

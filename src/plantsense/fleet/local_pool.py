@@ -13,14 +13,14 @@ from typing import Any
 from joblib import cpu_count
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from plantsense.fleet.shelf import unshelve
+from plantsense.fleet.table_cache import load_cached
 
 _BLAS_THREADS = (
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
 )  # fmt: skip
 
 
-class Cores:
+class LocalPool:
     """One of joblib's executors for each worker: when a shared one loses a worker, it loses all."""
 
     lost: tuple[type[BaseException], ...] = (BrokenProcessPool,)
@@ -28,9 +28,9 @@ class Cores:
     def __init__(self, workers: int) -> None:
         self._workers = workers
         self._busy: dict[ProcessPoolExecutor, Future[Any]] = {}
-        self._lifeline = Pipe(duplex=False)
+        self._parent_pipe = Pipe(duplex=False)
 
-    def width(self) -> int:
+    def capacity(self) -> int:
         return self._workers
 
     def submit(self, work: Callable[..., Any], tables: Sequence[Path]) -> Future[Any]:
@@ -47,7 +47,7 @@ class Cores:
     def close(self) -> None:
         for executor in self._busy:
             executor.shutdown(kill_workers=True)
-        for end in self._lifeline:
+        for end in self._parent_pipe:
             end.close()
 
     def _new_executor(self) -> ProcessPoolExecutor:
@@ -55,21 +55,21 @@ class Cores:
         return ProcessPoolExecutor(
             max_workers=1,
             initializer=_start_worker,
-            initargs=(self._lifeline[0],),
+            initargs=(self._parent_pipe[0],),
             env=dict.fromkeys(_BLAS_THREADS, "1") | {"POLARS_MAX_THREADS": share},
         )
 
 
 def _on_tables(work: Callable[..., Any], tables: Sequence[Path]) -> Any:
-    return work(*map(unshelve, tables))
+    return work(*map(load_cached, tables))
 
 
-def _start_worker(lifeline: Any) -> None:
+def _start_worker(parent_pipe: Any) -> None:
     """A worker leaves Ctrl-C to the command, and ends with it even if that is killed."""
 
     def follow_parent() -> None:
         with suppress(EOFError, OSError):
-            lifeline.recv()
+            parent_pipe.recv()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

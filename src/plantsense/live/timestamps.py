@@ -1,16 +1,14 @@
 """The runner counts time in whole microseconds since 1970, in UTC."""
 
 import time
-from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import datetime, timedelta
 
 from plantsense.durations import MICROSECOND
 from plantsense.errors import PlantsenseError
-from plantsense.times import as_datetime, from_micros, to_micros
+from plantsense.times import from_micros, parse_time
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def now() -> int:
@@ -21,22 +19,17 @@ def span(duration: timedelta) -> int:
     return duration // MICROSECOND
 
 
-def as_utc(micros: int) -> datetime:
-    return _EPOCH + micros * MICROSECOND
-
-
 def offset_at(micros: int, zone: str) -> int:
     """How far the wall clock of a zone is ahead of UTC."""
     return span(from_micros(micros, zone).utcoffset() or timedelta(0))
 
 
-def parse_time(given: object, zone: str) -> int:
-    """A datetime or ISO 8601 text, local unless it has an offset, or epoch seconds or ms."""
+def parse_timestamp(given: object, zone: str) -> int:
+    """A time in a message: epoch seconds or milliseconds, or what `parse_time` reads."""
     if isinstance(given, int | float) and not isinstance(given, bool):
         if not 1e8 < given < 1e14:
             raise PlantsenseError("A time given as a number must be epoch seconds or milliseconds.")
         return round(given * (SECOND if given < 1e11 else 1000))
     if not isinstance(given, datetime | str):
         raise PlantsenseError("A time must be ISO 8601 text, or epoch seconds or milliseconds.")
-    parsed = as_datetime(given[:40] if isinstance(given, str) else given)
-    return to_micros(parsed if parsed.tzinfo else parsed.replace(tzinfo=ZoneInfo(zone)))
+    return parse_time(given[:40] if isinstance(given, str) else given, zone)

@@ -1,6 +1,6 @@
 """The mill, the furnace and the pH tank on one clock, with their lab and their operator."""
 
-from plantsense.live.times import SECOND
+from plantsense.live.timestamps import SECOND
 from plantsense.plants.furnace import simulate_furnace
 from plantsense.plants.mill import simulate_mill
 from plantsense.plants.ph_tank import PhTank
@@ -14,7 +14,7 @@ _LEAK_EVERY, _LEAK_FROM, _LEAK_UNTIL = 250, 215, 245
 _SETPOINTS, _SETPOINT_EVERY = (7.0, 7.8, 6.4, 8.6, 7.0, 6.0), 40
 
 
-class Works:
+class DemoPlant:
     def __init__(self, began: int) -> None:
         self.time, self._began = began, began
         mill = simulate_mill(_MILL_AGE + _LENGTH, seed=3)

@@ -9,57 +9,54 @@ from typing import Any
 import joblib
 import polars as pl
 
-from plantsense.fleet.parcels import Parcel
-from plantsense.fleet.recipes import Source
+from plantsense.fleet.shared_table import SharedTable
+from plantsense.fleet.specs import TableSpec
 from plantsense.io.options import ReadOptions
-from plantsense.io.reading import read_events, read_files
+from plantsense.io.reading import read_files
 from plantsense.options import checked
 from plantsense.text import listed
 
 log = logging.getLogger(__name__)
 
 
-class Shelf:
+class TableCache:
     """`sources` are all that will be asked for, so that a file stays parsed until its last use."""
 
-    def __init__(self, folder: Path, sources: Iterable[Source]) -> None:
+    def __init__(self, folder: Path, sources: Iterable[TableSpec]) -> None:
         self._folder = folder
-        self._shelved: dict[Source, Path | Exception] = {}
+        self._cached: dict[TableSpec, Path | Exception] = {}
         self._parsed: dict[Any, dict[Path, Any]] = defaultdict(dict)
         self._uses = Counter((path, s.options) for s in set(sources) for path in s.paths)
 
-    def file_of(self, source: Source) -> Path:
+    def file_of(self, source: TableSpec) -> Path:
         """Raises what reading the source raised, for each model that asks."""
-        if source not in self._shelved:
-            path = self._folder / f"{len(self._shelved)}.table"
+        if source not in self._cached:
+            path = self._folder / f"{len(self._cached)}.table"
             try:
-                joblib.dump(Parcel.of(self._read(source)), path)
-                self._shelved[source] = path
+                joblib.dump(SharedTable.of(self._read(source)), path)
+                self._cached[source] = path
             except Exception as fault:
-                self._shelved[source] = fault.with_traceback(None)
+                self._cached[source] = fault.with_traceback(None)
             self._release(source)
-        shelved = self._shelved[source]
-        if isinstance(shelved, Exception):
-            raise shelved
-        return shelved
+        cached = self._cached[source]
+        if isinstance(cached, Exception):
+            raise cached
+        return cached
 
-    def _read(self, source: Source) -> pl.DataFrame:
+    def _read(self, source: TableSpec) -> pl.DataFrame:
         log.info("Reading %s", listed([path.name for path in source.paths], 3))
-        if source.holds_events:
-            return read_events(*source.paths, **dict(source.options))
-        return read_files(
-            [*source.paths],
-            checked(ReadOptions, dict(source.options)),
-            self._parsed[source.options],
-        )
+        options = checked(ReadOptions, dict(source.options))
+        if source.extra and not source.extra.several_files:
+            return source.extra.read(source.paths[0], options)
+        return read_files([*source.paths], options, self._parsed[source.options])
 
-    def _release(self, source: Source) -> None:
+    def _release(self, source: TableSpec) -> None:
         for path in source.paths:
             self._uses[path, source.options] -= 1
             if not self._uses[path, source.options]:
                 self._parsed[source.options].pop(path, None)
 
 
-def unshelve(path: Path) -> Parcel:
+def load_cached(path: Path) -> SharedTable:
     """Only for files that this very run has written: joblib's format is a pickle."""
     return joblib.load(path, mmap_mode="r")

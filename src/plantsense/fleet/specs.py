@@ -4,28 +4,33 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from plantsense import __version__
+from plantsense.jobs import JOBS
+from plantsense.jobs.options import ExtraTable
+from plantsense.options import options_of
+
+MODEL_OPTIONS = {job: options_of(cast(Any, options)) for job, options in JOBS.items()}
 
 
 @dataclass(frozen=True)
-class Source:
-    """Files that are read together into one table. Equal sources are read once."""
+class TableSpec:
+    """Files that are read together into one table. Equal specs are read once."""
 
     paths: tuple[Path, ...]
     options: tuple[tuple[str, Any], ...]
-    holds_events: bool = False
+    extra: ExtraTable | None = None  # None for the plant data
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """How to make one model. `sources` are its exports, then any lab sheets or events."""
+class ModelSpec:
+    """How to make one model. `sources` are its exports, then any extra tables."""
 
     name: str
     job: str
     arguments: dict[str, Any]
-    sources: tuple[Source, ...]
+    sources: tuple[TableSpec, ...]
     files: list[tuple[str, str]]  # name and SHA-256
 
     @property

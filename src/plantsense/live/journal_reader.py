@@ -1,4 +1,4 @@
-"""Questions to the journal."""
+"""Reading the journal."""
 
 import json
 import sqlite3
@@ -7,19 +7,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plantsense.live.times import SECOND
+from plantsense.live.timestamps import SECOND
 from plantsense.times import NEVER
 
 OUTPUT_AT_LEAST_EVERY = 60 * SECOND  # and whenever it changes
 Values = dict[str, float | str | None]
 
 
-class LabResult(NamedTuple):
+class LabRecord(NamedTuple):
     id: int
     analysis: str
     sampled: int
     reported: int
     value: float
+
+
+class LabSample(NamedTuple):
+    sampled: int
+    value: float  # after any correction
+    estimate: float | None  # that was shown at the sample time
 
 
 class Checkpoint(NamedTuple):
@@ -28,14 +34,14 @@ class Checkpoint(NamedTuple):
     state: bytes
 
 
-class Installed(NamedTuple):
+class InstalledModel(NamedTuple):
     fingerprint: str
     since: int
     clock_offset: int | None
     file: bytes
 
 
-class History:
+class JournalReader:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
         self._layouts: dict[int, dict[str, int]] = {}
@@ -52,10 +58,10 @@ class History:
         text = self._one("SELECT value FROM marks WHERE name = ?", name)
         return text and json.loads(text)
 
-    def installed(self, model: str) -> Installed | None:
+    def installed(self, model: str) -> InstalledModel | None:
         query = "SELECT fingerprint, since, clock_offset, file FROM models WHERE model = ?"
         row = self.db.execute(query, [model]).fetchone()
-        return row and Installed(*row)
+        return row and InstalledModel(*row)
 
     def checkpoint(self, model: str) -> Checkpoint | None:
         query = "SELECT time, lab_id, state FROM checkpoints WHERE model = ?"
@@ -74,13 +80,13 @@ class History:
                 values |= {tag: text for tag, text in json.loads(texts).items() if tag in values}
             yield after, values
 
-    def lab_results(self, model: str, after_id: int = 0) -> list[LabResult]:
+    def lab_results(self, model: str, after_id: int = 0) -> list[LabRecord]:
         rows = self.db.execute(
             "SELECT id, analysis, sampled, reported, value FROM lab "
             "WHERE model = ? AND id > ? ORDER BY id",
             [model, after_id],
         )
-        return [LabResult(*row) for row in rows]
+        return [LabRecord(*row) for row in rows]
 
     def lab_value(self, model: str, analysis: str, sampled: int, source: str | None) -> Any:
         """The latest value given for a sample, by one source or by any."""
@@ -90,13 +96,14 @@ class History:
             *(model, analysis, sampled, source),
         )
 
-    def samples(self, model: str, analysis: str, since: int, most: int) -> list[tuple]:
-        """Sample time, corrected value and the estimate then, for the latest samples."""
-        return self.db.execute(
+    def samples(self, model: str, analysis: str, since: int, most: int) -> list[LabSample]:
+        """The latest samples, the newest first."""
+        rows = self.db.execute(
             "SELECT sampled, value, estimate, max(id) FROM lab WHERE model = ? AND analysis = ? "
             "AND sampled >= ? GROUP BY sampled ORDER BY sampled DESC LIMIT ?",
             [model, analysis, since, most],
-        ).fetchall()
+        )
+        return [LabSample(sampled, value, estimate) for sampled, value, estimate, _ in rows]
 
     def output_at(self, model: str, time: int) -> dict[str, Any]:
         """The outputs in force at a time; none if the runner was not running then."""

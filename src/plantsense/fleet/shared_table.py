@@ -10,7 +10,7 @@ from plantsense.data.table import About, Table
 
 
 @dataclass(frozen=True)
-class Parcel:
+class SharedTable:
     columns: dict[str, np.ndarray | pl.Series]
     unrecorded: dict[str, np.ndarray]  # A table tells these nulls from NaN, and an array cannot.
     about: About

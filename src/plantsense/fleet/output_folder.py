@@ -7,23 +7,26 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
 from plantsense.errors import PlantsenseError
 from plantsense.files import make_folder
-from plantsense.fleet.records import Record, Result, digest
+from plantsense.fleet.records import ModelRecord, TaskResult, digest
 from plantsense.jobs.loading import loads
 from plantsense.locks import holding_lock
 from plantsense.modelfile.archive import read_bytes, write_bytes
 from plantsense.reports.page import Page
 from plantsense.reports.rendering import write_page
 
-_RECORD = TypeAdapter(Record)
+_RECORD = TypeAdapter(ModelRecord)
+_RENAMED_FIELDS = {"standing": "level", "learned": "training_end"}  # since release 0.1
+_FIELDS = TypeAdapter(dict[str, Any])
 
 
 @dataclass(frozen=True)
-class Store:
+class OutputFolder:
     folder: Path
 
     @property
@@ -56,15 +59,16 @@ class Store:
     def current(self, name: str) -> bytes | None:
         return read_bytes(self.model(name)) if self.model(name).exists() else None
 
-    def record(self, name: str) -> Record | None:
+    def record(self, name: str) -> ModelRecord | None:
         """None unless there is one, and it is of the model file that is there now."""
         try:
-            record = _RECORD.validate_json(self._record_path(name).read_bytes())
+            fields = _FIELDS.validate_json(self._record_path(name).read_bytes())
+            record = _RECORD.validate_python({_RENAMED_FIELDS.get(k, k): fields[k] for k in fields})
             return record if record.model_digest == digest(read_bytes(self.model(name))) else None
         except (OSError, ValueError):
             return None
 
-    def put(self, name: str, result: Result, compared_with: bytes | None) -> None:
+    def put(self, name: str, result: TaskResult, compared_with: bytes | None) -> None:
         current = self.current(name)
         if current != compared_with:
             raise PlantsenseError(f"{self.model(name)} changed during the run, and is left as is.")

@@ -1,4 +1,4 @@
-"""From a fleet file to one recipe for each model, and the files that each recipe reads."""
+"""A fleet file, read and checked, and the specification of each model in it."""
 
 import glob
 from dataclasses import dataclass, field
@@ -7,39 +7,42 @@ from typing import Self
 
 from plantsense.errors import PlantsenseError
 from plantsense.files import sha256
-from plantsense.fleet.recipes import Recipe, Source
-from plantsense.fleet.settings import HINTS, FileOptions, FleetSettings
+from plantsense.fleet.settings import FILES, FleetSettings, only
+from plantsense.fleet.specs import MODEL_OPTIONS, ModelSpec, TableSpec
+from plantsense.io.options import ReadOptions, SiteOptions
 from plantsense.io.sources import blaming
+from plantsense.jobs import JOBS
+from plantsense.options import options_of
 from plantsense.settings import load_settings
-
-_SITE_WIDE = ("timezone", "day_first", "decimal")  # These hold for lab sheets and events too.
 
 
 @dataclass
-class Plan:
+class FleetFile:
     settings: FleetSettings
+    folder: Path
     _matches: dict[Path, list[Path]] = field(default_factory=dict)
     _digests: dict[Path, str] = field(default_factory=dict)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls(load_settings(path, FleetSettings, HINTS))
+        return cls(load_settings(path, FleetSettings), path.parent)
 
-    def recipe(self, name: str) -> Recipe:
+    def spec(self, name: str) -> ModelSpec:
         """Raises PlantsenseError if one of the model's files is not there."""
-        options = self.settings.options_of(name)
-        reading = {key: options.pop(key) for key in FileOptions.model_fields if key in options}
-        site_wide = tuple((key, reading[key]) for key in _SITE_WIDE if key in reading)
-        sources = [Source(self._paths(options.pop("files")), tuple(reading.items()))]
-        if "lab" in options:
-            sources.append(Source(self._paths(options.pop("lab")), site_wide))
-        if "events" in options:
-            sources.append(Source((options.pop("events"),), site_wide, holds_events=True))
+        job, given = JOBS[self.settings.job_of(name)], self.settings.options_of(name)
+        reading = tuple(only(options_of(ReadOptions), given).items())
+        site_wide = tuple(only(options_of(SiteOptions), given).items())
+        sources = [TableSpec(self._paths(given[FILES.name]), reading)]
+        for table in job.extra_tables:
+            if named := given.get(table.name):
+                found = self._paths(named) if table.several_files else (self.folder / named,)
+                sources.append(TableSpec(found, site_wide, table))
         paths = dict.fromkeys(path for source in sources for path in source.paths)
         files = [(path.name, self._digest(path)) for path in paths]
-        return Recipe(name, options.pop("job"), options, tuple(sources), files)
+        return ModelSpec(name, job.job, only(MODEL_OPTIONS[job.job], given), tuple(sources), files)
 
-    def _paths(self, patterns: list[Path]) -> tuple[Path, ...]:
+    def _paths(self, names: tuple[str, ...]) -> tuple[Path, ...]:
+        patterns = [self.folder / name for name in names]
         for pattern in patterns:
             if pattern not in self._matches:
                 self._matches[pattern] = _matching(pattern)
