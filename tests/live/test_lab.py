@@ -113,6 +113,9 @@ def test_times_are_local_unless_they_say_otherwise():
 async def test_decay_means_what_it_means_in_a_review(tmp_path, scatter, blunder, state):
     site, folder = make_site(tmp_path, {"mill": models.sensor()}), tmp_path / "export"
     async with unlinked(site) as rig:
+        # A review scores a result only if an earlier one gives it a plain alternative.
+        earlier = "fineness", rig.time - MINUTE, models.fineness(0)
+        labs.accept(rig.journal, rig["mill"], [earlier], "tag", rig.time)
         for row in range(485):
             rig.step(models.readings(row))
             if row % 40 == 39:

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from plantsense import __version__
@@ -72,7 +72,7 @@ class DaskPool:
     def _check_versions(self) -> None:
         self.capacity()
         with self._explaining_errors():
-            versions = self._client.run(version, "plantsense", on_error="return")
+            versions = self._client.run(resolve_name, "plantsense:__version__", on_error="return")
         for worker, found in versions.items():
             if found != __version__:
                 raise PlantsenseError(
