@@ -52,7 +52,7 @@ def speed(data: Path) -> Iterator[Race]:
 
 
 def large_unit(rows: int, tags: int, results: int) -> Case:
-    """Tags that wander together in groups; the quality is a delayed curve of four of them."""
+    """Tags that drift together in groups; the quality is a delayed curve of four of them."""
     rng, every = np.random.default_rng(0), rows // results
     causes = lfilter([0.1], [1, -0.995], rng.normal(size=(rows, 12)), axis=0)
     inputs = causes[:, np.arange(tags) % 12]
@@ -65,9 +65,9 @@ def large_unit(rows: int, tags: int, results: int) -> Case:
 
 def _stepping(results: int) -> Race:
     case = large_unit(30_000, 20, results * 5 // 3)
-    sensor, rows, lessons = case.fit(), case.tables()[0][-2000:].to_dicts(), case.sampled[:results]
+    sensor, rows, sampled = case.fit(), case.tables()[0][-2000:].to_dicts(), case.sampled[:results]
     peer = make_pipeline(StandardScaler(), KernelRidge(kernel="rbf"))
-    peer.fit(case.inputs[lessons], case.truth[lessons])
+    peer.fit(case.inputs[sampled], case.truth[sampled])
     streams = [sensor.start() for _ in range(3)]
 
     def run() -> None:

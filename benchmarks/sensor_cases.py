@@ -27,8 +27,8 @@ class Case:
 
     def rmse(self, estimate: np.ndarray) -> float:
         """Over the test, in standard deviations of the truth there."""
-        misses = (estimate - self.truth)[self.split :]
-        return float(np.sqrt(np.mean(misses**2) / self.truth[self.split :].var()))
+        errors = (estimate - self.truth)[self.split :]
+        return float(np.sqrt(np.mean(errors**2) / self.truth[self.split :].var()))
 
     def tables(self, rows: int | None = None) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The export and the lab sheet as they stood after so many rows, a minute apart."""
@@ -45,9 +45,11 @@ class Case:
 
     def score(self, sensor: SoftSensor) -> tuple[float, float]:
         """RMSE and coverage. A row with no answer keeps the one before, as a display would."""
-        said = sensor.predict(*self.tables()).fill_null(strategy="forward")
-        inside = (said["lower"].to_numpy() <= self.truth) & (self.truth <= said["upper"].to_numpy())
-        return self.rmse(said["estimate"].to_numpy()), float(inside[self.split :].mean())
+        outputs = sensor.predict(*self.tables()).fill_null(strategy="forward")
+        inside = (outputs["lower"].to_numpy() <= self.truth) & (
+            self.truth <= outputs["upper"].to_numpy()
+        )
+        return self.rmse(outputs["estimate"].to_numpy()), float(inside[self.split :].mean())
 
     def dirty(self, seed: int = 0) -> "Case":
         """4% of results off by 8 standard deviations, and a ten-row outage in each 200 rows."""

@@ -26,8 +26,8 @@ def recipes(case: Case) -> dict[str, float]:
     standard = (case.truth - first.mean()) / first.std()
 
     def rmse(estimate: np.ndarray, gain: float) -> float:
-        misses = pd.Series(np.r_[0, (standard - estimate)[case.sampled]])
-        bias = misses.ewm(alpha=gain, adjust=False).mean().to_numpy()[known] if gain else 0
+        residuals = pd.Series(np.r_[0, (standard - estimate)[case.sampled]])
+        bias = residuals.ewm(alpha=gain, adjust=False).mean().to_numpy()[known] if gain else 0
         return case.rmse((estimate + bias) * first.std() + first.mean())
 
     errors = {"last lab result": rmse(np.zeros(len(standard)), 1)}
@@ -45,8 +45,8 @@ def _estimates(case: Case, y: np.ndarray, known: np.ndarray) -> Iterator[tuple[s
             yield f"{name} on {kind}", estimate.copy()
             span = _RESULTS_BETWEEN_REFITS * case.every
             for start in range(case.split, len(y), span):
-                lessons, rows = case.sampled[: known[start]], slice(start, start + span)
-                estimate[rows] = clone(learner).fit(x[lessons], y[lessons]).predict(x[rows])
+                sampled, rows = case.sampled[: known[start]], slice(start, start + span)
+                estimate[rows] = clone(learner).fit(x[sampled], y[sampled]).predict(x[rows])
             yield f"{name} on {kind}, refitted", estimate
 
 

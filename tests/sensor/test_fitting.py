@@ -19,7 +19,7 @@ def error_after(sensor, unit, row):
 
 
 def test_it_finds_the_tags_their_gains_and_their_delays(sensor):
-    found = {each.tag: each for each in sensor.fitted_.evaluation.influences}
+    found = {each.tag: each for each in sensor.evaluation_.influences}
     assert found["x0"].gain == pytest.approx(2, rel=0.1)
     assert found["x0"].dead_time / MINUTE == pytest.approx(12, abs=3)
     assert found["x0"].lag / MINUTE == pytest.approx(8, abs=3)
@@ -35,7 +35,7 @@ def test_later_estimates_are_near_the_truth_and_the_interval_holds(sensor, unit)
 
 
 def test_the_verdict_is_earned_on_the_later_results_alone(sensor, unit):
-    evaluation = sensor.fitted_.evaluation
+    evaluation = sensor.evaluation_
     np.testing.assert_array_equal(evaluation.values, unit.lab["y"][105:150])
     last = next(score for score in evaluation.scores if score.name == "last lab result")
     assert last.rmse == pytest.approx(np.sqrt((unit.lab["y"].diff()[105:150] ** 2).mean()))
@@ -61,7 +61,7 @@ def test_few_results_many_tags_and_any_time_scale(make_unit, rows, tags, every, 
 def test_two_tags_that_act_only_together_are_found_among_many(make_unit):
     plant = make_unit(4000, tags=60).plant
     lab = plant.select("time", y=pl.col("x0") + pl.col("x17") * pl.col("x41"))[::8]
-    influences = ps.SoftSensor("y").fit(plant, lab).fitted_.evaluation.influences
+    influences = ps.SoftSensor("y").fit(plant, lab).evaluation_.influences
     assert {each.tag for each in influences[:3]} == {"x0", "x17", "x41"}
 
 
@@ -71,7 +71,7 @@ def test_the_target_may_be_a_column_of_the_export(unit, sensor, held):
     plant = plant.with_columns(pl.col("y").forward_fill()) if held else plant
     own = ps.SoftSensor("y", lab_delay="10min").fit(plant)
     assert "y" not in own.tags_
-    assert own.fitted_.evaluation.rmse == pytest.approx(sensor.fitted_.evaluation.rmse, rel=0.01)
+    assert own.evaluation_.rmse == pytest.approx(sensor.evaluation_.rmse, rel=0.01)
 
 
 def test_the_pls_equation_is_in_engineering_units(unit):
@@ -87,7 +87,7 @@ def test_the_pls_equation_is_in_engineering_units(unit):
 
 def test_compare_ranks_every_method_and_keeps_the_best(make_unit):
     unit = make_unit(1600)
-    evaluation = ps.SoftSensor("y", method="compare").fit(unit.plant, unit.lab).fitted_.evaluation
+    evaluation = ps.SoftSensor("y", method="compare").fit(unit.plant, unit.lab).evaluation_
     errors = {score.name: score.rmse for score in evaluation.scores}
     assert errors.keys() > {"auto", "pls", "fuzzy-lssvr", "rbf"}
     assert evaluation.method == min(errors, key=errors.get)
@@ -111,14 +111,14 @@ def test_another_analysis_is_an_input_only_once_reported(unit):
     grade = rng.normal(size=unit.lab.height)
     lab = unit.lab.with_columns(grade=grade, y=pl.col("y") + np.roll(grade, 1))
     sensor = ps.SoftSensor("y", lab_delay="10min", lab_inputs=["grade"]).fit(unit.plant, lab)
-    assert sensor.fitted_.evaluation.rmse < 0.3
+    assert sensor.evaluation_.rmse < 0.3
     early = lab.with_columns(y=unit.lab["y"] + grade)
     sensor = ps.SoftSensor("y", lab_delay="10min", lab_inputs=["grade"]).fit(unit.plant, early)
-    assert sensor.fitted_.evaluation.rmse > 0.8
+    assert sensor.evaluation_.rmse > 0.8
 
 
 @pytest.mark.parametrize(
-    ("spoil", "message"),
+    ("corrupt", "message"),
     [
         (lambda lab: lab[:12], "Too few results: 'y' has 12"),
         (lambda lab: lab.rename({"y": "yy"}), "no tag 'y'; nearest: 'yy'"),
@@ -127,9 +127,9 @@ def test_another_analysis_is_an_input_only_once_reported(unit):
         (lambda lab: lab.with_columns(pl.col("time").dt.replace_time_zone("UTC")), "time zone"),
     ],
 )
-def test_results_that_cannot_support_a_fit_are_refused(unit, spoil, message):
+def test_results_that_cannot_support_a_fit_are_refused(unit, corrupt, message):
     with pytest.raises(ps.PlantsenseError, match=message):
-        ps.SoftSensor("y").fit(unit.plant, spoil(unit.lab))
+        ps.SoftSensor("y").fit(unit.plant, corrupt(unit.lab))
 
 
 def test_an_input_that_gives_the_answer_away_is_named(unit):

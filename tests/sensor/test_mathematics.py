@@ -10,18 +10,20 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct, RationalQuadratic
 
 from plantsense.jobs.sensor.bias_fitting import pls_path
-from plantsense.jobs.sensor.book import Book
-from plantsense.jobs.sensor.committee import Committee
-from plantsense.jobs.sensor.kernel import Kernel
-from plantsense.jobs.sensor.lessons import Samples
-from plantsense.jobs.sensor.posterior import Member
-from plantsense.jobs.sensor.taps import Chain, tap_delays
-from plantsense.jobs.sensor.tuning import Tuner
-from plantsense.jobs.sensor.views import Filtered, Weighted
-from plantsense.jobs.sensor.warp import Warp
+from plantsense.jobs.sensor.delays import DelayChain, tap_delays
+from plantsense.jobs.sensor.gp.ensemble import GPEnsemble
+from plantsense.jobs.sensor.gp.kernel import DriftKernel
+from plantsense.jobs.sensor.gp.posterior import GaussianProcess
+from plantsense.jobs.sensor.gp.projections import FilterBank, RelevanceWeights
+from plantsense.jobs.sensor.gp.tuning import GPTuner
+from plantsense.jobs.sensor.gp.warp import OutputWarp
+from plantsense.jobs.sensor.lab_buffer import LabBuffer
+from plantsense.jobs.sensor.lab_samples import RegressionData
+from plantsense.jobs.sensor.row_buffer import RowBuffer
+from plantsense.numerics.imputation import SeriesImputer
 
-NO_WARP = Warp(knee=0.0, width=1.0, skew=0.0)
-LIVES = np.array([2.0, 30.0, 10.0, 20.0])
+NO_WARP = OutputWarp(location=0.0, width=1.0, skew=0.0)
+TIME_CONSTANTS = np.array([2.0, 30.0, 10.0, 20.0])
 
 
 @pytest.fixture
@@ -29,51 +31,67 @@ def rng():
     return np.random.default_rng(0)
 
 
-def book_of(points, values):
+def buffer_of(points, values):
     zeros = np.zeros(len(values))
     sampled = 10 * np.arange(len(values))
-    return Book(sampled, values, points, zeros, values, zeros, zeros, zeros, zeros.astype(int))
+    zero = dict.fromkeys(["input_variance", "outlier_weight", "errors", "missed"], zeros)
+    return LabBuffer(
+        sampled,
+        values,
+        points,
+        expected=values,
+        rejected=zeros > 0,
+        segments=zeros.astype(int),
+        **zero,
+    )
 
 
-def belief(kernel, book):
-    return Committee([Member(kernel, NO_WARP, 0.5)], np.eye(3), interval=10.0).believe(book)
+def posterior(kernel, lab):
+    return GPEnsemble([GaussianProcess(kernel, NO_WARP, 0.5)], np.eye(3), interval=10.0).posterior(
+        lab
+    )
 
 
 def test_without_drift_it_is_scikit_learns_gaussian_process(rng):
     points, values, queries = rng.normal(size=(40, 3)), rng.normal(size=40), rng.normal(size=(9, 3))
-    kernel = Kernel(0.7, 0.3, 0.1, np.full(4, 1e-12), LIVES, smooth=1.0)
+    kernel = DriftKernel(0.7, 0.3, 0.1, np.full(4, 1e-12), TIME_CONSTANTS, smoothness=1.0)
     same = 0.7 * RationalQuadratic(np.sqrt(0.5), alpha=1) + 0.3 * DotProduct(0, "fixed") + 1
     peer = GaussianProcessRegressor(same, alpha=0.1, optimizer=None).fit(points, values)
-    estimates, _ = belief(kernel, book_of(points, values)).predict(np.full(9, 500), queries)
+    estimates, _ = posterior(kernel, buffer_of(points, values)).predict(np.full(9, 500), queries)
     np.testing.assert_allclose(estimates, peer.predict(queries), atol=1e-7)
 
 
-@pytest.mark.parametrize("smooth", [0.0, 1.0])
-def test_results_added_one_by_one_give_the_closed_form(rng, smooth):
+@pytest.mark.parametrize("smoothness", [0.0, 1.0])
+def test_results_added_one_by_one_give_the_closed_form(rng, smoothness):
     points, values, queries = rng.normal(size=(90, 3)), rng.normal(size=90), rng.normal(size=(9, 3))
-    kernel, book = Kernel(0.7, 0.3, 0.1, np.full(4, 0.2), LIVES, smooth), book_of(points, values)
-    learner = belief(kernel, book[:10])
+    kernel, lab = (
+        DriftKernel(0.7, 0.3, 0.1, np.full(4, 0.2), TIME_CONSTANTS, smoothness),
+        buffer_of(points, values),
+    )
+    learner = posterior(kernel, lab[:10])
     for count in range(11, 91):
-        learner.extend(book[:count])
+        learner.extend(lab[:count])
     times = 890 + 7 * np.arange(9)
-    among = kernel.between(points, points, np.abs(book.sampled[:, None] - book.sampled) / 10)
-    across = kernel.between(queries, points, (times[:, None] - book.sampled) / 10)
+    among = kernel.between(points, points, np.abs(lab.sampled[:, None] - lab.sampled) / 10)
+    across = kernel.between(queries, points, (times[:, None] - lab.sampled) / 10)
     expected = across @ np.linalg.solve(among + 0.1 * np.eye(90), values)
     np.testing.assert_allclose(learner.predict(times, queries)[0], expected, atol=1e-7)
 
 
-@pytest.mark.parametrize("view", [Weighted(6, 2, size=1.0, leeway=1.0), Filtered(6, 2, filters=2)])
-def test_the_gradient_is_that_of_the_loss(rng, view):
+@pytest.mark.parametrize(
+    "projection", [RelevanceWeights(6, 2, size=1.0, tag_std=1.0), FilterBank(6, 2, filters=2)]
+)
+def test_the_gradient_is_that_of_the_loss(rng, projection):
     times, values = np.cumsum(rng.uniform(0.5, 1.5, 30)), rng.gamma(2, size=30)
-    samples = Samples(rng.normal(size=(30, 6, 2)), times, values, np.zeros(30))
-    tuner = Tuner(view, smooth=1.0, warps=True)
+    samples = RegressionData(rng.normal(size=(30, 6, 2)), times, values, np.zeros(30))
+    tuner = GPTuner(projection, smoothness=1.0, warps=True)
     x = tuner.prior + rng.normal(0, 0.3, len(tuner.prior))
     numeric = approx_fprime(x, lambda x: tuner.loss(x, samples)[0], 1e-6)
     np.testing.assert_allclose(tuner.loss(x, samples)[1], numeric, atol=1e-3)
 
 
 def test_the_warp_slope_is_its_derivative():
-    warp, values = replace(NO_WARP, knee=1.0, skew=0.8, scale=2.0), np.linspace(-5, 5, 11)
+    warp, values = replace(NO_WARP, location=1.0, skew=0.8, scale=2.0), np.linspace(-5, 5, 11)
     numeric = (warp.forward(values + 1e-6) - warp.forward(values - 1e-6)) / 2e-6
     np.testing.assert_allclose(warp.slope(values), numeric, rtol=1e-6)
 
@@ -89,5 +107,31 @@ def test_pls_is_scikit_learns(rng):
 
 
 def test_each_tap_has_the_mean_delay_it_is_named_for():
-    steps = Chain.reaching(200).after_step(np.arange(5000), tags=1)
+    steps = DelayChain.reaching(200).step_response(np.arange(5000), tags=1)
     np.testing.assert_allclose((1 - steps).sum(axis=0), tap_delays(200), atol=1e-6)
+
+
+@pytest.mark.parametrize(("cells", "sweeps"), [([1], 1), ([0, 2], 2)])
+def test_imputed_tags_are_regressed_on_the_rest_and_on_the_last_row(rng, cells, sweeps):
+    mixing = rng.normal(size=(6, 6))
+    covariance = mixing @ mixing.T / 6 + np.eye(6)
+    imputer = SeriesImputer(np.linalg.inv(covariance)[:3], decay=np.zeros(3))
+    rows, absent = rng.normal(size=(2, 3)), np.zeros((2, 3), bool)
+    absent[1, cells] = True
+    pair = np.r_[np.where(absent[1], rows[0], rows[1]), rows[0]]
+    for cell in cells * sweeps:
+        rest = np.arange(6) != cell
+        pair[cell] = np.linalg.solve(covariance[rest][:, rest], covariance[rest, cell]) @ pair[rest]
+    variances = imputer.run(imputer.start(), rows, absent)
+    np.testing.assert_allclose(rows[1], pair[:3])
+    np.testing.assert_array_equal(variances > 0, absent)
+
+
+@pytest.mark.parametrize("stride", [1, 3])
+def test_the_row_buffer_holds_the_latest_rows_however_they_are_cut(rng, stride):
+    buffer, times = RowBuffer(stride, capacity=16, columns={"x": np.empty(0)}), np.arange(200)
+    for part in np.split(times, np.unique(rng.integers(1, 200, 40))):
+        buffer.add(part, x=part / 2)
+    np.testing.assert_array_equal(np.sort(buffer.times), times[::stride][-16:])
+    assert buffer.find(198, period=1, window=2) == {"x": 99}
+    assert buffer.find(50, period=1, window=2) is None and buffer.has_dropped(50)

@@ -1,5 +1,6 @@
 """What a fitted sensor does with wrong results, real shifts and bad inputs."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -7,7 +8,8 @@ import polars as pl
 import pytest
 
 import plantsense as ps
-from plantsense.jobs.sensor.book import CAPACITY
+from plantsense.jobs.loading import loads
+from plantsense.jobs.sensor.engine import SensorEngine
 
 
 def estimates(sensor, plant, lab):
@@ -26,8 +28,8 @@ def test_one_wrong_result_is_set_aside(sensor, unit):
 
 
 def test_a_real_shift_is_followed_within_three_results(sensor, unit):
-    said = estimates(sensor, unit.plant, shifted(unit.lab, range(180, 250), 3))
-    assert np.abs(said - unit.truth - 3)[183 * 20 + 10 :].max() < 0.5
+    predicted = estimates(sensor, unit.plant, shifted(unit.lab, range(180, 250), 3))
+    assert np.abs(predicted - unit.truth - 3)[183 * 20 + 10 :].max() < 0.5
 
 
 def test_a_slow_drift_is_followed(sensor, unit):
@@ -57,7 +59,7 @@ def test_late_disordered_and_corrected_results_end_in_the_same_estimate(sensor, 
         for result in given:
             stream.add_lab(*result)
         finals.append(stream.step(unit.times[3200], unit.plant.row(3200, named=True)).estimate)
-        assert len(stream.state.book) == 154
+        assert len(stream.state.lab) == 154
     assert finals[0] == pytest.approx(finals[1], abs=2e-3)
 
 
@@ -74,21 +76,26 @@ def test_a_failed_tag_counts_by_how_much_it_matters(sensor, unit, cell, words):
         failed = pl.when(pl.int_range(pl.len()).is_between(4000, 4040)).then(cell)
         return sensor.predict(unit.plant.with_columns(failed.otherwise(tag).alias(tag)), unit.lab)
 
-    vital, idle = without("x0").row(4035, named=True), without("x2").row(4035, named=True)
-    assert (vital["status"], idle["status"]) == ("uncertain", "good")
-    assert f"x0 {words}" in vital["reason"].replace("has ", "")
-    assert vital["upper"] - vital["lower"] > 3 * (idle["upper"] - idle["lower"])
-    assert vital["lower"] < unit.truth[4035] < vital["upper"]
+    important, unimportant = (
+        without("x0").row(4035, named=True),
+        without("x2").row(4035, named=True),
+    )
+    assert (important["status"], unimportant["status"]) == ("uncertain", "good")
+    assert f"x0 {words}" in important["reason"].replace("has ", "")
+    assert important["upper"] - important["lower"] > 3 * (
+        unimportant["upper"] - unimportant["lower"]
+    )
+    assert important["lower"] < unit.truth[4035] < important["upper"]
 
 
-def test_when_the_plant_changes_it_leans_on_the_lab_and_says_so(sensor, unit):
+def test_when_the_plant_changes_it_falls_back_on_the_lab_and_says_so(sensor, unit):
     calm = unit.lab.with_columns(y=pl.when(pl.int_range(pl.len()) < 150).then("y").otherwise(10.0))
     outputs = sensor.predict(unit.plant, calm)[4200:]
     assert (outputs["estimate"] - 10).abs().mean() < 0.1
     assert outputs["reason"].str.contains("worse than the last lab result").mean() > 0.9
 
 
-def test_leaning_on_the_lab_does_not_hide_a_real_move(sensor, unit):
+def test_the_fallback_does_not_hide_a_real_move(sensor, unit):
     rows = pl.int_range(pl.len())
     calm = unit.plant.with_columns(
         pl.col(pl.Float64) * pl.when(rows < 3000).then(1).otherwise(0.02)
@@ -106,12 +113,13 @@ def test_without_lab_results_it_grows_uncertain(sensor, unit):
 
 
 def test_the_state_stays_bounded(make_unit):
-    unit = make_unit(CAPACITY + 500, every=1)
+    capacity = SensorEngine.lab_capacity
+    unit = make_unit(capacity + 500, every=1)
     stream = ps.SoftSensor("y", method="pls").fit(unit.plant[:300], unit.lab[:300]).start()
     for readings, result in zip(unit.plant[300:].to_dicts(), unit.lab[300:].rows(), strict=True):
         stream.step(readings["time"], readings)
         stream.add_lab(*result)
-    assert 0.8 * CAPACITY < len(stream.state.book) <= CAPACITY
+    assert 0.8 * capacity < len(stream.state.lab) <= capacity
 
 
 @pytest.mark.parametrize(
@@ -121,3 +129,11 @@ def test_the_state_stays_bounded(make_unit):
 def test_an_impossible_result_is_refused(sensor, unit, value, early, message):
     with pytest.raises(ps.PlantsenseError, match=message):
         sensor.start().add_lab(unit.times[9], value, unit.times[9] - timedelta(minutes=early))
+
+
+def test_the_rules_that_decide_the_outputs_come_from_the_model_file(sensor, unit):
+    engine = sensor.engine_
+    lenient = replace(engine, outlier_rule=replace(engine.outlier_rule, threshold=1e9))
+    saved = ps.SoftSensor.restore(replace(sensor.fitted_, engine=lenient)).to_bytes()
+    outputs = loads(saved, "lenient.psm").predict(unit.plant, shifted(unit.lab, [180], 8))
+    assert "disagrees" not in outputs["reason"][181 * 20 + 15]

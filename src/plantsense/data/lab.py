@@ -33,7 +33,7 @@ class LabResults:
         return type(self)(self.sampled[rows], self.reported[rows], self.values[rows])
 
     def final(self) -> Self:
-        """The last word on each sample, in order of sample time."""
+        """The last result for each sample, in order of sample time."""
         _, from_the_end = np.unique(self.sampled[::-1], return_index=True)
         return self[len(self) - 1 - from_the_end]
 
@@ -123,7 +123,7 @@ def _is_new(values: np.ndarray, follows_a_reading: np.ndarray) -> np.ndarray:
     return changed | analyser | lone
 
 
-def reach(period: int) -> int:
+def matching_window(period: int) -> int:
     """How long before a row's stamp a sample may be taken and still belong to it."""
     return 2 * period
 
@@ -132,4 +132,4 @@ def rows_described(times: np.ndarray, sampled: np.ndarray, period: int) -> np.nd
     """The first row stamped at or after each sample, or -1 if that row is not close enough."""
     rows = np.searchsorted(times, sampled)
     early_by = np.append(times, np.iinfo(np.int64).max // 2)[rows] - sampled
-    return np.where(early_by <= reach(period), rows, -1)
+    return np.where(early_by <= matching_window(period), rows, -1)

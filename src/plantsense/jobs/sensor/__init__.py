@@ -1,1 +1,6 @@
-"""Soft sensors: what would the lab say right now?"""
+"""The soft sensor. `model` is the class that users call, and `options` are its arguments.
+
+Running: `engine` passes rows through `features` to a learner (`gp` or `bias_update`), and keeps
+lab results in a `lab_buffer` by the `lab_rules`. Fitting: `lab_samples`, `screening`, `holdout`,
+`fitting`. The test: `evaluation` has its figures; `verdict`, `summary` and `report` its words.
+"""

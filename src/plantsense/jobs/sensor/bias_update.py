@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantsense.jobs.sensor.book import Book
+from plantsense.jobs.sensor.lab_buffer import LabBuffer
 from plantsense.jobs.stored_estimator import StoredEstimator
 from plantsense.modelfile.codec import stored_form
 
 
-@stored_form("sensor line", version=1)
+@stored_form("sensor linear predictor", version=2)
 @dataclass(frozen=True)
-class Line:
+class LinearPredictor:
     intercept: float
     slopes: np.ndarray
 
@@ -19,38 +19,40 @@ class Line:
         return delayed @ self.slopes + self.intercept
 
 
-@stored_form("sensor bias update", version=1)
+@stored_form("sensor bias update", version=2)
 @dataclass(frozen=True)
 class BiasUpdate:
     """Each result moves the bias by `gain` times its distance from the estimate."""
 
-    model: Line | StoredEstimator
+    model: LinearPredictor | StoredEstimator
     gain: float
     variance: float
 
     def encode(self, delayed: np.ndarray) -> np.ndarray:
-        model = self.model if isinstance(self.model, Line) else self.model.estimator
+        model = self.model if isinstance(self.model, LinearPredictor) else self.model.estimator
         return model.predict(delayed)[:, None]
 
-    def believe(self, book: Book) -> "Bias":
-        return Bias(self, book)
+    def posterior(self, lab: LabBuffer) -> "BiasFilter":
+        return BiasFilter(self, lab)
 
 
-class Bias:
-    def __init__(self, learner: BiasUpdate, book: Book) -> None:
+class BiasFilter:
+    """An exponential filter of the model's errors, which restarts at each level shift."""
+
+    def __init__(self, learner: BiasUpdate, lab: LabBuffer) -> None:
         self._learner = learner
-        self.extend(book)
+        self.extend(lab)
 
-    def extend(self, book: Book) -> None:
-        book = book[book.newest(len(book))]
-        book = book[~book.rejected]
-        gains = np.where(np.diff(book.eras, prepend=0) != 0, 1.0, self._learner.gain)
-        self._sampled = book.sampled
-        self._biases = biases(book.values - book.codes[:, 0], gains)
+    def extend(self, lab: LabBuffer) -> None:
+        lab = lab[lab.newest(len(lab))]
+        lab = lab[~lab.rejected]
+        gains = np.where(np.diff(lab.segments, prepend=0) != 0, 1.0, self._learner.gain)
+        self._sampled = lab.sampled
+        self._biases = biases(lab.values - lab.encoded[:, 0], gains)
 
-    def predict(self, times: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, times: np.ndarray, encoded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         bias = self._biases[np.searchsorted(self._sampled, times, side="right")]
-        return codes[:, 0] + bias, np.full(len(times), self._learner.variance)
+        return encoded[:, 0] + bias, np.full(len(times), self._learner.variance)
 
 
 def biases(errors: np.ndarray, gains: np.ndarray) -> np.ndarray:

@@ -1,22 +1,16 @@
-"""The sensor at work: estimates with intervals, and what it does with each lab result."""
+"""The running sensor: estimates with intervals, and the update with each lab result."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from plantsense.data.lab import reach
-from plantsense.jobs.sensor.book import (
-    CAPACITY,
-    NORMAL_WIDTH,
-    Book,
-    distrust_of,
-    worth_keeping,
-)
-from plantsense.jobs.sensor.features import Features, FeaturesState
-from plantsense.jobs.sensor.history import History
+from plantsense.jobs.sensor.features import SensorFeatures, SensorFeaturesState
+from plantsense.jobs.sensor.lab_buffer import LabBuffer, thin_older
+from plantsense.jobs.sensor.lab_rules import Fallback, FallbackRule, IntervalRule, OutlierRule
+from plantsense.jobs.sensor.row_buffer import ROWS_KEPT, RowBuffer
 from plantsense.modelfile.codec import stored_form
 from plantsense.runtime.block import Block
 from plantsense.runtime.outputs import UNCERTAIN, Outputs
@@ -25,67 +19,79 @@ from plantsense.runtime.status import StatusRule
 log = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE = 2000
-_SAY_WORTH_TELLING = 0.25
 
 
-class Belief(Protocol):
-    """What a learner makes of a book. It is rebuilt from the book, and never saved."""
+class Posterior(Protocol):
+    """A learner's model, given the stored lab results. It is rebuilt from them, never saved."""
 
-    def predict(self, times: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, times: np.ndarray, encoded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The estimate, and a variance that need only be right up to a factor."""
 
-    def extend(self, book: Book) -> None:
-        """Take in the last row of a book that is otherwise the one already known."""
+    def extend(self, lab: LabBuffer) -> None:
+        """Take in the last row of a buffer whose other rows are known already."""
 
 
-class Learner(Protocol):
+class OnlineLearner(Protocol):
     def encode(self, delayed: np.ndarray) -> np.ndarray:
         """As much of the delayed inputs as the learner needs."""
 
-    def believe(self, book: Book) -> Belief: ...
+    def posterior(self, lab: LabBuffer) -> Posterior: ...
 
 
-class Outlook:
-    """All that follows from a book."""
+class LabCalibration(NamedTuple):
+    """What is computed from the stored lab results, and holds until the next one."""
 
-    def __init__(self, belief: Belief, book: Book) -> None:
-        self.belief, self.width, self.bounds = belief, book.width(), book.bounds(margin=1.0)
-        self.fallback = book.fallback()
-        newest = book.newest(1)[0]
-        self.newest, self.disputed = int(book.sampled[newest]), book.rejected[newest]
+    posterior: Posterior
+    width: float
+    bounds: tuple[float, float]
+    fallback: Fallback | None
+    last_sampled: int
+    last_is_rejected: bool
 
 
-@stored_form("sensor state", version=1)
+@stored_form("sensor state", version=2)
 @dataclass
 class SensorState:
-    features: FeaturesState
-    history: History
-    book: Book
+    features: SensorFeaturesState
+    recent_rows: RowBuffer
+    lab: LabBuffer
 
     def __post_init__(self) -> None:
-        self.outlook: Any = None
+        self.calibration: LabCalibration | None = None
 
 
-@stored_form("sensor engine", version=1)
+@stored_form("sensor engine", version=2)
 @dataclass(frozen=True)
 class SensorEngine:
     """Times are in microseconds."""
 
-    features: Features
-    learner: Learner
-    book: Book
-    learned: np.ndarray  # the sample time of every training result, remembered or not
+    features: SensorFeatures
+    learner: OnlineLearner
+    lab: LabBuffer
+    learned: np.ndarray  # the sample time of every training result, stored or not
     sensitivity: np.ndarray  # the variance of the estimate that is due to each tag
     period: int
-    stride: int  # of the history
+    matching_window: int  # how far from a row a sample may be taken and still belong to it
     stale_after: int
+    row_stride: int
+    row_capacity: int = ROWS_KEPT
+    lab_capacity: int = 1200
+    lab_thinned_to: int = 1080  # when the buffer is full
+    lab_newest_kept: int = 360
+    estimate_margin: float = 1.0  # beyond the accepted results, in ranges of them
+    interval_rule: IntervalRule = field(default_factory=IntervalRule)
+    outlier_rule: OutlierRule = field(default_factory=OutlierRule)
+    fallback_rule: FallbackRule = field(default_factory=FallbackRule)
+    status_rule: StatusRule = field(default_factory=StatusRule)
 
     def start(self) -> SensorState:
-        history = History(self.stride, np.empty((0, 3 + self.book.codes.shape[1])))
-        return SensorState(self.features.start(), history, self.book)
+        columns = {name: np.empty(0) for name in ("estimate", "std", "input_variance")}
+        columns["encoded"] = np.empty((0, self.lab.encoded.shape[1]))
+        rows = RowBuffer(self.row_stride, self.row_capacity, columns)
+        return SensorState(self.features.start(), rows, self.lab)
 
     def prepare(self, state: SensorState) -> None:
-        self._outlook(state)
+        self._calibration(state)
 
     def restart(self, state: SensorState) -> None:
         state.features = self.features.start()
@@ -94,119 +100,103 @@ class SensorEngine:
         if len(block) > _ROWS_AT_ONCE:
             firsts = range(0, len(block), _ROWS_AT_ONCE)
             return Outputs.joined([self.run(state, block[i : i + _ROWS_AT_ONCE]) for i in firsts])
-        outlook = self._outlook(state)
-        delayed, doubts = self.features.run(state.features, block)
-        codes, doubt = self.learner.encode(delayed), doubts @ self.sensitivity
-        wanted, variance = outlook.belief.predict(block.times, codes)
-        if outlook.fallback:
-            wanted += outlook.fallback.pull(wanted)
-        low, high = outlook.bounds
-        estimate, spread = np.minimum(np.maximum(wanted, low), high), np.sqrt(variance + doubt)
-        record = np.concatenate([np.array([estimate, spread, doubt]).T, codes], axis=1)
-        state.history.add(block.times, record)
+        calibration = self._calibration(state)
+        delayed, tag_variances = self.features.run(state.features, block)
+        encoded, input_variance = self.learner.encode(delayed), tag_variances @ self.sensitivity
+        unclipped, variance = calibration.posterior.predict(block.times, encoded)
+        if calibration.fallback:
+            unclipped += calibration.fallback.correction(unclipped)
+        low, high = calibration.bounds
+        estimate = np.minimum(np.maximum(unclipped, low), high)
+        std = np.sqrt(variance + input_variance)
+        state.recent_rows.add(
+            block.times, estimate=estimate, std=std, input_variance=input_variance, encoded=encoded
+        )
 
-        half = outlook.width * spread
+        half = calibration.width * std
         lower = estimate - half if low else np.maximum(estimate - half, 0)
-        answers = Outputs.of(estimate=estimate, lower=lower, upper=estimate + half)
-        StatusRule().apply(answers, block, self.shares)
-        if np.count_nonzero(unsettled := doubt > variance):
-            unsettled &= answers.status != UNCERTAIN
-            answers.flag(unsettled, UNCERTAIN, "settling after a break or bad readings")
-        answers.flag(np.abs(wanted - estimate) > half, UNCERTAIN, "far beyond any lab result")
-        self._flag_the_lab(answers, block.times, outlook)
-        return answers
+        outputs = Outputs.of(estimate=estimate, lower=lower, upper=estimate + half)
+        self.status_rule.apply(outputs, block, self.tag_weights)
+        if np.count_nonzero(unsettled := input_variance > variance):
+            unsettled &= outputs.status != UNCERTAIN
+            outputs.flag(unsettled, UNCERTAIN, "settling after a break or bad readings")
+        outputs.flag(np.abs(unclipped - estimate) > half, UNCERTAIN, "far beyond any lab result")
+        self._flag_lab_problems(outputs, block.times, calibration)
+        return outputs
 
     def learn(self, state: SensorState, sampled: int, value: float) -> None:
-        book = state.book
-        known = np.flatnonzero(book.sampled == sampled)
-        if len(known):
-            if book.values[known[0]] != value:
-                self._correct(state, int(known[0]), value)
-        elif not self._was_learned(sampled):
-            record = state.history.find(sampled, self.period, reach(self.period))
-            if record is not None:
-                (estimate, spread, doubt), code = record[:3], record[3:]
-                self._enter(state, sampled, value, code, doubt, (value - estimate) / spread)
-            elif state.history.has_forgotten(sampled):
+        lab, row = state.lab, state.recent_rows.find(sampled, self.period, self.matching_window)
+        error = np.nan if row is None else float((value - row["estimate"]) / row["std"])
+        if (same := lab.sampled == sampled).any():
+            if (old := lab[same]).values[0] != value:
+                state.lab, state.calibration = lab[~same], None
+                error = error if np.isfinite(old.errors[0]) else np.nan
+                self._add(state, sampled, value, old.encoded[0], old.input_variance[0], error)
+        elif sampled not in self.learned:
+            if row is not None:
+                self._add(state, sampled, value, row["encoded"], row["input_variance"], error)
+            elif state.recent_rows.has_dropped(sampled):
                 log.warning("The lab result %g came too late to learn from.", value)
 
     @cached_property
-    def forgotten(self) -> np.ndarray:
-        """The sample times of results that were learned from, and can no longer be corrected."""
-        return np.setdiff1d(self.learned, self.book.sampled)
+    def tag_weights(self) -> np.ndarray:
+        """How much the estimate depends on each tag. They sum to one."""
+        stds = np.sqrt(self.sensitivity)
+        return stds / (stds.sum() or 1)
 
-    @cached_property
-    def shares(self) -> np.ndarray:
-        """How much the estimate leans on each tag."""
-        leaning = np.sqrt(self.sensitivity)
-        return leaning / (leaning.sum() or 1)
+    def _calibration(self, state: SensorState, known: Posterior | None = None) -> LabCalibration:
+        if state.calibration is None:
+            lab, (last,) = state.lab, state.lab.newest(1)
+            state.calibration = LabCalibration(
+                posterior=known or self.learner.posterior(lab),
+                width=self.interval_rule.width(lab),
+                bounds=self.outlier_rule.bounds(lab, self.estimate_margin),
+                fallback=self.fallback_rule.fallback(lab),
+                last_sampled=int(lab.sampled[last]),
+                last_is_rejected=lab.rejected[last],
+            )
+        return state.calibration
 
-    def _outlook(self, state: SensorState) -> Outlook:
-        if state.outlook is None:
-            state.outlook = Outlook(self.learner.believe(state.book), state.book)
-        return state.outlook
-
-    def _flag_the_lab(self, answers: Outputs, times: np.ndarray, outlook: Outlook) -> None:
-        if outlook.disputed:
+    def _flag_lab_problems(self, outputs: Outputs, times: np.ndarray, now: LabCalibration) -> None:
+        if now.last_is_rejected:
             reason = "the last lab result disagrees and is set aside"
-            answers.flag(times > outlook.newest, UNCERTAIN, reason)
-        if outlook.fallback and outlook.fallback.say > _SAY_WORTH_TELLING:
+            outputs.flag(times > now.last_sampled, UNCERTAIN, reason)
+        if now.fallback and now.fallback.weight > self.fallback_rule.uncertain_above:
             reason = "the model has lately done worse than the last lab result"
-            answers.flag(np.ones(len(times), bool), UNCERTAIN, reason)
-        if times[-1] > (stale := outlook.newest + self.stale_after):
-            answers.flag(times > stale, UNCERTAIN, "no recent lab result")
+            outputs.flag(np.ones(len(times), bool), UNCERTAIN, reason)
+        if times[-1] > (stale := now.last_sampled + self.stale_after):
+            outputs.flag(times > stale, UNCERTAIN, "no recent lab result")
 
-    def _was_learned(self, sampled: int) -> bool:
-        place = np.searchsorted(self.learned, sampled)
-        return sampled in self.learned[place : place + 1]
-
-    def _correct(self, state: SensorState, row: int, value: float) -> None:
-        book = state.book
-        record = state.history.find(book.sampled[row], self.period, reach(self.period))
-        scored = record is not None and np.isfinite(book.errors[row])
-        error = (value - record[0]) / record[1] if scored and record is not None else np.nan
-        state.book, state.outlook = book[np.arange(len(book)) != row], None
-        self._enter(state, book.sampled[row], value, book.codes[row], book.doubt[row], error)
-
-    def _enter(
+    def _add(
         self,
         state: SensorState,
         sampled: int,
         value: float,
-        code: np.ndarray,
-        doubt: float,
+        encoded: np.ndarray,
+        input_variance: np.ndarray,
         error: float,
     ) -> None:
-        outlook, book, when = self._outlook(state), state.book, np.array([sampled])
-        expected, variance = outlook.belief.predict(when, code[None])
-        standard_error = np.sqrt(variance + doubt) * outlook.width / NORMAL_WIDTH
-        standard_error = np.minimum(standard_error, book.widest_error(expected[0]))
-        distrust = distrust_of((value - expected) / standard_error)
-        era = book.eras[book.sampled < sampled].max(initial=0)
-        missed = np.heaviside(abs(error) - outlook.width, 0)
-        entry = sampled, value, code, doubt, expected[0], distrust[0], error, missed, era
-        book += Book(*(np.array([cell]) for cell in entry))
-
-        state.book = _with_shift_confirmed(book) if distrust[0] else book
-        if len(book) > CAPACITY:
-            state.book = state.book[worth_keeping(book.sampled, CAPACITY * 9 // 10)]
-        state.outlook = None
-        if state.book is book:
-            outlook.belief.extend(book)
-            state.outlook = Outlook(outlook.belief, book)
-
-
-def _with_shift_confirmed(book: Book) -> Book:
-    """If the latest results all stray alike, the plant has moved: trust them, in a new era."""
-    low, high = book.bounds(margin=0.2)
-    rows = book.newest(3)
-    # Two results suffice for a level that the plant has been near before.
-    if np.all((low <= book.values[rows[1:]]) & (book.values[rows[1:]] <= high)):
-        rows = rows[1:]
-    surprises = book.values[rows] - book.expected[rows]
-    ratios = surprises / np.abs(surprises).max() * np.sign(surprises[0])
-    if not (book.distrust[rows].all() and ratios.min() > 0.3):
-        return book
-    distrust, eras = book.distrust.copy(), book.eras.copy()
-    distrust[rows], eras[rows] = 0, eras.max() + 1
-    return replace(book, distrust=distrust, eras=eras)
+        before, lab, rule = self._calibration(state), state.lab, self.outlier_rule
+        (expected,), (variance,) = before.posterior.predict(np.array([sampled]), encoded[None])
+        std = np.sqrt(variance + input_variance) * before.width / self.interval_rule.normal_width
+        weight = rule.weight((value - expected) / np.minimum(std, rule.max_error(lab, expected)))
+        lab = lab.appended(
+            sampled=sampled,
+            values=value,
+            encoded=encoded,
+            input_variance=input_variance,
+            expected=expected,
+            outlier_weight=weight,
+            rejected=weight >= rule.rejected_from,
+            errors=error,
+            missed=np.heaviside(abs(error) - before.width, 0),
+            segments=lab.segments[lab.sampled < sampled].max(initial=0),
+        )
+        state.lab, state.calibration = rule.confirm_shift(lab) if weight else lab, None
+        if len(lab) > self.lab_capacity:
+            state.lab = state.lab[
+                thin_older(lab.sampled, self.lab_thinned_to, self.lab_newest_kept)
+            ]
+        if state.lab is lab:  # No earlier row has changed, so the posterior need not be rebuilt.
+            before.posterior.extend(lab)
+            self._calibration(state, before.posterior)

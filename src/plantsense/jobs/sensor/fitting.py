@@ -1,18 +1,21 @@
-"""From lessons to an engine."""
+"""From lab samples to an engine, by any of the methods."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
-from plantsense.jobs.sensor.book import CAPACITY, REJECTED, Book, worth_keeping
-from plantsense.jobs.sensor.engine import Learner, SensorEngine
-from plantsense.jobs.sensor.evaluation import Influence
-from plantsense.jobs.sensor.features import Features
-from plantsense.jobs.sensor.history import ROWS
-from plantsense.jobs.sensor.influence import Probe
-from plantsense.jobs.sensor.lessons import Lessons, Samples
-from plantsense.jobs.sensor.methods import Fitter
-from plantsense.jobs.sensor.taps import Chain, Lags
+from plantsense.data.lab import matching_window
+from plantsense.jobs.sensor.bias_fitting import BiasFitter, fit_pls, published
+from plantsense.jobs.sensor.delays import DelayChain, LaggedTags
+from plantsense.jobs.sensor.engine import OnlineLearner, SensorEngine
+from plantsense.jobs.sensor.features import SensorFeatures
+from plantsense.jobs.sensor.gp.fitting import GPEnsembleFitter
+from plantsense.jobs.sensor.influence import SensitivityAnalysis, TagInfluence
+from plantsense.jobs.sensor.lab_buffer import LabBuffer, thin_older
+from plantsense.jobs.sensor.lab_samples import LabSamples, RegressionData, is_rejected
+from plantsense.jobs.sensor.row_buffer import ROWS_KEPT
 from plantsense.runtime.training_data import TrainingData
 
 _MOST_RESULTS = 20_000
@@ -20,83 +23,92 @@ _TYPICAL_ROWS = 1500
 _INTERVALS_UNTIL_STALE = 20
 
 
+class LearnerFitter(Protocol):
+    def delays(self, samples: LabSamples) -> DelayChain | LaggedTags:
+        """How the learner looks back in time."""
+
+    def fit(
+        self, samples: LabSamples, data: RegressionData, typical: np.ndarray
+    ) -> tuple[OnlineLearner, np.ndarray]:
+        """The learner, and each sample's outlier weight. `typical` are rows of delayed inputs."""
+
+
+FITTERS: dict[str, Callable[[], LearnerFitter]] = {
+    "auto": GPEnsembleFitter,
+    "pls": lambda: BiasFitter(fit_pls),
+    "fuzzy-lssvr": lambda: BiasFitter(published("FuzzyLSSVR")),
+    "rbf": lambda: BiasFitter(published("ClusteringRBF")),
+}
+
+
 @dataclass
 class SensorFit:
     training: TrainingData  # with only the tags that the engine takes
     engine: SensorEngine
-    influences: list[Influence]
-    rejected: Lessons
+    influences: list[TagInfluence]
+    rejected: LabSamples
 
 
-def fit_engine(every_lesson: Lessons, fitter: Fitter) -> SensorFit:
-    lessons = every_lesson[worth_keeping(every_lesson.sampled, _MOST_RESULTS)]
-    lessons, taps = _without_unused_tags(lessons, fitter.taps(lessons))
-    training, count = lessons.training, len(lessons)
-    features = Features.learn(training, taps)
-    spread = np.linspace(0, len(training.block) - 1, _TYPICAL_ROWS).astype(int)
-    delayed, doubts = features.at(training, np.r_[lessons.rows, spread])
-    delayed, doubts, typical = delayed[:count], doubts[:count], delayed[count:]
+def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
+    samples = all_samples[thin_older(all_samples.sampled, _MOST_RESULTS, _MOST_RESULTS // 3)]
+    delays = fitter.delays(samples)
+    if isinstance(delays, LaggedTags):
+        used, renumbered = np.unique(delays.tags, return_inverse=True)
+        samples = replace(samples, training=samples.training.keep(used))
+        delays = LaggedTags(renumbered, delays.lags)
+    training, count, period = samples.training, len(samples), samples.period
+    features = SensorFeatures.learn(training, delays)
+    typical_rows = np.linspace(0, len(training.block) - 1, _TYPICAL_ROWS).astype(int)
+    delayed, tag_variances = features.at(training, np.r_[samples.rows, typical_rows])
+    delayed, tag_variances, typical = delayed[:count], tag_variances[:count], delayed[count:]
 
     # Until the model says how much each tag matters, they share the variance equally.
-    doubt = doubts.mean(axis=1) * lessons.values.var()
-    times = (lessons.sampled - lessons.sampled[0]) / lessons.interval
-    learner, distrust = fitter.fit(lessons, Samples(delayed, times, lessons.values, doubt), typical)
-    kept = worth_keeping(lessons.sampled, CAPACITY * 9 // 10)
-    book = _book(lessons[kept], learner, delayed[kept], doubt[kept], distrust[kept])
+    input_variance = tag_variances.mean(axis=1) * samples.values.var()
+    times = (samples.sampled - samples.sampled[0]) / samples.interval
+    data = RegressionData(delayed, times, samples.values, input_variance)
+    learner, outlier_weight = fitter.fit(samples, data, typical)
+    kept = thin_older(samples.sampled, SensorEngine.lab_thinned_to, SensorEngine.lab_newest_kept)
+    lab = _lab_buffer(samples.sampled[kept], data.take(kept), learner, outlier_weight[kept])
 
-    probe = Probe(features, learner, book, typical)
-    sensitivity = probe.sensitivity()
-    shares = sensitivity / (sensitivity.sum() or 1)
-    influences = [
-        probe.influence(tag, name, float(shares[tag]), lessons.period)
-        for tag, name in enumerate(training.tags)
-    ]
-    memories = np.array([(each.dead_time + each.lag) / lessons.period for each in influences])
+    analysis = SensitivityAnalysis(features, learner, lab, typical)
+    influences = [analysis.step_test(tag, name, period) for tag, name in enumerate(training.tags)]
+    memories = np.array([(each.dead_time + each.lag) / period for each in influences])
+    imputer = replace(features.imputer, decay=np.exp(-1 / (memories + 0.5)))
+    expected = lab.values.copy()
+    if (odd := lab.outlier_weight > 0).any():
+        expected[odd] = analysis.posterior.predict(lab.sampled[odd], lab.encoded[odd])[0]
+    lab_delay = np.quantile(all_samples.reported - all_samples.sampled, 0.95)
     engine = SensorEngine(
-        features=replace(features, fading=np.exp(-1 / (memories + 0.5))),
+        features=replace(features, imputer=imputer),
         learner=learner,
-        book=_with_expectations(replace(book, doubt=doubts[kept] @ sensitivity), probe),
-        learned=every_lesson.sampled,
-        sensitivity=sensitivity,
-        period=lessons.period,
-        stride=_stride(every_lesson),
-        stale_after=_stale_after(every_lesson),
+        lab=replace(
+            lab, expected=expected, input_variance=tag_variances[kept] @ analysis.variances
+        ),
+        learned=all_samples.sampled,
+        sensitivity=analysis.variances,
+        period=period,
+        matching_window=matching_window(period),
+        stale_after=int(_INTERVALS_UNTIL_STALE * all_samples.interval + 2 * lab_delay),
+        # So that the row of a very late result is still stored.
+        row_stride=int(np.ceil(3 * max(lab_delay, all_samples.interval) / period / ROWS_KEPT)),
     )
     influences.sort(key=lambda each: -each.share)
-    return SensorFit(training, engine, influences, lessons[distrust >= REJECTED])
+    return SensorFit(training, engine, influences, samples[is_rejected(outlier_weight)])
 
 
-def _without_unused_tags(lessons: Lessons, taps: Chain | Lags) -> tuple[Lessons, Chain | Lags]:
-    if isinstance(taps, Chain):
-        return lessons, taps
-    used, renumbered = np.unique(taps.tags, return_inverse=True)
-    return replace(lessons, training=lessons.training.keep(used)), Lags(renumbered, taps.lags)
-
-
-def _book(
-    lessons: Lessons, learner: Learner, delayed: np.ndarray, doubt: np.ndarray, distrust: np.ndarray
-) -> Book:
-    """With each distrusted result muted, by an expectation far from it."""
-    values, count = lessons.values, len(lessons)
-    expected = values + 10 * values.std() * (distrust > 0)
-    unknown, eras = np.full(count, np.nan), np.zeros(count, np.int64)
-    codes = learner.encode(delayed)
-    return Book(lessons.sampled, values, codes, doubt, expected, distrust, unknown, unknown, eras)
-
-
-def _with_expectations(book: Book, probe: Probe) -> Book:
-    expected, doubted = book.values.copy(), book.distrust > 0
-    if doubted.any():
-        expected[doubted] = probe.belief.predict(book.sampled[doubted], book.codes[doubted])[0]
-    return replace(book, expected=expected)
-
-
-def _stride(lessons: Lessons) -> int:
-    """So that the history outlasts a result that is very late."""
-    lateness = 3 * max(np.quantile(lessons.reported - lessons.sampled, 0.95), lessons.interval)
-    return int(np.ceil(lateness / lessons.period / ROWS))
-
-
-def _stale_after(lessons: Lessons) -> int:
-    delay = np.quantile(lessons.reported - lessons.sampled, 0.95)
-    return int(_INTERVALS_UNTIL_STALE * lessons.interval + 2 * delay)
+def _lab_buffer(
+    sampled: np.ndarray, data: RegressionData, learner: OnlineLearner, outlier_weight: np.ndarray
+) -> LabBuffer:
+    return LabBuffer(
+        sampled=sampled,
+        values=data.values,
+        encoded=learner.encode(data.delayed),
+        input_variance=data.input_variance,
+        # An expectation far from an outlier takes away its influence.
+        expected=data.values + 10 * data.values.std() * (outlier_weight > 0),
+        outlier_weight=outlier_weight,
+        rejected=is_rejected(outlier_weight),
+        errors=np.full(len(sampled), np.nan),
+        missed=np.full(len(sampled), np.nan),
+        segments=np.zeros(len(sampled), np.int64),
+    )

@@ -5,34 +5,48 @@ from functools import cached_property
 
 import numpy as np
 
-from plantsense.jobs.sensor.book import Book
-from plantsense.jobs.sensor.engine import Belief, Learner
-from plantsense.jobs.sensor.evaluation import Influence
-from plantsense.jobs.sensor.features import Features
+from plantsense.jobs.sensor.engine import OnlineLearner, Posterior
+from plantsense.jobs.sensor.features import SensorFeatures
+from plantsense.jobs.sensor.lab_buffer import LabBuffer
 
 _STEP = 0.3  # standard deviations
 
 
+@dataclass(frozen=True)
+class TagInfluence:
+    """A step test of one tag on the model. Times are in microseconds."""
+
+    tag: str
+    share: float  # of the variance of the estimate
+    gain: float  # of the target, per unit of the tag
+    is_monotonic: bool  # whether the gain has one sign at most operating points
+    dead_time: int
+    lag: int
+    after: np.ndarray
+    response: np.ndarray  # the change per unit of the tag, so long `after` the step
+
+
 @dataclass
-class Probe:
+class SensitivityAnalysis:
     """`typical` are rows of delayed inputs from all over the training period."""
 
-    features: Features
-    learner: Learner
-    book: Book
+    features: SensorFeatures
+    learner: OnlineLearner
+    lab: LabBuffer
     typical: np.ndarray
 
-    def sensitivity(self) -> np.ndarray:
+    @cached_property
+    def variances(self) -> np.ndarray:
         """For each tag, half the mean squared change when it is taken from another moment."""
-        rows = self._spread(150)
+        rows = self._typical_rows(150)
         shuffled = np.random.default_rng(0).permutation(rows)
         usual = self._estimate(rows)
         changed = (self._estimate(np.where(own, shuffled, rows)) for own in self._columns)
         return np.array([np.mean((estimates - usual) ** 2) / 2 for estimates in changed])
 
-    def influence(self, tag: int, name: str, share: float, period: int) -> Influence:
-        """A step test, summed up as a gain, a dead time and a lag by the two-point method."""
-        rows, (after, steps) = self._spread(24), self._steps
+    def step_test(self, tag: int, name: str, period: int) -> TagInfluence:
+        """The step response, with a gain, a dead time and a lag by the two-point method."""
+        rows, (after, steps) = self._typical_rows(24), self._steps
         moved = rows[:, None] + _STEP * steps * self._columns[tag]
         responses = self._estimate(moved.reshape(-1, rows.shape[1])).reshape(len(rows), -1)
         responses -= self._estimate(rows)[:, None]
@@ -42,13 +56,13 @@ class Probe:
         reached = np.array([0.283, 0.632]) * rise[-1]
         early, late = np.interp(reached, rise, after[: peak + 1])
         lag = min(1.5 * (late - early), late)
-        per_unit = responses / (_STEP * self.features.scale[tag])
+        per_unit = responses / (_STEP * self.features.scaler.scale[tag])
         gain, size = per_unit[:, peak].mean(), np.abs(per_unit[:, peak]).mean()
-        return Influence(
+        return TagInfluence(
             tag=name,
-            share=share,
+            share=float(self.variances[tag] / (self.variances.sum() or 1)),
             gain=float(gain),
-            one_way=bool(abs(gain) > 0.6 * size),
+            is_monotonic=bool(abs(gain) > 0.6 * size),
             dead_time=round(late - lag) * period,
             lag=round(lag) * period,
             after=after * period,
@@ -56,23 +70,24 @@ class Probe:
         )
 
     @cached_property
-    def belief(self) -> Belief:
-        return self.learner.believe(self.book)
+    def posterior(self) -> Posterior:
+        return self.learner.posterior(self.lab)
 
     @cached_property
     def _columns(self) -> np.ndarray:
         """For each tag, a mask of its columns."""
-        return self.features.owners == np.arange(len(self.features.centre))[:, None]
+        count = self.features.tag_count
+        return self.features.delays.column_tags(count) == np.arange(count)[:, None]
 
     @cached_property
     def _steps(self) -> tuple[np.ndarray, np.ndarray]:
-        taps = self.features.taps
-        after = np.unique(np.geomspace(1, 1.3 * taps.longest + 3, 48).astype(int) - 1)
-        return after, taps.after_step(after, len(self.features.centre))
+        delays = self.features.delays
+        after = np.unique(np.geomspace(1, 1.3 * delays.longest + 3, 48).astype(int) - 1)
+        return after, delays.step_response(after, self.features.tag_count)
 
-    def _spread(self, count: int) -> np.ndarray:
+    def _typical_rows(self, count: int) -> np.ndarray:
         return self.typical[:: 1 + len(self.typical) // count]
 
     def _estimate(self, delayed: np.ndarray) -> np.ndarray:
-        now = np.full(len(delayed), self.book.sampled.max())
-        return self.belief.predict(now, self.learner.encode(delayed))[0]
+        now = np.full(len(delayed), self.lab.sampled.max())
+        return self.posterior.predict(now, self.learner.encode(delayed))[0]

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -18,12 +18,11 @@ from plantsense.jobs.model import Model
 from plantsense.jobs.provenance import Provenance
 from plantsense.jobs.sensor import report
 from plantsense.jobs.sensor.engine import SensorEngine
-from plantsense.jobs.sensor.equation import equation
-from plantsense.jobs.sensor.evaluation import Replay, SensorEvaluation, evaluate_sensor
-from plantsense.jobs.sensor.methods import METHODS
-from plantsense.jobs.sensor.options import SensorOptions
-from plantsense.jobs.sensor.sources import refuse_given_away, usable_lessons, with_lab_inputs
-from plantsense.jobs.sensor.trial import Trial
+from plantsense.jobs.sensor.evaluation import ReplayedRows, SensorEvaluation, evaluate_sensor
+from plantsense.jobs.sensor.holdout import SensorHoldout
+from plantsense.jobs.sensor.options import METHODS, SensorOptions
+from plantsense.jobs.sensor.sources import refuse_target_leaks, usable_samples, with_lab_inputs
+from plantsense.jobs.sensor.summary import equation
 from plantsense.reports.page import Page, Section
 from plantsense.reports.wording import ON_NEW_ROWS
 from plantsense.runtime.driver import Driver, require_same_clock
@@ -39,7 +38,7 @@ log = logging.getLogger(__name__)
 class SensorOutput(NamedTuple):
     """One row of a soft sensor. `lower` and `upper` bound a 90% interval."""
 
-    time: Any  # as it was given
+    time: object  # as it was given
     estimate: float | None
     lower: float | None
     upper: float | None
@@ -50,14 +49,11 @@ class SensorOutput(NamedTuple):
 class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutput]):
     """Estimates a lab quality at every row of plant data, and keeps learning from the lab.
 
-    `target` is an analysis of the lab sheet, or a sparse or held column of the plant data. A
-    result with no reported time is known `lab_delay` after it was sampled. `lab_inputs` are other
-    analyses to use as inputs. `method` is one of `METHODS`, or "compare" for the best of them.
-
     >>> sensor = SoftSensor("fineness", lab_delay="2h").fit(plant, lab)  # doctest: +SKIP
     >>> sensor.predict(plant, lab)  # doctest: +SKIP
 
-    It cannot see what no tag measures: such a change is followed only as lab results reveal it.
+    `fit` refuses fewer than 20 results, and inputs that are copies of the target. The sensor
+    cannot see what no tag measures: it follows such a change only as lab results show it.
     """
 
     output_type = SensorOutput
@@ -67,31 +63,34 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         self.check_options()
         table, sheet = as_table(data), None if lab is None else as_table(lab)
         training, results = self._training(table, sheet)
-        lessons = usable_lessons(training, results, self.target)
-        sizes = len(training.times), len(training.tags), len(lessons)
+        samples = usable_samples(training, results, self.target)
+        sizes = len(training.times), len(training.tags), len(samples)
         log.info("Read %d rows, %d tags and %d lab results", *sizes)
         if not self.allow_leaks:
-            refuse_given_away(lessons, self._column_in(table) or self.target)
+            refuse_target_leaks(samples, self._column_in(table) or self.target)
         with one_thread():
-            trial = Trial(lessons, results)
+            holdout = SensorHoldout(samples, results, self.columns)
             names = METHODS if self.method == "compare" else dict.fromkeys([self.method, "pls"])
-            replays = {name: trial.replay(name) for name in names}
+            replays = {name: holdout.replay(name) for name in names}
             unit = self._unit(sheet if sheet is not None else table)
             chosen = None if self.method == "compare" else self.method
             evaluation = evaluate_sensor(
-                self.target, unit, replays, chosen, results, lessons.period
+                self.target, unit, replays, chosen, results, samples.period
             )
-            fit = trial.final_fit(evaluation.method)
+            fit = holdout.final_fit(evaluation.method)
         preprocessor = fit.training.preprocessor
         evaluation = replace(
             evaluation,
             influences=fit.influences,
-            equation=equation(self.target, preprocessor, fit.engine),
             rejected_times=fit.rejected.sampled,
             rejected_values=fit.rejected.values,
         )
         provenance = Provenance.of(training, sheet.about.sources if sheet is not None else ())
         return self._keep_fit(preprocessor, fit.engine, evaluation, provenance)
+
+    def summary(self) -> str:
+        """The verdict of the test with its evidence, and a linear sensor's equation."""
+        return "\n\n".join(filter(None, [super().summary(), self._equation()]))
 
     @property
     def lab_use(self) -> LabUse:
@@ -99,20 +98,14 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         return LabUse(analyses, parse_duration(self.lab_delay))
 
     def evidence(self, evaluation: SensorEvaluation, preprocessor: Preprocessor) -> list[Section]:
-        return [
-            Section(
-                ON_NEW_ROWS,
-                "",
-                [
-                    report.estimates(evaluation, preprocessor),
-                    report.drift(evaluation, preprocessor),
-                ],
-            ),
-            report.rejected(evaluation, preprocessor),
-        ]
+        charts = report.estimates(evaluation, preprocessor), report.drift(evaluation, preprocessor)
+        return [Section(ON_NEW_ROWS, "", [*charts]), report.rejected(evaluation, preprocessor)]
 
     def _own_page(self) -> Page:
-        return report.sensor_page(self.evaluation_, self.fitted_)
+        return report.sensor_page(self.evaluation_, self.fitted_, self._equation())
+
+    def _equation(self) -> str:
+        return equation(self.evaluation_.target, self.fitted_.preprocessor.tags, self.engine_)
 
     def _evaluate(
         self, table: Table, lab: Source | None, events: Source | None
@@ -124,18 +117,18 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         results = self._results(table, sheet)
         driver = Driver(fitted.preprocessor, fitted.engine, self.columns)
         (table,) = map(self.rows_for_driver, self._with_lab(driver, [table], sheet))
-        answers, times = replay(driver, table), micros(table["time"])
+        outputs, times = replay(driver, table), micros(table["time"])
         later = times > (fitted.preprocessor.trained or (0, 0))[1]
-        replays = {before.method: Replay(times[later], answers[later])}
+        replays = {before.method: ReplayedRows(times[later], outputs[later])}
         period = fitted.preprocessor.period_micros
         scored = evaluate_sensor(self.target, before.unit, replays, before.method, results, period)
-        book = driver.state.engine.book
-        book = book[book.rejected & np.isin(book.sampled, scored.sampled)]
+        stored = driver.state.engine.lab
+        rejected = stored[stored.rejected & np.isin(stored.sampled, scored.sampled)]
         return replace(
             scored,
             influences=before.influences,
-            rejected_times=book.sampled,
-            rejected_values=book.values,
+            rejected_times=rejected.sampled,
+            rejected_values=rejected.values,
         )
 
     def _training(self, table: Table, sheet: Table | None) -> tuple[TrainingData, LabResults]:
@@ -160,7 +153,9 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         delay = parse_duration(self.lab_delay)
         return lab_results(source, self.target, delay, in_plant_file=source is table)
 
-    def _with_lab(self, driver: Driver, tables: Iterable[Table], lab: Any) -> Iterator[Table]:
+    def _with_lab(
+        self, driver: Driver, tables: Iterable[Table], lab: Source | None
+    ) -> Iterator[Table]:
         sheet, delay = None if lab is None else as_table(lab), parse_duration(self.lab_delay)
         if sheet is not None:
             driver.agree_on_zone(zone_of(sheet) is not None)
@@ -168,7 +163,7 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
                 driver.expect(lab_results(sheet, name, delay), name)
         on_sheet = sheet is not None and self._column_in(sheet)
         if sheet is not None and on_sheet:
-            driver.expect(self._worth_giving(lab_results(sheet, self.target, delay)))
+            driver.expect(self._without_dropped(lab_results(sheet, self.target, delay)))
         column, known = pl.DataFrame(), 0
         for table in tables:
             if not on_sheet and (own := self._column_in(table)):
@@ -177,17 +172,17 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
                     [column, table.select("time", pl.col(own).cast(pl.Float64, strict=False))],
                     how="diagonal",
                 )
-                results = self._worth_giving(lab_results(column, own, delay, in_plant_file=True))
+                results = self._without_dropped(lab_results(column, own, delay, in_plant_file=True))
                 driver.expect(results[known:])
                 known = len(results)
             elif sheet is not None and not on_sheet and not self.lab_inputs:
                 raise unknown_name("analysis", self.target, tags_of(sheet))
             yield table
 
-    def _worth_giving(self, results: LabResults) -> LabResults:
-        """Each result cuts a block of rows, which is slow where an analyser gave thousands."""
-        forgotten = self.engine_.forgotten
-        return results[~np.isin(results.sampled, forgotten)]
+    def _without_dropped(self, results: LabResults) -> LabResults:
+        """The engine ignores training results that it no longer stores, but each cuts a block."""
+        dropped = np.setdiff1d(self.engine_.learned, self.engine_.lab.sampled, assume_unique=True)
+        return results[~np.isin(results.sampled, dropped)]
 
     def _column_in(self, table: Table) -> str | None:
         try:

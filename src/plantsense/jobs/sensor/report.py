@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plantsense.jobs.sensor.evaluation import Influence, SensorEvaluation
-from plantsense.jobs.sensor.smoothing import running_mean
+from plantsense.jobs.sensor.evaluation import SensorEvaluation
+from plantsense.jobs.sensor.influence import TagInfluence
 from plantsense.numerics.thinning import thin
 from plantsense.reports.chart import BLUE, GREY, ORANGE, RED, Chart, Panel
 from plantsense.reports.page import Bar, Content, Listing, Name, Page, Printed, Section, Tile
@@ -17,12 +17,11 @@ from plantsense.times import format_time
 if TYPE_CHECKING:
     from plantsense.jobs.model import Fitted
 
-_SMALLEST_SHARE = 0.005
 _MOST_RESPONSES = 6
 _MOST_REJECTED = 50
 
 
-def sensor_page(result: SensorEvaluation, fitted: "Fitted") -> Page:
+def sensor_page(result: SensorEvaluation, fitted: "Fitted", equation: str) -> Page:
     preprocessor = fitted.preprocessor
     tested = (
         "It learned from the earlier lab results. The later rows were replayed as they happened: "
@@ -32,7 +31,7 @@ def sensor_page(result: SensorEvaluation, fitted: "Fitted") -> Page:
         estimates(result, preprocessor),
         _history(result, fitted),
         _parity(result),
-        _spread(result),
+        _histogram(result),
         _baselines(result),
     ]
     return Page(
@@ -44,7 +43,7 @@ def sensor_page(result: SensorEvaluation, fitted: "Fitted") -> Page:
         [
             Section("Against the lab", tested, evidence),
             Section("Drift", "", [drift(result, preprocessor)]),
-            _tags(result, preprocessor),
+            _tags(result, preprocessor, equation),
             rejected(result, preprocessor),
         ],
     )
@@ -90,11 +89,13 @@ def rejected(result: SensorEvaluation, preprocessor: Preprocessor) -> Section:
 
 
 def _tiles(result: SensorEvaluation) -> list[Tile]:
-    own, plain = result.scores[0], result.plain
+    own, baseline = result.scores[0], result.baseline
     unanswered = f"no estimate at {result.unanswered:,} more" if result.unanswered else ""
     return [
         Tile("Error of the sensor", number(own.rmse, result.unit), "root mean square (RMSE)"),
-        Tile("Error without it", number(plain.rmse, result.unit), f"going by the {plain.name}"),
+        Tile(
+            "Error without it", number(baseline.rmse, result.unit), f"going by the {baseline.name}"
+        ),
         Tile("Inside the interval", percent(own.coverage), "of lab results; 90% intended"),
         Tile("Tested on", f"{len(result.values):,}", unanswered or "lab results it had not seen"),
     ]
@@ -114,7 +115,7 @@ def _history(result: SensorEvaluation, fitted: "Fitted") -> Chart:
 
 
 def _mark_rejected(panel: Panel, result: SensorEvaluation, since: int, others: np.ndarray) -> None:
-    """A wild one is drawn at the edge, or it would flatten the trend."""
+    """An extreme one is drawn at the edge, or it would flatten the trend."""
     shown = result.rejected_times >= since
     low, high = np.nanmin(others), np.nanmax(others)
     values, room = result.rejected_values[shown], 0.15 * (high - low)
@@ -130,20 +131,20 @@ def _parity(result: SensorEvaluation) -> Chart:
     rows = np.flatnonzero(_kept(result))
     # An even sample shows where most results lie, and the worst are added to it.
     rows = np.union1d(rows[:: 1 + len(rows) // 2000], rows[thin(result.errors[rows], 100)])
-    lab, said = result.values[rows], result.said[result.method][rows]
-    ends = np.array([min(lab.min(), said.min()), max(lab.max(), said.max())])
+    lab, estimated = result.values[rows], result.predictions[result.method][rows]
+    ends = np.array([min(lab.min(), estimated.min()), max(lab.max(), estimated.max())])
     panel = chart.panel(labelled("Estimate", result.unit), 260)
     panel.line("", ends, ends, GREY, dash="dash")
-    panel.dots("", lab, said, BLUE)
+    panel.dots("", lab, estimated, BLUE)
     return chart
 
 
-def _spread(result: SensorEvaluation) -> Chart:
+def _histogram(result: SensorEvaluation) -> Chart:
     x_title = labelled("Estimate less lab result", result.unit)
     caption = "They include the lab's own error, which no sensor can remove."
     chart, errors = Chart("Residuals", caption, x_title, columns=2), result.errors[_kept(result)]
-    reach, bins = np.abs(errors).max() or 1, 2 * int(len(errors) ** (1 / 3)) + 5
-    counts, edges = np.histogram(errors, bins, (-reach, reach))
+    largest, bins = np.abs(errors).max() or 1, 2 * int(len(errors) ** (1 / 3)) + 5
+    counts, edges = np.histogram(errors, bins, (-largest, largest))
     chart.panel("Lab results", 260).bars("", (edges[:-1] + edges[1:]) / 2, counts, BLUE)
     return chart
 
@@ -164,13 +165,13 @@ def _baselines(result: SensorEvaluation) -> Listing:
     return Listing(header, rows, "Against the alternatives", caption)
 
 
-def _tags(result: SensorEvaluation, preprocessor: Preprocessor) -> Section:
+def _tags(result: SensorEvaluation, preprocessor: Preprocessor, equation: str) -> Section:
     text = (
         "Each tag was stepped on the model while the others were held. That shows what the sensor "
-        "leans on; tags that always move together can stand in for each other, so it is not proof "
-        "of cause."
+        "depends on. It is not proof of cause: tags that always move together can replace each "
+        "other."
     )
-    leading = [each for each in result.influences if each.share >= _SMALLEST_SHARE]
+    leading = result.main_influences
     header = ("Tag", "Share", "Direction", "Effect", "Dead time", "Lag")
     rows = [_tag_row(each, result, preprocessor) for each in leading]
     blocks: list[Content] = [Listing(header, rows)] if rows else []
@@ -178,26 +179,26 @@ def _tags(result: SensorEvaluation, preprocessor: Preprocessor) -> Section:
     blocks += [
         _response(each, result, preprocessor, 2 if len(shown) in (2, 4) else 3) for each in shown
     ]
-    blocks += [Printed("As an equation", result.equation)] if result.equation else []
+    blocks += [Printed("As an equation", equation)] if equation else []
     return Section("Which tags matter", text, blocks)
 
 
 def _tag_row(
-    each: Influence, result: SensorEvaluation, preprocessor: Preprocessor
+    each: TagInfluence, result: SensorEvaluation, preprocessor: Preprocessor
 ) -> list[str | Name | Bar]:
     direction = "▲ raises it" if each.gain > 0 else "▼ lowers it"
     effect = f"{signed(each.gain, result.unit)} per {preprocessor.units.get(each.tag) or 'unit'}"
     return [
         Name(each.tag, preprocessor.descriptions.get(each.tag, "")),
         Bar(percent(each.share), each.share),
-        *((direction, effect) if each.one_way else ("either way", "varies")),
+        *((direction, effect) if each.is_monotonic else ("either way", "varies")),
         lasting(each.dead_time),
         lasting(each.lag),
     ]
 
 
 def _response(
-    each: Influence, result: SensorEvaluation, preprocessor: Preprocessor, columns: int
+    each: TagInfluence, result: SensorEvaluation, preprocessor: Preprocessor, columns: int
 ) -> Chart:
     step = f"1 {preprocessor.units.get(each.tag) or 'unit'}"
     settled = max(np.searchsorted(each.after, 5 * (each.dead_time + each.lag)) + 1, 6)
@@ -214,3 +215,11 @@ def _kept(result: SensorEvaluation, times: np.ndarray | None = None) -> np.ndarr
     """The results that were not rejected, or all of them if none is left."""
     kept = ~np.isin(result.sampled if times is None else times, result.rejected_times)
     return kept if kept.any() else ~kept
+
+
+def running_mean(errors: np.ndarray) -> np.ndarray:
+    """Centred, over about a twelfth of the series and at least nine values."""
+    half, rows = max(len(errors) // 24, 4), np.arange(len(errors))
+    first, end = (rows - half).clip(min=0), (rows + half + 1).clip(max=len(errors))
+    sums = np.r_[0, errors.cumsum()]
+    return (sums[end] - sums[first]) / (end - first)

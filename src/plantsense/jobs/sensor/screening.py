@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from plantsense.jobs.sensor.lessons import Lessons
-from plantsense.jobs.sensor.taps import MAX_LAG, Lags, tap_delays
+from plantsense.jobs.sensor.delays import MAX_LAG, LaggedTags, tap_delays
+from plantsense.jobs.sensor.lab_samples import LabSamples
 
 MAX_TAGS = 32
 _RESULTS_PER_TAG = 4
@@ -11,61 +11,60 @@ _RESULTS_SEARCHED = 3000
 _MOST_LAGS = 24
 
 
-def promising_tags(lessons: Lessons) -> np.ndarray:
-    """Every tag that varies, or the most telling of them if they are too many for the results."""
-    training = lessons.training
+def promising_tags(samples: LabSamples) -> np.ndarray:
+    """Every tag that varies, or the most informative ones if they are too many for the results."""
+    training = samples.training
     varying = np.flatnonzero([_varies(training.column(tag)) for tag in training.tags])
-    most = int(np.clip(len(lessons) // _RESULTS_PER_TAG, 6, MAX_TAGS))
+    most = int(np.clip(len(samples) // _RESULTS_PER_TAG, 6, MAX_TAGS))
     if len(varying) <= most:
         return varying
-    lessons = _spread_sample(lessons)
-    rows = np.searchsorted(training.times, lessons.sampled)
-    edges = np.unique(tap_delays(lessons.horizon)[::2].round().astype(int))
+    samples = _subsample(samples)
+    rows = np.searchsorted(training.times, samples.sampled)
+    edges = np.unique(tap_delays(samples.horizon)[::2].round().astype(int))
     windows = np.stack(
         [_window_means(training.column(training.tags[tag]), rows, edges) for tag in varying], axis=1
     )
     candidates = np.concatenate([windows, windows**2], axis=2).reshape(len(rows), -1)
-    owners = np.repeat(varying, candidates.shape[1] // len(varying))
-    target = _tamed(lessons.values)
-    # Changes from one result to the next are free of the slow drift that fakes correlations.
-    views = [(np.diff(candidates, axis=0), np.diff(target)), (candidates, target)]
-    picks = [pick for x, y in views for pick in _forward_selection(x, y, most, at_least=2)]
-    chosen = owners[picks].tolist()
-    chosen += varying[
-        _acting_together(windows, _unexplained(candidates[:, picks], target))
-    ].tolist()
-    # Tags that only echo the chosen ones still average out noise, and stand in when those fail.
-    chosen += owners[_significant(*views[0])].tolist()
+    column_tags = np.repeat(varying, candidates.shape[1] // len(varying))
+    target = _winsorised(samples.values)
+    # Differences between results are free of the slow drift that causes spurious correlation.
+    regressions = [(np.diff(candidates, axis=0), np.diff(target)), (candidates, target)]
+    picks = [pick for x, y in regressions for pick in _forward_selection(x, y, most, at_least=2)]
+    chosen = column_tags[picks].tolist()
+    pair = _interacting_pair(windows, _residuals(candidates[:, picks], target))
+    chosen += varying[pair].tolist()
+    # Tags that only repeat the chosen ones still average out noise, and help to impute them.
+    chosen += column_tags[_significant(*regressions[0])].tolist()
     return np.sort(list(dict.fromkeys(chosen))[:most])
 
 
-def best_lags(lessons: Lessons) -> Lags:
+def best_lags(samples: LabSamples) -> LaggedTags:
     """The few (tag, lag) terms that explain the results best."""
-    lessons = _spread_sample(lessons)
-    block, runs = lessons.training.block, lessons.training.runs
-    longest = min(lessons.horizon, MAX_LAG)
+    samples = _subsample(samples)
+    block, runs = samples.training.block, samples.training.runs
+    longest = min(samples.horizon, MAX_LAG)
     lags = np.unique(np.r_[0, np.geomspace(1, longest, 60).astype(int)])
     starts = np.array([run.start for run in runs])
-    first = starts[np.searchsorted(starts, lessons.rows, side="right") - 1]
-    candidates = block.values[np.maximum(lessons.rows[:, None] - lags, first[:, None])]
-    most = int(np.clip(len(lessons) // 8, 2, _MOST_LAGS))
+    first = starts[np.searchsorted(starts, samples.rows, side="right") - 1]
+    candidates = block.values[np.maximum(samples.rows[:, None] - lags, first[:, None])]
+    most = int(np.clip(len(samples) // 8, 2, _MOST_LAGS))
     picks = _forward_selection(
-        candidates.reshape(len(lessons), -1), _tamed(lessons.values), most, at_least=2
+        candidates.reshape(len(samples), -1), _winsorised(samples.values), most, at_least=2
     )
     lag, tag = np.divmod(picks or [0], len(block.tags))
     order = np.lexsort((lag, tag))
-    return Lags(tag[order], lags[lag[order]])
+    return LaggedTags(tag[order], lags[lag[order]])
 
 
-def _spread_sample(lessons: Lessons) -> Lessons:
-    return lessons[np.arange(0, len(lessons), 1 + len(lessons) // _RESULTS_SEARCHED)]
+def _subsample(samples: LabSamples) -> LabSamples:
+    return samples[np.arange(0, len(samples), 1 + len(samples) // _RESULTS_SEARCHED)]
 
 
 def _varies(column: np.ndarray) -> bool:
     return bool(np.fmax.reduce(column) > np.fmin.reduce(column))
 
 
-def _tamed(values: np.ndarray) -> np.ndarray:
+def _winsorised(values: np.ndarray) -> np.ndarray:
     """Clipped, so that a wrong result cannot choose a tag."""
     low, high = np.quantile(values, [0.1, 0.9])
     margin = 0.5 * (high - low) or np.inf
@@ -97,29 +96,32 @@ def _forward_selection(
     candidates: np.ndarray, target: np.ndarray, most: int, at_least: int
 ) -> list[int]:
     """Add the column that most lowers the squared error, while it does so beyond chance."""
-    columns, left = _unit_columns(candidates), target - target.mean()
-    room = np.ones(columns.shape[1])  # the part of each column not yet explained by the picks
+    columns, residuals = _unit_columns(candidates), target - target.mean()
+    unexplained = np.ones(columns.shape[1])  # the share of each column that the picks leave
     basis = np.empty((len(target), 0))
     picks: list[int] = []
     for _ in range(most):
-        gains = np.where(room > 1e-6, (left @ columns) ** 2 / room.clip(min=1e-6), 0)
+        gains = np.where(
+            unexplained > 1e-6, (residuals @ columns) ** 2 / unexplained.clip(min=1e-6), 0
+        )
         best = int(gains.argmax())
-        by_chance = _threshold(columns) * (left @ left - gains[best]) / (len(left) - len(picks))
+        remaining = residuals @ residuals - gains[best]
+        by_chance = _threshold(columns) * remaining / (len(target) - len(picks))
         if gains[best] <= (by_chance if len(picks) >= at_least else 0):
             break
-        new = (columns[:, best] - basis @ (basis.T @ columns[:, best])) / np.sqrt(room[best])
-        basis, left = np.column_stack([basis, new]), left - new * (new @ left)
-        room -= (new @ columns) ** 2
+        new = (columns[:, best] - basis @ (basis.T @ columns[:, best])) / np.sqrt(unexplained[best])
+        basis, residuals = np.column_stack([basis, new]), residuals - new * (new @ residuals)
+        unexplained -= (new @ columns) ** 2
         picks.append(best)
     return picks
 
 
-def _unexplained(columns: np.ndarray, target: np.ndarray) -> np.ndarray:
+def _residuals(columns: np.ndarray, target: np.ndarray) -> np.ndarray:
     terms = np.column_stack([np.ones(len(target)), columns])
     return target - terms @ np.linalg.lstsq(terms, target)[0]
 
 
-def _acting_together(windows: np.ndarray, target: np.ndarray) -> list[int]:
+def _interacting_pair(windows: np.ndarray, target: np.ndarray) -> list[int]:
     """The pair of tags whose product explains the target best, if it does so beyond chance.
 
     Neither need have an effect of its own. `windows` is results × tags × windows.

@@ -9,12 +9,12 @@ from plantsense.data.lab import LabResults, find_tag, lab_results
 from plantsense.data.leaks import refuse_leaks
 from plantsense.data.table import Table, tags_of
 from plantsense.errors import PlantsenseError
-from plantsense.jobs.sensor.lessons import Lessons
-from plantsense.jobs.sensor.trial import FEWEST_RESULTS
+from plantsense.jobs.sensor.lab_samples import LabSamples
 from plantsense.runtime.training_data import TrainingData
 from plantsense.text import counted
 from plantsense.times import format_time
 
+_FEWEST_RESULTS = 20
 _INTERVALS_USABLE = 3
 
 
@@ -38,9 +38,9 @@ def with_lab_inputs(
     return training.with_analyses(results, ages)
 
 
-def usable_lessons(training: TrainingData, results: LabResults, target: str) -> Lessons:
-    lessons = Lessons.of(training, results)
-    if len(results) and not len(lessons):
+def usable_samples(training: TrainingData, results: LabResults, target: str) -> LabSamples:
+    samples = LabSamples.of(training, results)
+    if len(results) and not len(samples):
         zone = training.preprocessor.zone
         lab, plant = (
             f"{format_time(times.min(), zone)} to {format_time(times.max(), zone)}"
@@ -50,29 +50,29 @@ def usable_lessons(training: TrainingData, results: LabResults, target: str) -> 
             f"The results for {target!r} ({lab}) do not overlap the plant data ({plant}); "
             "export the same period, or check how the dates are read."
         )
-    if len(lessons) < FEWEST_RESULTS:
+    if len(samples) < _FEWEST_RESULTS:
         raise PlantsenseError(
-            f"Too few results: {target!r} has {len(lessons)} within the plant data, and a sensor "
-            f"needs at least {FEWEST_RESULTS}."
+            f"Too few results: {target!r} has {len(samples)} within the plant data, and a sensor "
+            f"needs at least {_FEWEST_RESULTS}."
         )
-    if np.mean(lessons.values == np.median(lessons.values)) > 0.95:
+    if np.mean(samples.values == np.median(samples.values)) > 0.95:
         raise PlantsenseError(f"{target!r} hardly ever changes, so there is nothing to learn.")
-    if outside := len(np.unique(results.sampled)) - len(lessons):
+    if outside := len(np.unique(results.sampled)) - len(samples):
         training.notes.append(f"Left out {counted(outside, 'lab result')} with no plant row.")
     if np.all(results.reported == results.sampled):
         training.notes.append(
             "Took each result as known once sampled. If the lab takes time, give --lab-delay, "
             "or the scores flatter the sensor."
         )
-    return lessons
+    return samples
 
 
-def refuse_given_away(lessons: Lessons, target: str) -> None:
-    training = lessons.training
+def refuse_target_leaks(samples: LabSamples, target: str) -> None:
+    training = samples.training
     if target in training.table.columns:
         inputs = {tag: training.column(tag) for tag in training.tags}
         refuse_leaks(inputs, training.table[target].to_numpy(), target)
     else:
-        rows = np.searchsorted(training.times, lessons.sampled)
+        rows = np.searchsorted(training.times, samples.sampled)
         inputs = {tag: training.column(tag)[rows] for tag in training.tags}
-        refuse_leaks(inputs, lessons.values, target)
+        refuse_leaks(inputs, samples.values, target)

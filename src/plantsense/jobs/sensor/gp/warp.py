@@ -5,18 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from plantsense.modelfile.codec import stored_form
 
-
-@stored_form("sensor warp", version=1)
 @dataclass(frozen=True)
-class Warp:
-    """`sinh(asinh(u) - skew)`: two straight lines, joined by a bend at `knee` of that `width`.
+class OutputWarp:
+    """The sinh-arcsinh transform: two straight lines, joined at `location` by a bend of `width`.
 
-    Unlike a logarithm it is defined everywhere and cannot explode on the way back.
+    Unlike a logarithm it is defined everywhere and its inverse grows only linearly.
     """
 
-    knee: float
+    location: float
     width: float
     skew: float
     centre: float = 0.0
@@ -27,9 +24,9 @@ class Warp:
         return replace(self, centre=float(warped.mean()), scale=float(warped.std()) or 1.0)
 
     def forward(self, values: np.ndarray) -> np.ndarray:
-        bent = np.sinh(np.arcsinh((values - self.knee) / self.width) - self.skew)
-        return (bent - self.centre) / self.scale
+        warped = np.sinh(np.arcsinh((values - self.location) / self.width) - self.skew)
+        return (warped - self.centre) / self.scale
 
     def slope(self, values: np.ndarray) -> np.ndarray:
-        angle = np.arcsinh((values - self.knee) / self.width)
+        angle = np.arcsinh((values - self.location) / self.width)
         return np.cosh(angle - self.skew) / np.cosh(angle) / (self.width * self.scale)

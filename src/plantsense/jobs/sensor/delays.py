@@ -11,20 +11,20 @@ from plantsense.numerics.delays import delay_chain, delay_line
 _TAP_RATIO = 1.45
 _STAGES_PER_TAP = 3
 _FINEST_SHARE = 1e-3
-_SOFT_LIMIT = 4.0
 MAX_LAG = 20_000
 
 
-@stored_form("sensor chain", version=1)
+@stored_form("sensor delay chain", version=2)
 @dataclass(frozen=True)
-class Chain:
-    """Each tag at mean delays that grow by a ratio, and are the more smeared the longer they are.
+class DelayChain:
+    """Each tag at mean delays that grow by a ratio, and are smoothed more as they grow.
 
     A weighted sum of them makes any smooth response, from a state of a few dozen numbers a tag.
     """
 
     gains: np.ndarray
-    stages: np.ndarray
+    stages: np.ndarray  # the stage at which each tap is taken
+    soft_limit: float = 4.0  # standard deviations, beyond which inputs are compressed
 
     @classmethod
     def reaching(cls, horizon: float) -> Self:
@@ -39,7 +39,7 @@ class Chain:
     def longest(self) -> float:
         return float(np.sum(1 / self.gains))
 
-    def owners(self, tags: int) -> np.ndarray:
+    def column_tags(self, tags: int) -> np.ndarray:
         """The tag behind each output column."""
         return np.tile(np.arange(tags), len(self.stages))
 
@@ -47,21 +47,20 @@ class Chain:
         return np.full((len(self.gains) + 1, tags), np.nan)
 
     def run(self, values: np.ndarray, state: np.ndarray, seen: int) -> np.ndarray:
-        # Softened, so that one far excursion cannot drag a linear term without bound.
-        softened = _SOFT_LIMIT * np.arcsinh(values / _SOFT_LIMIT)
-        return delay_chain(softened, self.gains, self.stages, state).reshape(len(values), -1)
+        # So that one extreme reading cannot move a linear term without bound.
+        limited = self.soft_limit * np.arcsinh(values / self.soft_limit)
+        return delay_chain(limited, self.gains, self.stages, state).reshape(len(values), -1)
 
-    def after_step(self, rows: np.ndarray, tags: int) -> np.ndarray:
+    def step_response(self, rows: np.ndarray, tags: int) -> np.ndarray:
         """Each output column, so many rows after its tag steps from zero to one."""
         step = np.r_[0.0, np.ones(rows.max() + 1)][:, None]
-        return delay_chain(step, self.gains, self.stages, self.start(1))[rows + 1, :, 0].repeat(
-            tags, 1
-        )
+        response = delay_chain(step, self.gains, self.stages, self.start(1))
+        return response[rows + 1, :, 0].repeat(tags, axis=1)
 
 
-@stored_form("sensor lags", version=1)
+@stored_form("sensor lagged tags", version=2)
 @dataclass(frozen=True)
-class Lags:
+class LaggedTags:
     """Column `k` is tag `tags[k]` as it was `lags[k]` rows ago."""
 
     tags: np.ndarray
@@ -75,7 +74,7 @@ class Lags:
     def longest(self) -> float:
         return float(self.lags.max())
 
-    def owners(self, tags: int) -> np.ndarray:
+    def column_tags(self, tags: int) -> np.ndarray:
         return self.tags
 
     def start(self, tags: int) -> np.ndarray:
@@ -84,7 +83,7 @@ class Lags:
     def run(self, values: np.ndarray, state: np.ndarray, seen: int) -> np.ndarray:
         return delay_line(values, self.tags, self.lags, state, seen)
 
-    def after_step(self, rows: np.ndarray, tags: int) -> np.ndarray:
+    def step_response(self, rows: np.ndarray, tags: int) -> np.ndarray:
         return (rows[:, None] >= self.lags).astype(float)
 
 

@@ -7,14 +7,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from plantsense.data.lab import LabResults, rows_described
+from plantsense.jobs.sensor.lab_rules import IntervalRule, OutlierRule
 from plantsense.runtime.training_data import TrainingData
 
-_INTERVALS_REMEMBERED = 8
-_FEWEST_ROWS_REMEMBERED = 48
+_HORIZON_INTERVALS = 8
+_SHORTEST_HORIZON = 48
 
 
 @dataclass(frozen=True)
-class Lessons:
+class LabSamples:
     """One entry per sample, in order of sample time, each with its final value."""
 
     training: TrainingData
@@ -56,27 +57,46 @@ class Lessons:
         """How many rows back the inputs may matter.
 
         People sample about as often as a quality moves. An analyser is faster than that, so the
-        time that its results take to forget themselves counts too.
+        correlation time of its results counts too.
         """
         spacing = self.interval / self.period
-        rows = max(_INTERVALS_REMEMBERED * spacing, _FEWEST_ROWS_REMEMBERED)
-        rows = max(rows, min(2 * _memory(self.values) * spacing, len(self.training.times) / 100))
+        rows = max(_HORIZON_INTERVALS * spacing, _SHORTEST_HORIZON)
+        rows = max(
+            rows,
+            min(2 * _correlation_length(self.values) * spacing, len(self.training.times) / 100),
+        )
         return max(min(rows, len(self.training.times) / 6), 4)
 
 
-class Samples(NamedTuple):
-    """Results as a learner sees them. `times` count lab intervals; `doubt` is a variance."""
+class RegressionData(NamedTuple):
+    """Results as a learner sees them. `times` count lab intervals."""
 
     delayed: np.ndarray
     times: np.ndarray
     values: np.ndarray
-    doubt: np.ndarray
+    input_variance: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Samples":
-        return Samples(*(column[rows] for column in self))
+    def take(self, rows: np.ndarray) -> "RegressionData":
+        return RegressionData(*(column[rows] for column in self))
+
+    def median_residuals(self) -> np.ndarray:
+        """Each result less the median of its six neighbours in time. It needs no model."""
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(self.values, 3, "reflect"), 7)
+        return self.values - np.median(np.delete(windows, 3, axis=1), axis=1)
 
 
-def _memory(values: np.ndarray) -> int:
+def outlier_weights(residuals: np.ndarray) -> np.ndarray:
+    """`OutlierRule.weight` for residuals whose scale is estimated from themselves."""
+    rule = IntervalRule()
+    scale = np.quantile(np.abs(residuals), rule.coverage) / rule.normal_width
+    return OutlierRule().weight(residuals / scale) if scale else np.zeros(len(residuals))
+
+
+def is_rejected(outlier_weight: np.ndarray) -> np.ndarray:
+    return outlier_weight >= OutlierRule.rejected_from
+
+
+def _correlation_length(values: np.ndarray) -> int:
     """The count of results, a power of two, over which their correlation falls below a half."""
     centred, lag = values - values.mean(), 1
     while 4 * lag < len(values) and centred[lag:] @ centred[:-lag] > 0.5 * centred @ centred:

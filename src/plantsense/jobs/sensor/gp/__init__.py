@@ -1,0 +1,1 @@
+"""The default learner: an ensemble of Gaussian processes (GPs)."""

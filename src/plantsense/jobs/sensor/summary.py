@@ -1,0 +1,94 @@
+"""A soft sensor's test and its equation, as text."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plantsense.durations import MICROSECOND, format_duration
+from plantsense.evaluation.losses import LossSeries
+from plantsense.evaluation.performance import Metric, Performance
+from plantsense.evaluation.significance import CLEARLY
+from plantsense.jobs.sensor.bias_update import BiasUpdate, LinearPredictor
+from plantsense.jobs.sensor.delays import LaggedTags
+from plantsense.jobs.sensor.engine import SensorEngine
+from plantsense.jobs.sensor.lab_rules import COVERAGE
+from plantsense.text import counted, lasting, number, percent, signed, text_table
+
+if TYPE_CHECKING:
+    from plantsense.jobs.sensor.evaluation import SensorEvaluation
+
+_TAGS_LISTED = 10
+_LEAST_COVERAGE = 0.8
+_MINOR_SHARE = 0.02
+
+
+def summarise(result: "SensorEvaluation") -> str:
+    scores = [
+        (s.name, number(s.rmse), number(s.arv, digits=2), percent(s.coverage))
+        for s in result.scores
+    ]
+    parts = [
+        result.verdict.in_full(),
+        text_table(("", "RMSE", "ARV", "90% interval covers"), scores),
+    ]
+    tags = []
+    for each in result.main_influences[:_TAGS_LISTED]:
+        effect = signed(each.gain) if each.is_monotonic else "either way"
+        tags.append(
+            (each.tag, f"{each.share:.0%}", effect, lasting(each.dead_time), lasting(each.lag))
+        )
+    if tags:
+        parts.append(
+            text_table(("Tags that matter", "share", "effect per unit", "dead time", "lag"), tags)
+        )
+    remarks = []
+    if count := len(result.rejected_times):
+        remarks.append(
+            f"Set aside {counted(count, 'lab result')} as probably wrong; the scores above "
+            "still count any that fell in the test."
+        )
+    if result.unanswered:
+        remarks.append(f"Gave no estimate at {counted(result.unanswered, 'sample time')}.")
+    return "\n\n".join(filter(None, [*parts, "\n".join(remarks)]))
+
+
+def performance_of(result: "SensorEvaluation") -> Performance:
+    """The figures and remarks that a review shows."""
+    count, coverage = len(result.values), result.scores[0].coverage
+    cautions, remarks = [], []
+    chance = CLEARLY * np.sqrt(COVERAGE * (1 - COVERAGE) / count)
+    if coverage < min(_LEAST_COVERAGE, COVERAGE - chance):
+        cautions.append(f"the 90% interval holds only {percent(coverage)} of the lab results")
+    if result.unanswered > count / 4:
+        cautions.append(f"there was no estimate at {counted(result.unanswered, 'sample time')}")
+    if rejected := len(result.rejected_times):
+        remarks.append(
+            f"The figures count {counted(rejected, 'lab result')} that the sensor set aside as "
+            "probably wrong."
+        )
+    baseline = result.baseline.name
+    return Performance(
+        Metric("RMSE", result.unit, 1.3, item="lab result", fewest=10),
+        LossSeries.of(result.sampled, result.errors**2),
+        baseline,
+        LossSeries.of(result.sampled, (result.predictions[baseline] - result.values) ** 2),
+        frozenset(each.tag for each in result.influences if each.share < _MINOR_SHARE),
+        cautions,
+        remarks,
+        "there are no lab results to score it against; give them with --lab.",
+    )
+
+
+def equation(target: str, tags: tuple[str, ...], engine: SensorEngine) -> str:
+    """A linear sensor in engineering units, ready for a control system. Empty for any other."""
+    learner, scaler, delays = engine.learner, engine.features.scaler, engine.features.delays
+    if not (isinstance(learner, BiasUpdate) and isinstance(learner.model, LinearPredictor)):
+        return ""
+    assert isinstance(delays, LaggedTags)
+    slopes = learner.model.slopes / scaler.scale[delays.tags]
+    lines = [f"{target} = {learner.model.intercept - slopes @ scaler.centre[delays.tags]:.8g}"]
+    for slope, tag, lag in zip(slopes, delays.tags, delays.lags.tolist(), strict=True):
+        ago = f"{format_duration(lag * engine.period * MICROSECOND)} ago" if lag else "now"
+        lines.append(f"    {'-' if slope < 0 else '+'} {abs(slope):.8g} * {tags[tag]} ({ago})")
+    lines.append(f"    + bias, which moves by {learner.gain:g} of each lab result's error")
+    return "\n".join(lines)
