@@ -42,7 +42,7 @@ def test_after_a_change_the_refit_takes_over_with_all_the_data(site, fitted, sen
     ((current, challenger, _),) = met
     models = current, challenger, load(site.out / "m.psm")
     assert [model.fitted_.preprocessor.trained[1] for model in models] == times.tolist()
-    assert challenger.fitted_.engine.book.sampled.max() + 3_600_000_000 <= times[1]
+    assert challenger.fitted_.engine.lab.sampled.max() + 3_600_000_000 <= times[1]
 
 
 def test_a_refit_that_learns_from_a_bad_spell_is_not_taken(site, fitted, sensor):

@@ -14,7 +14,7 @@ from plantsense.evaluation.accuracy import Accuracy
 from plantsense.evaluation.calendar import Calendar
 from plantsense.evaluation.losses import LossSeries
 from plantsense.evaluation.performance import Metric, Performance
-from plantsense.jobs.sensor.smoothing import running_mean
+from plantsense.jobs.sensor.report import running_mean
 from plantsense.times import to_micros
 
 HOUR = 3_600_000_000
