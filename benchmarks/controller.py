@@ -14,7 +14,7 @@ from sklearn.svm import SVR
 
 import plantsense as ps
 from benchmarks.harness import Race, Scores, seconds
-from plantsense.jobs.controller.closed_loop import Control, Pid
+from plantsense.jobs.controller.simulation.closed_loop import Control, Pid
 from plantsense.plants.cooler import Cooler
 from plantsense.plants.loop import LoopPlant
 from plantsense.plants.ph_tank import PhTank
@@ -135,11 +135,11 @@ def _logs(data: Path) -> Iterator[list[object]]:
 
 def _outcome(log: pl.DataFrame, model: ps.Controller) -> str:
     try:
-        found = model.fit(log).fitted_.evaluation
+        found = model.fit(log).evaluation_
     except ps.PlantsenseError as refusal:
         return "Refused: " + str(refusal).split(";")[0]
     valve, run = found.responses[0], found.free_run
     return (
         f"Lag {valve.lag.value:.0f} ± {valve.lag.margin:.0f} s; free-run error {run.error:.2f}, "
-        f"against {run.straight_error:.2f} for one gain and {run.spread:.2f} for a constant"
+        f"against {run.linear_error:.2f} for one gain and {run.spread:.2f} for a constant"
     )

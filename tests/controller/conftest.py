@@ -46,11 +46,11 @@ class Loop:
     def step(self, setpoint, read=None, actuator=None, **loads):
         """`read` replaces readings, and `actuator` turns the output into what is applied."""
         self.now += timedelta(seconds=self.plant.seconds)
-        answer = self.stream.step(self.now, self.plant.readings | (read or {}), setpoint=setpoint)
-        if answer.output is not None:
-            self.valve = actuator(answer.output) if actuator else answer.output
+        result = self.stream.step(self.now, self.plant.readings | (read or {}), setpoint=setpoint)
+        if result.output is not None:
+            self.valve = actuator(result.output) if actuator else result.output
         self.plant.step(self.valve, **loads)
-        return answer
+        return result
 
     def run(self, rows, setpoint, **how):
         """The true values and the outputs."""

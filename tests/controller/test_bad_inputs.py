@@ -10,8 +10,8 @@ from plantsense.plants.ph_tank import PhTank
 @pytest.mark.parametrize("reading", [None, "Bad Input", -9999.0, float("inf")])
 def test_a_bad_measurement_gives_no_output_and_control_returns_gently(loop, reading):
     for _ in range(40):
-        answer = loop.step(7, {"pH": reading}, acid=17.2)
-        assert answer[1:] == (None, "bad", "pH has no good reading")
+        result = loop.step(7, {"pH": reading}, acid=17.2)
+        assert result[1:] == (None, "bad", "pH has no good reading")
     held = loop.valve
     values, outputs = loop.run(100, 7, acid=17.2)
     assert outputs[0] == pytest.approx(held, abs=0.05)
@@ -19,19 +19,19 @@ def test_a_bad_measurement_gives_no_output_and_control_returns_gently(loop, read
 
 
 def test_a_frozen_measurement_gives_no_output(loop):
-    answers = [loop.step(7, {"pH": 6.99}) for _ in range(30)]
-    assert answers[-1][1:] == (None, "bad", "pH is frozen")
+    results = [loop.step(7, {"pH": 6.99}) for _ in range(30)]
+    assert results[-1][1:] == (None, "bad", "pH is frozen")
     assert loop.valve == pytest.approx(15.6, abs=0.5)
 
 
-def test_a_quiet_instrument_may_rest_but_not_ignore_the_valve(ph_model, loop_of):
-    fitted = replace(ph_model.fitted_, engine=replace(ph_model.fitted_.engine, quiet=True))
-    loop = loop_of(Controller.restore(ph_model.settings, fitted), PhTank())
+def test_a_noise_free_instrument_may_rest_but_not_ignore_the_valve(ph_model, loop_of):
+    fitted = replace(ph_model.fitted_, engine=replace(ph_model.engine_, is_noise_free=True))
+    loop = loop_of(Controller.restore(fitted), PhTank())
     assert {loop.step(7, {"pH": 7.0}).status for _ in range(100)} == {"good"}
     assert [loop.step(8, {"pH": 7.0}) for _ in range(15)][-1].reason == "pH is frozen"
 
 
-def test_a_spike_does_not_move_the_valve_but_a_lasting_jump_is_believed(loop):
+def test_a_spike_does_not_move_the_valve_but_a_lasting_jump_is_accepted(loop):
     spike = loop.step(7, {"pH": 2.0})
     assert spike.status == "uncertain"
     assert loop.run(10, 7)[1] == pytest.approx(15.6, abs=0.4)
@@ -50,16 +50,16 @@ def test_nothing_is_made_up_before_the_valve_has_been_read(ph_model, loop_of):
 
 def test_a_set_point_just_outside_the_learned_range_is_followed_with_a_warning(loop):
     assert loop.run(250, 10.45)[0][-1] == pytest.approx(10.45, abs=0.01)
-    answer = loop.step(10.45)
-    assert answer.status == "uncertain"
-    assert "the set point is outside the learned range" in answer.reason
+    result = loop.step(10.45)
+    assert result.status == "uncertain"
+    assert "the set point is outside the learned range" in result.reason
 
 
 @pytest.mark.parametrize(("setpoint", "words"), [(70, "far outside"), (float("nan"), "no set")])
 def test_an_absurd_set_point_gives_no_output(loop, setpoint, words):
-    answer = loop.step(setpoint)
-    assert answer.output is None
-    assert words in answer.reason
+    result = loop.step(setpoint)
+    assert result.output is None
+    assert words in result.reason
     assert loop.step(7).output == pytest.approx(15.6, abs=0.3)
 
 
@@ -76,13 +76,6 @@ def test_predict_needs_a_set_point(ph_model):
         ph_model.predict(data)
     on_change = pl.Series("setpoint", [7.0] + [None] * 59)
     assert ph_model.predict(data.with_columns(on_change))["output"].null_count() == 0
-
-
-def test_a_rough_model_does_not_stand_on_its_own_trial(ph_model):
-    good = ph_model.fitted_.evaluation
-    rough = replace(good, free_run=replace(good.free_run, error=0.85 * good.free_run.spread))
-    assert (good.verdict.level, rough.verdict.level) == ("good", "doubtful")
-    assert rough.verdict.startswith("The model is too rough")
 
 
 def test_numbered_columns_are_named_as_text():

@@ -6,32 +6,32 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plantsense import Controller
-from plantsense.jobs.controller.closed_loop import best_pid
-from plantsense.jobs.controller.curve import Curve
-from plantsense.jobs.controller.law import Law
-from plantsense.jobs.controller.learned_plant import LearnedPlant
-from plantsense.jobs.controller.loop_trial import PidGains
-from plantsense.jobs.controller.process import HoldUp, Path, Process
-from plantsense.jobs.controller.tuning import tune
+from plantsense.jobs.controller.control.law import ControlLaw
+from plantsense.jobs.controller.control.tuning import tune
+from plantsense.jobs.controller.curve import MonotoneCurve
+from plantsense.jobs.controller.evaluation import PidGains
+from plantsense.jobs.controller.process import HoldUp, InputPath, ProcessModel
+from plantsense.jobs.controller.simulation.closed_loop import best_pid
+from plantsense.jobs.controller.simulation.learned_plant import LearnedPlant
 from plantsense.plants.cooler import Cooler
 from plantsense.plants.ph_tank import PhTank
 
-LINE = Curve(np.array([-1.0, 1]), np.array([-1.0, 1]))
+LINE = MonotoneCurve(np.array([-1.0, 1]), np.array([-1.0, 1]))
 
 
 def linear(lag, delay, *loads, noise=1e-4):
-    return Process(1.0, LINE, (Path(1.0, lag, delay), *loads), HoldUp(), LINE, noise)
+    return ProcessModel(1.0, LINE, (InputPath(1.0, lag, delay), *loads), HoldUp(), LINE, noise)
 
 
 def close_loop(process, setpoints, loads, gain=1.0, delay=None, adapt=False, calm=1.0, **law):
     """The law on a first-order plant written out here. Returns the levels and the last state."""
     delay = round(process.delay) if delay is None else delay
-    law = Law(process, tune(process, (-9, 9), calm), (-9, 9), **law)
-    state, kept = law.begin(0.0, [0.0]), np.exp(-1 / process.lag)
+    law = ControlLaw(process, tune(process, (-9, 9), calm), (-9, 9), **law)
+    state, kept = law.start(0.0, [0.0]), np.exp(-1 / process.lag)
     levels, valve = [0.0] * (delay + 1), 0.0
     for setpoint, load in zip(*np.broadcast_arrays(setpoints, loads), strict=True):
         law.observe(state, levels[-1 - delay], [valve], adapt)
-        valve = law.steer(state, setpoint, valve)[0]
+        valve = law.control(state, setpoint, valve).output
         levels.append(kept * levels[-1] + (1 - kept) * (gain * valve + load))
     return np.array(levels[delay + 1 :]), state
 
@@ -59,12 +59,12 @@ def test_calm_is_slower_and_bears_a_higher_gain():
 def test_it_learns_a_changed_gain_within_bounds(gain, learned):
     setpoints = np.repeat([0, 0.4, -0.2, 0.3, -0.4, 0.2], 100)
     state = close_loop(linear(18, 3), setpoints, 0, gain, adapt=True)[1]
-    assert state.steepness.value == pytest.approx(learned, rel=0.05)
+    assert state.gain.value == pytest.approx(learned, rel=0.05)
 
 
-def test_fighting_loads_never_raises_the_loop_gain():
+def test_rejecting_loads_never_raises_the_loop_gain():
     loads = np.random.default_rng(0).normal(0, 0.05, 3000).cumsum()
-    assert 1 <= close_loop(linear(18, 3), 0, loads, adapt=True)[1].steepness.value < 1.3
+    assert 1 <= close_loop(linear(18, 3), 0, loads, adapt=True)[1].gain.value < 1.3
 
 
 def test_a_slow_valve_does_not_cause_overshoot():
@@ -95,13 +95,13 @@ def test_feedforward_meets_a_measured_load_on_a_plant_of_negative_gain(loop_of):
 
 @pytest.mark.parametrize("load_delay", [6, 20])
 def test_feedforward_cancels_a_load_that_is_no_quicker_than_the_valve(load_delay):
-    process = linear(18, 4, Path(-2.0, 7, load_delay))
-    law = Law(process, tune(process, (-9, 9), 1), (-9, 9))
-    plant, state = LearnedPlant(process, ["y", "u", "w"], (-9, 9), [0]), law.begin(0, [0, 0])
+    process = linear(18, 4, InputPath(-2.0, 7, load_delay))
+    law = ControlLaw(process, tune(process, (-9, 9), 1), (-9, 9))
+    plant, state = LearnedPlant(process, ["y", "u", "w"], (-9, 9), [0]), law.start(0, [0, 0])
     for row in range(150):
         y, u, w = (float(plant.readings[tag]) for tag in "yuw")
         law.observe(state, y, [u, w], adapt=True)
-        plant.step(law.steer(state, 0, u)[0], w=0.3 * (row > 30))
+        plant.step(law.control(state, 0, u).output, w=0.3 * (row > 30))
         assert abs(plant.value) < 0.002
 
 
@@ -135,7 +135,7 @@ def test_the_first_move_and_a_take_over_are_bumpless(ph_model, loop_of):
     loop = loop_of(ph_model, PhTank())
     assert loop.step(9).output == 15.6
     _, shadow = loop.run(300, 9, actuator=lambda _: 14.0)
-    # A valve that does not listen is no longer pushed, only shown where it would hold pH 9.
+    # For a valve that does not follow, the output tends to the position that would hold pH 9.
     resting = PhTank()
     for _ in range(400):
         resting.step(shadow[-1])
@@ -157,16 +157,16 @@ def test_nothing_winds_up_while_the_set_point_is_out_of_the_valves_reach(loop):
 @settings(max_examples=20)
 @given(st.lists(st.tuples(st.floats(), st.floats(0, 30), st.floats(2, 12)), min_size=30))
 def test_any_output_is_within_the_range_and_the_rate_limit(ph_model, rows):
-    law = replace(ph_model.fitted_.engine.law, rate_limit=0.1)
-    fitted = replace(ph_model.fitted_, engine=replace(ph_model.fitted_.engine, law=law))
-    stream = Controller.restore(ph_model.settings, fitted).start()
+    law = replace(ph_model.engine_.law, rate_limit=0.1)
+    fitted = replace(ph_model.fitted_, engine=replace(ph_model.engine_, law=law))
+    stream = Controller.restore(fitted).start()
     for row, (ph, base, setpoint) in enumerate(rows):
         time = np.datetime64("2025-01-01") + np.timedelta64(5 * row, "s")
-        answer = stream.step(time, {"pH": ph, "base": base}, setpoint=setpoint)
-        assert "finite" not in answer.reason
-        if answer.output is not None:
-            assert 0 <= answer.output <= 30
-            assert abs(answer.output - base) <= 0.5 + 0.05 * 30
+        result = stream.step(time, {"pH": ph, "base": base}, setpoint=setpoint)
+        assert "finite" not in result.reason
+        if result.output is not None:
+            assert 0 <= result.output <= 30
+            assert abs(result.output - base) <= 0.5 + 0.05 * 30
 
 
 @pytest.mark.parametrize("rows_late", [1, 2, 3])

@@ -1,8 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.base import clone
 
-from plantsense import PlantsenseError
+from plantsense import PlantsenseError, load
 from plantsense.jobs.controller.dosing import BatchDoser
 from plantsense.plants.ph_tank import PhTank
 
@@ -41,7 +42,7 @@ def test_the_whole_dose_is_that_of_the_published_table(doser):
 @pytest.mark.parametrize("need", [0.5, 1, 2])
 def test_no_batch_needing_half_to_twice_the_reagent_is_overshot(doser, target, need):
     doses, end = dose_until_done(doser, lambda s: np.interp(s / need, SECONDS, PUBLISHED), target)
-    assert target - doser.tolerance_ <= end <= target
+    assert target - doser.fitted_.tolerance <= end <= target
     assert doses[-1] < doses[0] / 3
 
 
@@ -69,3 +70,36 @@ def test_what_the_titration_does_not_show_is_refused(doser):
     for ph in (np.sin(SECONDS / 4), np.full(47, 7.0)):
         with pytest.raises(PlantsenseError, match="steadily"):
             doser_of(ph)
+
+
+def test_a_saved_doser_gives_the_same_doses(doser, tmp_path):
+    doser.save(tmp_path / "doser.psm")
+    loaded = BatchDoser.load(tmp_path / "doser.psm")
+    assert loaded.plan(2.5, 7).equals(doser.plan(2.5, 7))
+    assert loaded.get_params() == {"seconds": "s", "controlled": "pH", "tolerance": None}
+    assert loaded.to_bytes() == (tmp_path / "doser.psm").read_bytes()
+
+
+def test_a_file_of_the_wrong_kind_is_named(doser, ph_model, tmp_path):
+    doser.save(tmp_path / "doser.psm")
+    ph_model.save(tmp_path / "loop.psm")
+    (tmp_path / "cut.psm").write_bytes(doser.to_bytes()[:-40])
+    with pytest.raises(PlantsenseError, match=r"use BatchDoser\.load"):
+        load(tmp_path / "doser.psm")
+    with pytest.raises(PlantsenseError, match="holds a controller, not a doser"):
+        BatchDoser.load(tmp_path / "loop.psm")
+    with pytest.raises(PlantsenseError, match="damaged"):
+        BatchDoser.load(tmp_path / "cut.psm")
+
+
+def test_a_clone_has_the_options_but_not_the_fit(doser):
+    copy = clone(doser)
+    assert copy.get_params() == doser.get_params()
+    with pytest.raises(PlantsenseError, match="not been fitted"):
+        copy.dose(3, 7)
+
+
+@pytest.mark.parametrize("tolerance", [0, -1, np.nan, np.inf])
+def test_a_bad_tolerance_is_refused_before_the_fit(tolerance):
+    with pytest.raises(PlantsenseError, match="tolerance"):
+        BatchDoser("s", "pH", tolerance)

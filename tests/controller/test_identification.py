@@ -4,16 +4,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plantsense import Controller, PlantsenseError
-from plantsense.jobs.controller.curve import Network
-from plantsense.jobs.controller.identification import identify
-from plantsense.jobs.controller.log import Log
+from plantsense.jobs.controller.identification.network import MonotoneRBF
+from plantsense.jobs.controller.identification.selection import identify
+from plantsense.jobs.controller.identification.step_test import StepTest
 from plantsense.plants.ph_tank import PhTank
 
 
 def process_of(valve, measured, *loads, starts=(0,)):
-    tags = ("y", "u", *"abc"[: len(loads)])
+    tags = "y", "u", tuple("abc"[: len(loads)])
     begins = np.isin(np.arange(len(valve)), starts)
-    log = Log(tags, 1.0, measured, np.array([valve, *loads]), begins)
+    log = StepTest(*tags, 1.0, measured, np.array([valve, *loads]), begins)
     return identify(log.without_spikes()).process
 
 
@@ -35,13 +35,13 @@ def test_a_linear_plant_is_recovered_as_a_straight_line(logs, gain, lag, delay):
 
 
 def test_the_tank_gives_its_published_steady_states(ph_model):
-    found = ph_model.fitted_.evaluation
+    found = ph_model.evaluation_
     ph = np.interp([12, 15.6, 20], found.curve.valve, found.curve.measurement)
     assert ph == pytest.approx([5.737, 7.026, 10.011], abs=0.03)
     (valve,) = found.responses
     assert valve.delay.value == pytest.approx(10, abs=0.5)
     assert valve.lag.value == pytest.approx(207 * 13.96 / 32.75, abs=valve.lag.margin + 1)
-    assert found.free_run.error < 0.03 < 0.2 < found.free_run.straight_error
+    assert found.free_run.error < 0.03 < 0.2 < found.free_run.linear_error
 
 
 @pytest.mark.parametrize("curve", [lambda x: x, lambda x: 20 * np.exp(x / 20 - 2.5)])
@@ -85,7 +85,7 @@ def test_each_load_has_its_own_dynamics_and_an_idle_one_is_dropped(logs):
 @given(st.integers(0, 1000), st.integers(1, 30))
 def test_the_network_rises_and_inverts_exactly_whatever_it_is_shown(seed, units):
     x, y = np.random.default_rng(seed).normal(size=(2, 80))
-    curve = Network(x.min(), x.max(), units).fit(x, y, np.ones(80))
+    curve = MonotoneRBF(x.min(), x.max(), units).fit(x, y, np.ones(80))
     probes = np.linspace(-9, 9, 50)
     assert (np.diff(curve.over(probes)) > 0).all()
     assert [curve.inverse.at(curve.at(p)) for p in probes] == pytest.approx(probes, abs=1e-6)
@@ -147,14 +147,14 @@ def test_a_controller_that_often_rests_at_a_limit_is_still_named_as_the_cause(lo
 def test_a_test_between_two_positions_of_a_fast_plant_is_not_taken_for_feedback(logs):
     u = logs.random.choice([40.0, 60], 200).repeat(6)
     data = logs.frame(u=u, y=logs.lagged(u, 0.5) + logs.noise(u))
-    (found,) = Controller("y", "u", (0, 100)).fit(data).fitted_.evaluation.responses
+    (found,) = Controller("y", "u", (0, 100)).fit(data).evaluation_.responses
     assert found.gain.value == pytest.approx(1, rel=0.02)
 
 
 def test_a_noisy_valve_reading_is_not_taken_for_feedback(logs):
     u = logs.steps()
     data = logs.frame(u=u + logs.noise(u, 0.5), y=logs.lagged(u, 3) + logs.noise(u))
-    (found,) = Controller("y", "u", (0, 100)).fit(data).fitted_.evaluation.responses
+    (found,) = Controller("y", "u", (0, 100)).fit(data).evaluation_.responses
     assert found.gain.value == pytest.approx(1, rel=0.02)
 
 
@@ -171,8 +171,8 @@ def test_a_load_that_was_not_tested_is_refused(logs):
         ({"limits": (5, 5)}, "limits"),
         ({"limits": (0, np.nan)}, "limits"),
         ({"calm": 0.5}, "calm"),
-        ({"rate_limit": 0}, "rate limit"),
-        ({"method": "pid"}, "no controller method"),
+        ({"rate_limit": 0}, "rate_limit"),
+        ({"method": "pid"}, "no method"),
         ({"disturbances": ["u"]}, "must all differ"),
         ({"disturbances": ["absent"]}, "absent"),
     ],
@@ -194,5 +194,5 @@ def test_evaluating_scores_only_rows_that_were_not_learned_from(ph_model):
 
 def test_compare_ranks_a_curve_above_a_line_on_the_ph_tank():
     model = Controller("pH", "base", (0, 30), method="compare").fit(PhTank().step_test(steps=40))
-    run = model.fitted_.evaluation.free_run
-    assert f"rbf {run.error:.3g}, linear {run.straight_error:.3g}" in model.summary()
+    run = model.evaluation_.free_run
+    assert f"rbf {run.error:.3g}, linear {run.linear_error:.3g}" in model.summary()

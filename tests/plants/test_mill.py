@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from plantsense.plants.mill import DESCRIPTIONS, UNITS, simulate_mill
-from plantsense.plants.signals import lagged, wander
+from plantsense.plants.signals import lagged, red_noise
 
 
 @pytest.mark.parametrize("minutes", [0, 1, 500])
@@ -38,4 +38,4 @@ def test_a_lag_has_the_first_order_step_response():
 
 
 def test_wander_has_unit_spread():
-    assert wander(np.random.default_rng(0), 100_000, 10).std() == pytest.approx(1, abs=0.03)
+    assert red_noise(np.random.default_rng(0), 100_000, 10).std() == pytest.approx(1, abs=0.03)

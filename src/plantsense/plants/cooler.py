@@ -14,7 +14,7 @@ VALVE_SECONDS, THERMOWELL_SECONDS = 4.0, 12.0
 class Cooler(LoopPlant):
     """Water through an equal-percentage `valve` (%) cools a product from `inlet` to `outlet` (°C).
 
-    It is what a pH tank is not: the gain is negative, the curve comes before the lag, and there are
+    Unlike in a pH tank, the gain is negative, the curve comes before the lag, and there are
     three lags in a row. `feed` is the product flow in t/h; `lag` and `delay` are in seconds.
     """
 
@@ -52,14 +52,14 @@ class Cooler(LoopPlant):
         return self._thermowell
 
     def _advance(self, inputs: dict[str, Signal]) -> None:
-        self._stem = self._follow(self._stem, inputs["valve"], VALVE_SECONDS)
-        self._product = self._follow(self._product, self._settled(inputs), self.lag)
-        self._thermowell = self._follow(self._thermowell, self._product, THERMOWELL_SECONDS)
+        self._stem = self._lagged(self._stem, inputs["valve"], VALVE_SECONDS)
+        self._product = self._lagged(self._product, self._settled(inputs), self.lag)
+        self._thermowell = self._lagged(self._thermowell, self._product, THERMOWELL_SECONDS)
 
     def _settled(self, inputs: dict[str, Signal]) -> Signal:
         water = RANGEABILITY ** (self._stem / 100 - 1)
         transfer_units = 18 * water**0.8 / inputs["feed"]
         return WATER_TEMPERATURE + (inputs["inlet"] - WATER_TEMPERATURE) * np.exp(-transfer_units)
 
-    def _follow(self, now: Signal, target: Signal, lag: float) -> Signal:
+    def _lagged(self, now: Signal, target: Signal, lag: float) -> Signal:
         return target + (now - target) * math.exp(-self.seconds / lag)

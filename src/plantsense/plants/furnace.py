@@ -3,7 +3,7 @@
 import numpy as np
 
 from plantsense.errors import unknown_name
-from plantsense.plants.signals import lagged, spells, wander
+from plantsense.plants.signals import lagged, random_schedule, red_noise
 
 DESCRIPTIONS = {
     "TI201": "Preheating zone temperature",
@@ -41,29 +41,29 @@ def simulate_furnace(
     """
     leak, fouling, drift = _fault_sizes(minutes, fault)
     rng = np.random.default_rng(seed)
-    state = spells(rng, minutes, len(STATES), (60, 180))
-    rate = lagged(PRODUCTION_RATES[spells(rng, minutes, 3, (100, 300))], 4)
-    rate += 0.012 * wander(rng, minutes, 30)
+    state = random_schedule(rng, minutes, len(STATES), (60, 180))
+    rate = lagged(PRODUCTION_RATES[random_schedule(rng, minutes, 3, (100, 300))], 4)
+    rate += 0.012 * red_noise(rng, minutes, 30)
     overheat = lagged(1.0 * (state == 1), 3)
-    excess = 0.1 + 0.07 * lagged(1.0 * (state == 2), 1.5) + 0.012 * wander(rng, minutes, 10)
-    # Burners turned down need more air to mix, so high oxygen alone does not give the state away.
+    excess = 0.1 + 0.07 * lagged(1.0 * (state == 2), 1.5) + 0.012 * red_noise(rng, minutes, 10)
+    # Burners turned down need more air to mix, so high oxygen alone does not show the state.
     excess += 0.35 * (1 - rate)
 
-    firing = (0.2 + 0.8 * rate) * (1 + 0.05 * overheat) * (1 + 0.008 * wander(rng, minutes, 20))
+    firing = (0.2 + 0.8 * rate) * (1 + 0.05 * overheat) * (1 + 0.008 * red_noise(rng, minutes, 20))
     fuel = 4200 * firing * (1 + 0.08 * fouling)
     air = AIR_PER_FUEL * fuel * (1 + excess)
     flue_excess = excess + 0.15 * leak
     heat = lagged(220 * (rate - 0.8) - 90 * (excess - 0.17), 3) + 28 * overheat
-    preheating = 860 + 1.2 * heat - 30 * leak + 18 * fouling + 4 * wander(rng, minutes, 25)
-    heating = 1190 + heat - 14 * fouling + 3 * wander(rng, minutes, 25)
+    preheating = 860 + 1.2 * heat - 30 * leak + 18 * fouling + 4 * red_noise(rng, minutes, 25)
+    heating = 1190 + heat - 14 * fouling + 3 * red_noise(rng, minutes, 25)
     return {
         "TI201": rng.normal(preheating, 1.5),
         "TI202": rng.normal(heating + 40 * drift, 1.5),
-        "TI203": rng.normal(1230 + 0.6 * heat + 2.5 * wander(rng, minutes, 25), 1.2),
+        "TI203": rng.normal(1230 + 0.6 * heat + 2.5 * red_noise(rng, minutes, 25), 1.2),
         "FI204": rng.normal(fuel, 15),
         "FI205": rng.normal(air, 180),
         "AI206": rng.normal(lagged(21 * flue_excess / (1.1 + flue_excess), 1), 0.06),
-        "PI207": rng.normal(4 + air / 4000 - 5 * leak + 0.5 * wander(rng, minutes, 5), 0.3),
+        "PI207": rng.normal(4 + air / 4000 - 5 * leak + 0.5 * red_noise(rng, minutes, 5), 0.3),
         "state": np.array(STATES)[state],
     }
 

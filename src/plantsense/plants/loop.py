@@ -15,7 +15,7 @@ START = datetime(2024, 1, 1)
 
 
 class Stage(NamedTuple):
-    """One stretch of a trial: a set point, and the loads that differ from their usual values."""
+    """One part of a trial: a set point, and the loads that differ from their usual values."""
 
     setpoint: float
     loads: dict[str, float]
@@ -39,7 +39,7 @@ class LoopPlant(ABC):
         self._usual = inputs
         self._random = np.random.default_rng(seed)
         length = round(delay / seconds) + 1
-        self._on_the_way = deque([self.value] * length, maxlen=length)
+        self._delay_line = deque([self.value] * length, maxlen=length)
         self._read(inputs)
 
     @property
@@ -55,7 +55,7 @@ class LoopPlant(ABC):
         """Apply the valve and any unusual loads for one step; return the readings by tag."""
         inputs = self._usual | loads | {self.manipulated: valve}
         self._advance(inputs)
-        self._on_the_way.append(self.value)
+        self._delay_line.append(self.value)
         return self._read(inputs)
 
     def step_test(
@@ -64,7 +64,7 @@ class LoopPlant(ABC):
         """Log random valve positions, each held for `hold` rows, and loads within given ranges."""
         rows = steps * hold
         valve = self._random.uniform(*self.test_range, steps).repeat(hold)
-        # Loads move on a beat of their own, so that their effect can be told from the valve's.
+        # Loads move at other times than the valve, so that their effect can be told apart.
         moving = {
             tag: self._random.uniform(*span, steps).repeat(hold * 7 // 4)
             for tag, span in loads.items()
@@ -78,6 +78,6 @@ class LoopPlant(ABC):
         return pl.DataFrame({"time": times, **columns})
 
     def _read(self, inputs: dict[str, Signal]) -> dict[str, Signal]:
-        measured = self._on_the_way[0] + self._random.normal(0, self.noise)
+        measured = self._delay_line[0] + self._random.normal(0, self.noise)
         self.readings = {self.controlled: measured} | inputs
         return self.readings

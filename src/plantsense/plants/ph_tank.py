@@ -82,9 +82,9 @@ class PhTank(LoopPlant):
             # The outlet draws air before the tank is quite empty.
             before, self.level = self.level, np.maximum(self.level + rise, 0.5)
             volume = self.area * (before + self.level) / 2
-            kept = np.exp(-total / volume * self.seconds / parts)
-            self._charge = charge + kept * (self._charge - charge)
-            self._carbonate = carbonate + kept * (self._carbonate - carbonate)
+            pole = np.exp(-total / volume * self.seconds / parts)
+            self._charge = charge + pole * (self._charge - charge)
+            self._carbonate = carbonate + pole * (self._carbonate - carbonate)
         self._hydrogen = _hydrogen(self._charge, self._carbonate, self._hydrogen)
 
 

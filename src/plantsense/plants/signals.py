@@ -13,14 +13,16 @@ def lagged(signal: np.ndarray, minutes: float, delay: int = 0) -> np.ndarray:
     return np.fromiter(levels, float, len(signal))
 
 
-def wander(rng: np.random.Generator, rows: int, minutes: float) -> np.ndarray:
-    """Noise of unit spread that forgets its past in about `minutes`."""
+def red_noise(rng: np.random.Generator, rows: int, minutes: float) -> np.ndarray:
+    """First-order autoregressive noise of unit variance, with a time constant of `minutes`."""
     shocks = rng.standard_normal(rows)
     shocks[1:] /= np.sqrt(np.tanh(0.5 / minutes))
     return lagged(shocks, minutes)
 
 
-def spells(rng: np.random.Generator, rows: int, kinds: int, minutes: tuple[int, int]) -> np.ndarray:
+def random_schedule(
+    rng: np.random.Generator, rows: int, kinds: int, minutes: tuple[int, int]
+) -> np.ndarray:
     """Which of `kinds` holds at each row. All take a turn, in random order, before any returns."""
     rounds = rows // (kinds * minutes[0]) + 1
     order = np.concatenate([rng.permutation(kinds) for _ in range(rounds)])

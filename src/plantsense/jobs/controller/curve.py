@@ -1,4 +1,4 @@
-"""A rising curve that can be read both ways, and the network that learns one."""
+"""A rising curve with an exact inverse."""
 
 from bisect import bisect
 from dataclasses import dataclass
@@ -7,19 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from plantsense.modelfile.codec import stored_form
 
-TABLE_POINTS = 161
-FEWEST_UNITS, MOST_UNITS, SHRINK = 4, 40, 0.8
-FLATTEST = 0.005  # of the mean slope, so that the curve can always be inverted
-CAUTION = 0.7
-_SPARE_UNITS = 2  # past each end, or the normalised network would level off there
-_FOLDS = 4
-
-
-@stored_form("curve", version=1)
 @dataclass(frozen=True)
-class Curve:
+class MonotoneCurve:
     """Straight pieces through strictly rising points. The end pieces go on without limit."""
 
     xs: np.ndarray
@@ -52,10 +42,10 @@ class Curve:
     def slopes_over(self, x: np.ndarray) -> np.ndarray:
         return self._slopes[self.xs[1:-1].searchsorted(x)]
 
-    def extended_cautiously(self) -> Self:
-        """Past each end the slope is below the mean one, which keeps a controller's gain low."""
+    def extrapolated(self, max_slope: float) -> Self:
+        """With a piece past each end, whose slope is at most `max_slope` times the mean slope."""
         width = self.xs[-1] - self.xs[0]
-        ends = np.minimum(self._slopes[[0, -1]], CAUTION * np.ptp(self.ys) / width) * width
+        ends = np.minimum(self._slopes[[0, -1]], max_slope * np.ptp(self.ys) / width) * width
         return type(self)(
             np.r_[self.xs[0] - width, self.xs, self.xs[-1] + width],
             np.r_[self.ys[0] - ends[0], self.ys, self.ys[-1] + ends[1]],
@@ -69,68 +59,3 @@ class Curve:
     def _pieces(self) -> tuple[list[float], list[float], list[float]]:
         # One number at a time, lists are several times as fast as arrays.
         return self.xs.tolist(), self.ys.tolist(), self._slopes.tolist()
-
-
-@dataclass(frozen=True)
-class Network:
-    """A normalised RBF network on one input, with `units` radii between `low` and `high`.
-
-    The centres lie one radius apart, where nearest-neighbour clustering puts them on a line that
-    the data covers. Rising weights then give a rising curve. One unit stands for a straight line.
-    """
-
-    low: float
-    high: float
-    units: int
-
-    @classmethod
-    def validated(cls, x: np.ndarray, y: np.ndarray, folds: np.ndarray) -> Self:
-        """Shrink the radius for as long as that helps to find `x` from `y` on rows left out."""
-        radii = np.arange(np.log(FEWEST_UNITS / MOST_UNITS) / np.log(SHRINK))
-        counts = np.round(FEWEST_UNITS / SHRINK**radii).astype(int).tolist()
-        networks = [cls(float(x.min()), float(x.max()), units) for units in counts]
-        errors = np.array([each._validation_error(x, y, folds % _FOLDS) for each in networks])
-        return networks[np.argmax(errors <= 1.02 * errors.min())]
-
-    def features(self, x: np.ndarray) -> np.ndarray:
-        """Columns that each climb from 0 to 1: a weight on one is a rise between two centres."""
-        position = (x[:, None] - self.low) / (self.high - self.low) * self.units
-        if self.units == 1:
-            return position
-        centres = np.arange(-_SPARE_UNITS, self.units + _SPARE_UNITS + 1)
-        gaussians = np.exp(-(((position - centres) / 1.2) ** 2))
-        tails = gaussians[:, ::-1].cumsum(axis=1)[:, ::-1]
-        return tails[:, 1:] / tails[:, :1]
-
-    def fit(
-        self, x: np.ndarray, y: np.ndarray, weights: np.ndarray, nuisance: np.ndarray | None = None
-    ) -> Curve:
-        """The best rising curve, once the `nuisance` columns have explained what they can."""
-        features = self.features(x)
-        free = np.column_stack([np.ones(len(x)), *([] if nuisance is None else [nuisance])])
-        both = np.column_stack([features, y]) * weights[:, None]
-        explained = np.linalg.lstsq(free * weights[:, None], both, rcond=1e-8)[0]
-        rest = both - (free * weights[:, None]) @ explained
-        rises = self._rises(rest[:, :-1], rest[:, -1], np.ptp(y))
-        table = np.linspace(self.low, self.high, TABLE_POINTS if self.units > 1 else 2)
-        offset = explained[0, -1] - explained[0, :-1] @ rises
-        return Curve(table, offset + self.features(table) @ rises)
-
-    def _rises(self, features: np.ndarray, y: np.ndarray, height: float) -> np.ndarray:
-        from scipy.optimize import nnls
-
-        least = FLATTEST * height / self.units
-        # Where rows are few, neighbouring rises are drawn towards each other.
-        smoothing = 0.3 * np.diff(np.eye(features.shape[1]), axis=0)
-        target = np.r_[y - least * features.sum(axis=1), np.zeros(len(smoothing))]
-        system = np.column_stack([np.vstack([features, smoothing]), target])
-        square = np.asarray(np.linalg.qr(system, "r"))
-        return least + nnls(square[:, :-1], square[:, -1], maxiter=10_000)[0]
-
-    def _validation_error(self, x: np.ndarray, y: np.ndarray, folds: np.ndarray) -> float:
-        errors = []
-        for fold in np.unique(folds):
-            out = folds == fold
-            curve = self.fit(x[~out], y[~out], np.ones(np.count_nonzero(~out)))
-            errors.append(curve.inverse.over(y[out]) - x[out])
-        return float(np.abs(np.concatenate(errors)).mean())

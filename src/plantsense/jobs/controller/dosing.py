@@ -1,49 +1,78 @@
 """Dosing a batch through an on/off valve, from one logged titration."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from plantsense.data.table import tags_of
+from plantsense.data.table import Source, tags_of
 from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.files import PathLike
 from plantsense.io.reading import as_table
-from plantsense.jobs.controller.curve import Curve
+from plantsense.jobs.controller.curve import MonotoneCurve
+from plantsense.jobs.controller.options import DoserOptions
+from plantsense.modelfile import archive
+from plantsense.modelfile.codec import stored_form
+from plantsense.options import options_of
+from plantsense.options.declaration import describe
 from plantsense.text import number, text_table
 
-# A batch cannot be un-dosed. With this share of what seems to be left, even one that needs only
-# half the reagent of the logged batch is not overshot.
-SHARE = 0.45
-FEWEST_ROWS, MOST_DOSES = 8, 50
+FEWEST_ROWS, MOST_PLANNED_DOSES = 8, 50
+_KIND = "doser"
 
 
-class BatchDoser:
+@stored_form(_KIND, version=1)
+@dataclass(frozen=True)
+class FittedDoser:
+    """All that a doser's file holds."""
+
+    options: dict[str, Any]  # as they were at the fit
+    sign: float  # 1 if dosing raises the measurement, else -1
+    curve: MonotoneCurve  # from sign × measurement to the total seconds dosed
+    covered: tuple[float, float]
+    noise: float
+    tolerance: float
+    # A dose cannot be taken back. With this share of the remaining time, even a batch that needs
+    # only half the reagent of the logged batch is not overshot.
+    dose_share: float = 0.45
+    noise_sigmas: float = 3.0  # the error that is assumed in a reading
+    max_error_share: float = 0.25  # limits that error, as a share of the distance to the target
+
+    def __post_init__(self) -> None:
+        if not (abs(self.sign) == 1 and self.tolerance > 0 and 0 < self.dose_share <= 1):
+            raise ValueError("impossible doser")
+
+    def seconds_at(self, reading: float) -> float:
+        """A batch that starts before the log does is dosed as the logged one was at its start."""
+        return float(np.interp(self.sign * reading, self.curve.xs, self.curve.ys))
+
+
+class BatchDoser(DoserOptions):
     """Learns the titration curve of a batch, and gives the seconds for which to open the valve.
 
-    Args:
-        seconds: The column of the total time for which the valve has been open.
-        controlled: The column of the settled measurement.
-        tolerance: How near the target is near enough; by default 1% of the logged range.
+    Dose, let the batch mix, measure and ask again, until the dose is zero. PlantsenseError is
+    raised for a titration that does not steadily rise or fall, and for a target outside it.
 
-    Dose, let the batch mix, measure and ask again, until the answer is zero.
+    Example:
+        >>> doser = BatchDoser("dosed_seconds", "pH").fit(read("ph-batch.csv", time="none"))
+        >>> seconds = doser.dose(now=3, target=7)
     """
 
-    def __init__(self, seconds: str, controlled: str, tolerance: float | None = None) -> None:
-        self.seconds, self.controlled, self.tolerance = seconds, controlled, tolerance
+    __doc__ = f"{__doc__}{describe(DoserOptions)}"
+    _fitted: FittedDoser | None = None
 
-    def fit(self, data: Any) -> Self:
+    def fit(self, data: Source) -> Self:
         from sklearn.model_selection import KFold
 
         from plantsense.methods import ClusteringRBF
 
-        if self.tolerance is not None and not 0 < self.tolerance < math.inf:
-            raise PlantsenseError(f"The tolerance must be above zero, not {self.tolerance}.")
+        self.check_options()
         seconds, measured = self._columns(as_table(data))
         network = ClusteringRBF(monotone=True, cv=KFold(FEWEST_ROWS, shuffle=True, random_state=0))
         network.fit(seconds[:, None], measured)
         errors = network.predict(seconds[:, None]) - measured
-        self.noise_ = 1.5 * float(np.median(np.abs(errors)))
         if not errors.std() < 0.2 * measured.std():
             raise PlantsenseError(
                 f"{self.controlled} does not steadily rise or fall with {self.seconds}; log one "
@@ -51,41 +80,71 @@ class BatchDoser:
             )
         grid = np.linspace(seconds.min(), seconds.max(), 1000)
         fitted = network.predict(grid[:, None])
-        self.sign_ = float(np.sign(fitted[-1] - fitted[0]))
-        rising = np.maximum.accumulate(self.sign_ * fitted)
-        self.curve_ = Curve(rising + np.linspace(0, 1e-6 * np.ptp(fitted), len(grid)), grid)
-        self.covered_ = float(fitted.min()), float(fitted.max())
-        self.tolerance_ = self.tolerance or 0.01 * float(np.ptp(fitted))
+        sign = float(np.sign(fitted[-1] - fitted[0]))
+        rising = np.maximum.accumulate(sign * fitted)
+        self._fitted = FittedDoser(
+            options=self.get_params(),
+            sign=sign,
+            curve=MonotoneCurve(rising + np.linspace(0, 1e-6 * np.ptp(fitted), len(grid)), grid),
+            covered=(float(fitted.min()), float(fitted.max())),
+            noise=1.5 * float(np.median(np.abs(errors))),
+            tolerance=self.tolerance or 0.01 * float(np.ptp(fitted)),
+        )
         return self
+
+    @property
+    def fitted_(self) -> FittedDoser:
+        if self._fitted is None:
+            raise PlantsenseError("This doser has not been fitted yet; call fit first.")
+        return self._fitted
+
+    def save(self, path: PathLike) -> None:
+        archive.write_bytes(path, self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        return archive.pack(_KIND, self.fitted_)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Open a doser that `save` or `plantsense dose -o` wrote."""
+
+        def require_doser(kind: str) -> None:
+            if kind != _KIND:
+                raise PlantsenseError(f"{path} holds a {kind}, not a doser.")
+
+        fitted = archive.unpack(archive.read_bytes(path), str(path), require_doser, FittedDoser)
+        archive.require_known(fitted.options, options_of(DoserOptions), str(path))
+        with archive.refusing_damage(str(path)):
+            doser = cls(**fitted.options)
+        doser._fitted = fitted
+        return doser
 
     def remaining(self, now: float, target: float) -> float:
         """The seconds of dosing that took the logged batch from `now` to `target`."""
-        low, high = self.covered_
+        low, high = self.fitted_.covered
         if not low <= target <= high:
             raise PlantsenseError(
                 f"The target {target:g} is outside the logged range of {low:.4g} to {high:.4g}."
             )
         if not math.isfinite(now):
             raise PlantsenseError(f"The batch's {self.controlled} must be a number, not {now}.")
-        # A batch that starts before the log does is dosed as the logged one was at its start.
-        start, end = np.interp(self.sign_ * np.array([now, target]), self.curve_.xs, self.curve_.ys)
-        return max(float(end - start), 0.0)
+        return max(self.fitted_.seconds_at(target) - self.fitted_.seconds_at(now), 0.0)
 
     def dose(self, now: float, target: float) -> float:
         """The seconds of the next dose: zero once the batch is at the target, or past it."""
-        remaining = self.remaining(now, target)
-        if self.sign_ * (target - now) <= self.tolerance_:
+        fitted, remaining = self.fitted_, self.remaining(now, target)
+        if fitted.sign * (target - now) <= fitted.tolerance:
             return 0.0
         # Where the curve is flat, a small error in the reading is many seconds.
-        doubt = min(3 * self.noise_, abs(target - now) / 4)
-        return SHARE * min(remaining, self.remaining(now + self.sign_ * doubt, target))
+        error = min(fitted.noise_sigmas * fitted.noise, fitted.max_error_share * abs(target - now))
+        return fitted.dose_share * min(remaining, self.remaining(now + fitted.sign * error, target))
 
     def plan(self, now: float, target: float) -> pl.DataFrame:
         """Each dose and the reading after it, if the batch is just like the logged one."""
         doses: list[tuple[float, float]] = []
-        while len(doses) < MOST_DOSES and (seconds := self.dose(now, target)):
-            dosed = np.interp(self.sign_ * now, self.curve_.xs, self.curve_.ys) + seconds
-            now = self.sign_ * self.curve_.inverse.at(float(dosed))
+        while len(doses) < MOST_PLANNED_DOSES and (seconds := self.dose(now, target)):
+            dosed = self.fitted_.seconds_at(now) + seconds
+            now = self.fitted_.sign * self.fitted_.curve.inverse.at(dosed)
             doses.append((seconds, now))
         return pl.DataFrame(doses, {"seconds": float, "expected": float}, orient="row")
 
@@ -93,11 +152,11 @@ class BatchDoser:
         """The next dose in words, and the plan."""
         plan = self.plan(now, target)
         if plan.is_empty():
-            where = "at" if abs(target - now) <= self.tolerance_ else "past"
+            where = "at" if abs(target - now) <= self.fitted_.tolerance else "past"
             return f"Do not dose: {self.controlled} is {where} the target."
         rows = [[str(n), *map(number, row)] for n, row in enumerate(plan.rows(), 1)]
         return (
-            f"Dose for {rows[0][1]} s, let the batch mix, then measure and ask again.\n"
+            f"Dose for {rows[0][1]} s, let the batch variable_lag, then measure and ask again.\n"
             f"The logged batch needed {number(self.remaining(now, target))} s from here, like so:\n"
             + text_table(["dose", "seconds", self.controlled], rows)
         )

@@ -1,6 +1,5 @@
 """The controller as users see it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -14,15 +13,11 @@ from plantsense.errors import PlantsenseError
 from plantsense.io.reading import as_table
 from plantsense.jobs.capabilities import ControlLoop
 from plantsense.jobs.controller import report
-from plantsense.jobs.controller.engine import ControllerEngine
-from plantsense.jobs.controller.evaluation import ControllerEvaluation, FreeRun
-from plantsense.jobs.controller.law import Law
-from plantsense.jobs.controller.log import Log
-from plantsense.jobs.controller.loop_trial import LoopTrial
+from plantsense.jobs.controller.engine import VALVE, ControllerEngine
+from plantsense.jobs.controller.evaluation import ControllerEvaluation
 from plantsense.jobs.controller.options import ControllerOptions
-from plantsense.jobs.controller.screening import screen
-from plantsense.jobs.controller.simulation import THE_MODEL, Bench
-from plantsense.jobs.controller.tuning import tune
+from plantsense.jobs.controller.simulation.result import SimulationResult
+from plantsense.jobs.controller.simulation.simulator import THE_MODEL, LoopSimulator
 from plantsense.jobs.model import Model
 from plantsense.jobs.provenance import Provenance
 from plantsense.plants.loop import LoopPlant
@@ -49,65 +44,41 @@ class Controller(
 ):
     """Learns a loop from a step test, and then says where the valve should go.
 
-    It refuses data from a closed loop, and plants that do not settle by themselves.
+    It is internal model control of one valve and one measurement. `fit` raises PlantsenseError
+    for data from a closed loop, for too few steps, and for a plant that does not settle by itself.
+
+    Example:
+        >>> controller = Controller("pH", "base", limits=(0, 30)).fit("ph-steps.csv")
+        >>> stream = controller.start()
+        >>> stream.step("2025-01-01 08:00", {"pH": 7.0, "base": 15.6}, setpoint=8.5).output
+        15.6
     """
 
     output_type = ControllerOutput
     needs_shutdowns = True
 
     def fit(self, data: Source) -> Self:
-        # These bring in SciPy's solvers, which a running controller does without.
-        from plantsense.jobs.controller import findings
-        from plantsense.jobs.controller.identification import identify
+        # This imports SciPy's solvers, which a running controller does not need.
+        from plantsense.jobs.controller.fitting import fit_controller
 
         self.check_options()
-        limits = self._limits
         # A step that shuts the valve looks like a shutdown, but is part of the test.
         training = self._training(as_table(data), self.selection(keep_shutdowns=True))
-        log = Log.of(training)
-        screen(log, limits)
-        log = log.without_spikes()
-        found = identify(log, self.method)
-        rate_limit = (self.rate_limit or math.inf) / 60
-        law = Law(found.process, tune(found.process, limits, self.calm), limits, rate_limit)
-        bench = Bench.on_model(law, log.tags, self.calm, self.adapt)
-        law = replace(law, tuning=replace(law.tuning, push=bench.fair_push() / self.calm))
-        later = slice(log.first_held_out, None)
-        seen = training.block.times[later], log.valve[later], log.measured[later]
-        mean = float(np.nanmean(log.measured[: later.start]))
-        evaluation = ControllerEvaluation(
-            controlled=self.controlled,
-            manipulated=self.manipulated,
-            unit=training.preprocessor.units.get(self.controlled, ""),
-            responses=findings.responses(found, log),
-            tested=(float(log.valve.min()), float(log.valve.max())),
-            curve=findings.static_curve(found, log),
-            free_run=FreeRun.of(*seen, found.free_run, mean, found.straight_run),
-            trial=bench.trial(THE_MODEL, law.tuning.push),
-            remarks=findings.comparison(found) + findings.remarks(found.process, log),
-        )
-        setpoint = math.nan if isinstance(self.setpoint, str | None) else float(self.setpoint)
-        engine = ControllerEngine(law, bool(self.adapt), log.is_quiet, setpoint)
-        preprocessor = _allowing(training.preprocessor, limits)
+        engine, evaluation = fit_controller(training, self)
+        preprocessor = _with_valve_limits(training.preprocessor, engine.law.limits)
         return self._keep_fit(preprocessor, engine, evaluation, Provenance.of(training))
 
     def _evaluate(
         self, table: Table, lab: Source | None, events: Source | None
     ) -> ControllerEvaluation:
         """The fit's evaluation, with the free run taken over newer data."""
-        from plantsense.jobs.controller.identification import free_run
+        from plantsense.jobs.controller.fitting import newer_free_run
 
-        preprocessor = self.fitted_.preprocessor
-        choices = Selection(derive=self.derive, when=self.when, keep_shutdowns=True)
-        training = self._training(table, choices)
-        log, times = Log.of(training).without_spikes(), training.block.times
-        unseen = ~preprocessor.is_trained(times)
-        if not np.isfinite(log.measured[unseen]).any():
-            raise PlantsenseError(f"The data has no readings of {self.controlled} that are new.")
-        predicted = free_run(self._law.process, log, 0)
-        fitted = self.evaluation_
-        seen = times[unseen], log.valve[unseen], log.measured[unseen]
-        run = FreeRun.of(*seen, predicted[unseen], float(fitted.curve.rows_measurement.mean()))
+        selection = Selection(derive=self.derive, when=self.when, keep_shutdowns=True)
+        training, fitted = self._training(table, selection), self.evaluation_
+        unseen = ~self.fitted_.preprocessor.is_trained(training.block.times)
+        mean = float(fitted.curve.rows_measurement.mean())
+        run = newer_free_run(self.engine_.law.process, training, unseen, mean)
         return replace(fitted, free_run=run)
 
     def simulate(
@@ -117,31 +88,29 @@ class Controller(
         setpoints: Sequence[float] = (),
         gain_factor: float = 1.0,
         delay_factor: float = 1.0,
-    ) -> LoopTrial:
-        """Set-point and load changes in closed loop, beside a PID tuned on that very trial.
+    ) -> SimulationResult:
+        """Set-point and load changes in closed loop, beside a PID tuned on that same trial.
 
         Without a `plant` from `plantsense.plants` it runs on the learned model, whose gain and
-        dead time the factors put wrong on purpose. `setpoints` replace the usual trial.
+        dead time are multiplied by the factors. `setpoints` replace the usual trial.
         """
         if not (0.1 <= gain_factor <= 10 and 0 <= delay_factor <= 10):
             raise PlantsenseError(
                 "The gain factor must be 0.1 to 10, and the delay factor 0 to 10."
             )
-        factors = gain_factor, delay_factor
+        law, factors = self.engine_.law, (gain_factor, delay_factor)
         if plant is None:
-            bench = Bench.on_model(
-                self._law, self._roles, self.calm, self.adapt, setpoints, *factors
+            simulator = LoopSimulator.on_model(
+                law, self._roles, self.calm, self.adapt, setpoints, *factors
             )
             wrong = f" with {gain_factor:g} times its gain and {delay_factor:g} times its dead time"
-            return bench.trial(THE_MODEL + ("" if factors == (1, 1) else wrong))
-        if factors != (1, 1):
+            name = THE_MODEL + ("" if factors == (1, 1) else wrong)
+        elif factors == (1, 1):
+            simulator = LoopSimulator.on_plant(law, plant, self.disturbances, self.adapt, setpoints)
+            name = plant.title
+        else:
             raise PlantsenseError("The gain and delay factors are for the learned model only.")
-        bench = Bench.on_plant(self._law, plant, self.disturbances, self.adapt, setpoints)
-        return bench.trial(plant.title)
-
-    @property
-    def _law(self) -> Law:
-        return self.engine_.law
+        return SimulationResult(**vars(simulator.trial(name)))
 
     @property
     def _roles(self) -> tuple[str, ...]:
@@ -157,21 +126,18 @@ class Controller(
 
     @property
     def control_loop(self) -> ControlLoop:
-        roles = self.controlled, self.manipulated
-        return ControlLoop(*roles, self._limits, self.rate_limit, self.setpoint)
-
-    @property
-    def _limits(self) -> tuple[float, float]:
-        low, high = self.limits
-        return low, high
+        limits = self.engine_.law.limits
+        return ControlLoop(
+            self.controlled, self.manipulated, limits, self.rate_limit, self.setpoint
+        )
 
     def evidence(
         self, evaluation: ControllerEvaluation, preprocessor: Preprocessor
     ) -> list[Section]:
-        return [Section(ON_NEW_ROWS, "", [report.free_run(evaluation, preprocessor)])]
+        return [Section(ON_NEW_ROWS, "", [report.free_run_chart(evaluation, preprocessor)])]
 
     def _own_page(self) -> Page:
-        return report.controller_page(self.evaluation_, self.fitted_)
+        return report.controller_page(self.evaluation_, self.fitted_.preprocessor)
 
     def _setpoints(self, table: Table) -> np.ndarray | None:
         tag = self.setpoint if isinstance(self.setpoint, str) else SETPOINT
@@ -186,9 +152,9 @@ class Controller(
         return None
 
 
-def _allowing(preprocessor: Preprocessor, limits: tuple[float, float]) -> Preprocessor:
+def _with_valve_limits(preprocessor: Preprocessor, limits: tuple[float, float]) -> Preprocessor:
     """What the valve can read is set by its limits, and not by how far the test took it."""
     usual, (low, high) = preprocessor.limits, limits
     lowest, highest = usual.lowest.copy(), usual.highest.copy()
-    lowest[1], highest[1] = low - (high - low), high + (high - low)
+    lowest[VALVE], highest[VALVE] = low - (high - low), high + (high - low)
     return replace(preprocessor, limits=replace(usual, lowest=lowest, highest=highest))

@@ -1,4 +1,4 @@
-"""The options of a controller."""
+"""The options of a controller and of a batch doser."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -6,7 +6,7 @@ from typing import Annotated
 
 from plantsense.errors import OptionError, PlantsenseError
 from plantsense.jobs.options import JobOptions
-from plantsense.options import Option
+from plantsense.options import Option, Options
 from plantsense.options.kinds import (
     Choice,
     Flag,
@@ -78,3 +78,17 @@ class ControllerOptions(JobOptions):
             )
         if len(self.disturbances) > MOST_DISTURBANCES:
             raise OptionError("disturbances", f"give at most {MOST_DISTURBANCES}.")
+
+
+@dataclass(eq=False, repr=False)
+class DoserOptions(Options):
+    """The options of a batch doser."""
+
+    seconds: Annotated[str, Option("The column of the total seconds dosed.", Tag())]
+    controlled: Annotated[str, Option("The column of the settled measurement.", Tag())]
+    tolerance: Annotated[
+        float | None, Option("How near is near enough; else 1% of the logged range.", Positive())
+    ] = None
+
+    def __post_init__(self) -> None:
+        self.check_options()

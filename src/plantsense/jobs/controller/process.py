@@ -1,7 +1,8 @@
-"""The learned plant: a valve characteristic, lags with dead times, then a static curve.
+"""The process model: a valve characteristic, lags with dead times, then a static curve.
 
-Everything between the two curves is a *level*: the valve's effect, scaled so that the step test
-spans about -1 to 1, and signed so that the measurement rises with it.
+This is a Hammerstein-Wiener model. The signal between its two curves is the *linear response*. It
+is scaled so that the step test spans about -1 to 1, and the measurement rises with it. A *forcing*
+is the input of a lag, and so the value at which that lag's response would settle.
 """
 
 import math
@@ -10,17 +11,15 @@ from functools import cached_property
 
 import numpy as np
 
-from plantsense.jobs.controller.curve import Curve
-from plantsense.jobs.controller.mixing import mix
-from plantsense.modelfile.codec import stored_form
+from plantsense.jobs.controller.curve import MonotoneCurve
+from plantsense.numerics.compiled import compiled
+from plantsense.plants.loop import Signal
 
 MAX_DELAY_ROWS = 50_000
-REACH = 0.5  # past each end of the range that the data covers, as a share of it
 
 
-@stored_form("process path", version=1)
 @dataclass(frozen=True)
-class Path:
+class InputPath:
     """How one input reaches the measurement. Times are in seconds."""
 
     gain: float
@@ -29,25 +28,26 @@ class Path:
     usual: float = 0.0
 
 
-@stored_form("hold-up", version=1)
 @dataclass(frozen=True)
 class HoldUp:
-    """How the lag changes with the level, and with a vessel that fills in `lag` seconds."""
+    """How the lag changes with the response, and with a vessel that fills in `lag` seconds."""
 
-    by_level: float = 0.0
+    by_response: float = 0.0
     by_filling: float = 0.0
     lag: float = 1.0
 
 
-@stored_form("process", version=1)
 @dataclass(frozen=True)
-class Process:
+class ProcessModel:
     seconds: float  # between rows
-    valve: Curve  # from the valve's position to its effect
-    paths: tuple[Path, ...]  # the valve's, whose gain is 1 or -1, then each measured load's
+    valve: MonotoneCurve  # from the valve's position to its effect
+    paths: tuple[InputPath, ...]  # the valve's, whose gain is 1 or -1, then each measured load's
     hold_up: HoldUp
-    curve: Curve  # from the measurement to the level, over the range that the data covers
-    noise: float
+    curve: MonotoneCurve  # from the measurement to the response, over the range of the data
+    noise: float  # the measurement's standard deviation
+    # Outside the data, a slope below the mean slope keeps the controller's gain low.
+    extrapolation_slope: float = 0.7
+    setpoint_margin: float = 0.5  # past each end of the covered range, as a share of it
 
     def __post_init__(self) -> None:
         lags = [self.seconds, self.hold_up.lag, *(path.lag for path in self.paths)]
@@ -82,44 +82,53 @@ class Process:
         return float(np.diff(ends)[0] / np.diff(self.steady_valve(ends))[0])
 
     @cached_property
-    def reach(self) -> tuple[float, float]:
-        """The set points that feedback may be trusted to find."""
+    def setpoint_range(self) -> tuple[float, float]:
+        """The set points that the controller accepts."""
         low, high = self.covered
-        return low - REACH * (high - low), high + REACH * (high - low)
+        margin = self.setpoint_margin * (high - low)
+        return low - margin, high + margin
 
     @cached_property
     def covered(self) -> tuple[float, float]:
         return float(self.curve.xs[0]), float(self.curve.xs[-1])
 
     @cached_property
-    def level(self) -> Curve:
-        """`curve`, carried on past the data."""
-        return self.curve.extended_cautiously()
+    def lineariser(self) -> MonotoneCurve:
+        """`curve`, extrapolated past the data."""
+        return self.curve.extrapolated(self.extrapolation_slope)
 
     def steady_valve(self, measurement: np.ndarray) -> np.ndarray:
         """The valve position that holds each measurement, at the usual loads."""
-        return self.valve.inverse.over(self.sign * self.level.over(measurement))
+        return self.valve.inverse.over(self.sign * self.lineariser.over(measurement))
 
 
-def respond(
-    inputs: np.ndarray,
+@compiled
+def rate_factor(response: Signal, filling: Signal, by_response: float, by_filling: float) -> Signal:
+    """How much faster than usual the vessel mixes. It saturates outside the tested -1 to 1."""
+    return np.exp(2 * (by_response * np.tanh(response / 2) + by_filling * np.tanh(filling / 2)))
+
+
+@compiled
+def variable_lag(
+    forcings: np.ndarray,
+    rates: np.ndarray,
     starts: np.ndarray,
-    seconds: float,
-    valve: Curve,
-    paths: tuple[Path, ...],
-    hold_up: HoldUp,
-    rows: np.ndarray,
+    by_response: float,
+    by_filling: float,
+    filling_rate: float,
 ) -> np.ndarray:
-    """The level that the measurement shows at `rows`, given inputs × rows and each run's start."""
-    drives = inputs - np.array([[path.usual] for path in paths])
-    drives[0] = valve.over(inputs[0])
-    rates = np.array([seconds / path.lag for path in paths])
-    levels = mix(drives, rates, starts, hold_up.by_level, hold_up.by_filling, seconds / hold_up.lag)
-    firsts = np.flatnonzero(starts)
-    first = firsts[firsts.searchsorted(rows, "right") - 1]
-    total = np.zeros(len(rows))
-    for path, level in zip(paths, levels, strict=True):
-        whole, part = divmod(path.delay / seconds, 1)
-        newer, older = (level[np.maximum(rows - int(whole) - back, first)] for back in (0, 1))
-        total += path.gain * (newer + part * (older - newer))
-    return total
+    """Lag each row of `forcings`, from rest wherever `starts` is set. The first sets the rate."""
+    responses = np.empty_like(forcings)
+    filling, factor = 0.0, 1.0
+    filled = 1 - np.exp(-filling_rate)
+    for now in range(forcings.shape[1]):
+        if starts[now]:
+            filling = forcings[0, now]
+        else:
+            filling += filled * (forcings[0, now] - filling)
+            factor = rate_factor(responses[0, now - 1], filling, by_response, by_filling)
+        for path in range(len(forcings)):
+            forcing = forcings[path, now]
+            gap = 0.0 if starts[now] else responses[path, now - 1] - forcing
+            responses[path, now] = forcing + gap * np.exp(-factor * rates[path])
+    return responses

@@ -1,4 +1,4 @@
-"""A logged test as plain arrays."""
+"""A logged step test as plain arrays."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,15 +6,19 @@ from typing import Self
 
 import numpy as np
 
+from plantsense.jobs.controller.curve import MonotoneCurve
+from plantsense.jobs.controller.process import HoldUp, InputPath, variable_lag
 from plantsense.runtime.limits import FROZEN, MISSING
 from plantsense.runtime.training_data import TrainingData
 
 
 @dataclass(frozen=True)
-class Log:
-    """Evenly spaced rows. `tags` are the controlled tag, the manipulated one, then the loads."""
+class StepTest:
+    """Evenly spaced rows. `loads` are the tags of the measured disturbances."""
 
-    tags: tuple[str, ...]
+    controlled: str
+    manipulated: str
+    loads: tuple[str, ...]
     seconds: float
     measured: np.ndarray  # NaN where there is no good reading
     inputs: np.ndarray  # inputs × rows, the valve first, all finite
@@ -29,7 +33,9 @@ class Log:
         usable = (block.quality != MISSING).all(axis=1) & (block.quality[:, 0] != FROZEN)
         usable &= block.times == training.times[training.source]  # not made up to bridge a gap
         measured = np.where(usable, block.values[:, 0], np.nan)
-        return cls(block.tags, period / 1e6, measured, block.values[:, 1:].T.copy(), starts)
+        controlled, manipulated, *loads = block.tags
+        inputs = block.values[:, 1:].T.copy()
+        return cls(controlled, manipulated, tuple(loads), period / 1e6, measured, inputs, starts)
 
     def __len__(self) -> int:
         return len(self.measured)
@@ -41,13 +47,31 @@ class Log:
     @property
     def advice(self) -> str:
         return (
-            f"with the loop in manual, step {self.tags[1]} up and down by different amounts, at "
-            f"least ten times, holding each until {self.tags[0]} has nearly settled"
+            f"with the loop in manual, step {self.manipulated} up and down by different amounts, "
+            f"at least ten times, holding each until {self.controlled} has nearly settled"
         )
 
     def before(self, row: int) -> Self:
-        cut = self.measured[:row], self.inputs[:, :row].copy(), self.starts[:row]
-        return type(self)(self.tags, self.seconds, *cut)
+        inputs = self.inputs[:, :row].copy()
+        return replace(self, measured=self.measured[:row], inputs=inputs, starts=self.starts[:row])
+
+    def response(
+        self, valve: MonotoneCurve, paths: tuple[InputPath, ...], hold_up: HoldUp, rows: np.ndarray
+    ) -> np.ndarray:
+        """The linear response to the test's inputs, at `rows`. Each run starts at rest."""
+        forcings = self.inputs - np.array([[path.usual] for path in paths])
+        forcings[0] = valve.over(self.valve)
+        rates = np.array([self.seconds / path.lag for path in paths])
+        filling = hold_up.by_response, hold_up.by_filling, self.seconds / hold_up.lag
+        responses = variable_lag(forcings, rates, self.starts, *filling)
+        firsts = np.flatnonzero(self.starts)
+        first = firsts[firsts.searchsorted(rows, "right") - 1]
+        total = np.zeros(len(rows))
+        for path, lagged in zip(paths, responses, strict=True):
+            whole, part = divmod(path.delay / self.seconds, 1)
+            newer, older = (lagged[np.maximum(rows - int(whole) - back, first)] for back in (0, 1))
+            total += path.gain * (newer + part * (older - newer))
+        return total
 
     @cached_property
     def noise(self) -> float:
@@ -58,23 +82,23 @@ class Log:
         return float(max(scatter, rounding, 1e-5 * np.ptp(good)))
 
     @property
-    def is_quiet(self) -> bool:
+    def is_noise_free(self) -> bool:
         """Whether the instrument shows so little noise that it may well repeat itself at rest."""
-        bends = np.diff(self.measured[np.isfinite(self.measured)], 2)
-        return bool(np.mean(bends[1:] * bends[:-1] < 0) < 0.5)  # white noise gives 0.73
+        curvature = np.diff(self.measured[np.isfinite(self.measured)], 2)
+        return bool(np.mean(curvature[1:] * curvature[:-1] < 0) < 0.5)  # white noise gives 0.73
 
     @cached_property
     def moves(self) -> np.ndarray:
-        """The rows at which the valve sets off by over a twentieth of its span in the test."""
+        """The rows at which the valve starts to move by over 5% of its span in the test."""
         least, rows = 0.05 * np.ptp(self.valve), []
-        anchor, last_row, last_way = 0.0, -1, False
+        reference, last_row, was_rising = 0.0, -1, False
         for row, (now, start) in enumerate(zip(self.valve.tolist(), self.starts, strict=True)):
             if start:
-                anchor = now
-            elif abs(now - anchor) > least:
-                if row > last_row + 1 or (now > anchor) != last_way:
+                reference = now
+            elif abs(now - reference) > least:
+                if row > last_row + 1 or (now > reference) != was_rising:
                     rows.append(row)
-                anchor, last_row, last_way = now, row, now > anchor
+                reference, last_row, was_rising = now, row, now > reference
         return np.array(rows, int)
 
     @property
@@ -87,7 +111,7 @@ class Log:
     def smoothed(self) -> np.ndarray:
         """Each reading averaged over the widest window that agrees with all narrower ones.
 
-        The curve is fitted on these. On raw readings it would flatten wherever the plant dwelt,
+        The curve is fitted on these. On raw readings it would flatten wherever the plant stayed,
         to hide the noise there.
         """
         good, rows = np.isfinite(self.measured), np.arange(len(self))
@@ -95,13 +119,16 @@ class Log:
         faults = np.r_[0, (~good | self.starts).cumsum()]
         best, agreeing = self.measured.copy(), good.copy()
         low, high = best - 3 * self.noise, best + 3 * self.noise
-        for reach in (1, 2, 4, 8, 16, 32, 64):
-            first, end = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, len(self))
-            width = 2 * reach + 1
-            mean, doubt = (sums[end] - sums[first]) / width, 1.5 * self.noise / np.sqrt(width)
+        for half_width in (1, 2, 4, 8, 16, 32, 64):
+            first, end = (
+                np.maximum(rows - half_width, 0),
+                np.minimum(rows + half_width + 1, len(self)),
+            )
+            width = 2 * half_width + 1
+            mean, margin = (sums[end] - sums[first]) / width, 1.5 * self.noise / np.sqrt(width)
             agreeing &= (end - first == width) & (faults[end] == faults[first])
             agreeing &= (low <= mean) & (mean <= high)
-            low, high = np.maximum(low, mean - doubt), np.minimum(high, mean + doubt)
+            low, high = np.maximum(low, mean - margin), np.minimum(high, mean + margin)
             best[agreeing] = mean[agreeing]
         return best
 

@@ -1,4 +1,4 @@
-"""The control law in closed loop beside a PID, and the choice of how hard it may push."""
+"""The control law in closed loop beside a PID, and the choice of the valve's overshoot."""
 
 import copy
 import math
@@ -9,25 +9,25 @@ from itertools import pairwise
 from typing import Self
 
 from plantsense.errors import PlantsenseError, unknown_name
-from plantsense.jobs.controller.closed_loop import best_pid, run_trial, setpoints_of
-from plantsense.jobs.controller.law import Law
-from plantsense.jobs.controller.learned_plant import LearnedPlant
-from plantsense.jobs.controller.loop_trial import LoopRun, LoopTrial, PidGains
-from plantsense.jobs.controller.process import Process
-from plantsense.jobs.controller.tuning import tune
+from plantsense.jobs.controller.control.law import ControlLaw
+from plantsense.jobs.controller.control.tuning import tune
+from plantsense.jobs.controller.evaluation import LoopRun, LoopTrial, PidGains
+from plantsense.jobs.controller.process import ProcessModel
+from plantsense.jobs.controller.simulation.closed_loop import best_pid, run_trial, setpoints_of
+from plantsense.jobs.controller.simulation.learned_plant import LearnedPlant
 from plantsense.plants.loop import LoopPlant, Stage
 
 THE_MODEL = "the learned model"
 MOST_STAGE_ROWS, MOST_SETPOINTS = 400, 20
-PUSHES = (1.0, 0.4, 0.3, 0.22, 0.16, 0.11, 0.07)  # as shares of the valve's range
+VALVE_OVERSHOOTS = (1.0, 0.4, 0.3, 0.22, 0.16, 0.11, 0.07)  # as shares of the valve's range
 TRAVEL_BUDGET = 1.4  # times the PID's
 
 
 @dataclass(frozen=True)
-class Bench:
+class LoopSimulator:
     """One plant's trial. `loads` are the plant's tags for the law's measured loads."""
 
-    law: Law
+    law: ControlLaw
     plant: LoopPlant
     loads: Sequence[str]
     rows: int
@@ -36,7 +36,7 @@ class Bench:
     @classmethod
     def on_model(
         cls,
-        law: Law,
+        law: ControlLaw,
         tags: Sequence[str],
         calm: float,
         adapt: bool,
@@ -48,8 +48,8 @@ class Bench:
         _check_setpoints(law.process, setpoints)
         if (times := math.ceil(stage_rows(law.process) / MOST_STAGE_ROWS)) > 1:
             process = replace(law.process, seconds=times * law.process.seconds)
-            tuning = replace(tune(process, law.limits, calm), push=law.tuning.push)
-            law = replace(law, process=process, tuning=tuning)
+            resampled = replace(law, process=process, tuning=tune(process, law.limits, calm))
+            law = resampled.with_valve_overshoot(law.tuning.valve_overshoot)
         paths = tuple(replace(path, delay=delay_factor * path.delay) for path in law.process.paths)
         truth = replace(law.process, paths=paths)
         plant = LearnedPlant(truth, tags, law.limits, setpoints, gain_factor)
@@ -58,7 +58,7 @@ class Bench:
     @classmethod
     def on_plant(
         cls,
-        law: Law,
+        law: ControlLaw,
         plant: LoopPlant,
         loads: Sequence[str],
         adapt: bool,
@@ -83,43 +83,43 @@ class Bench:
         _check_setpoints(law.process, [stage.setpoint for stage in plant.trial])
         return cls(law, plant, loads, rows, adapt)
 
-    def trial(self, name: str, push: float | None = None) -> LoopTrial:
+    def trial(self, name: str, overshoot: float | None = None) -> LoopTrial:
         plant, (gains, pid) = self.plant, self._pid
         return LoopTrial(
             plant=name,
-            only_the_model=isinstance(plant, LearnedPlant),
+            is_on_model=isinstance(plant, LearnedPlant),
             controlled=plant.controlled,
             manipulated=plant.manipulated,
             seconds=float(plant.seconds),
             setpoint=setpoints_of(plant, self.rows),
             load_changes=self._load_changes(),
-            learned=self.run(self.law.tuning.push if push is None else push),
+            learned=self.run(overshoot or self.law.tuning.valve_overshoot),
             pid=pid,
             gains=gains,
         )
 
-    def fair_push(self) -> float:
-        """Harder pushes reach a set point sooner and wear the valve; a PID sets the going rate."""
+    def best_valve_overshoot(self) -> float:
+        """More overshoot reaches a set point sooner but wears the valve. The PID is the scale."""
         pid, span = self._pid[1], self.law.limits[1] - self.law.limits[0]
         costs = {}
-        for push in (share * span for share in PUSHES):
-            run = self.run(push)
+        for overshoot in (share * span for share in VALVE_OVERSHOOTS):
+            run = self.run(overshoot)
             excess = max(run.travel / pid.travel - TRAVEL_BUDGET, 0)
-            costs[push] = run.error / pid.error + excess / 2
+            costs[overshoot] = run.error / pid.error + excess / 2
             if not excess:
                 break
         return min(costs, key=costs.__getitem__)
 
-    def run(self, push: float) -> LoopRun:
-        law = replace(self.law, tuning=replace(self.law.tuning, push=push))
+    def run(self, overshoot: float) -> LoopRun:
+        law = self.law.with_valve_overshoot(overshoot)
         tags = self.plant.controlled, self.plant.manipulated, *self.loads
         measured, *inputs = (float(self.plant.readings[tag]) for tag in tags)
-        state = law.begin(measured, inputs)
+        state = law.start(measured, inputs)
 
         def control(setpoint: float, readings: Mapping[str, float]) -> float:
             measured, *inputs = (float(readings[tag]) for tag in tags)
             law.observe(state, measured, inputs, self.adapt)
-            return law.steer(state, setpoint, inputs[0])[0]
+            return law.control(state, setpoint, inputs[0]).output
 
         return run_trial(self.plant, control, self.rows)
 
@@ -138,21 +138,23 @@ class Bench:
             before, after = (usual | stage.loads for stage in stages)
             for tag in usual:
                 if before[tag] != after[tag]:
-                    way = "up" if after[tag] > before[tag] else "down"
-                    changes.append((float(number * self.rows * self.plant.seconds), f"{tag} {way}"))
+                    direction = "up" if after[tag] > before[tag] else "down"
+                    changes.append(
+                        (float(number * self.rows * self.plant.seconds), f"{tag} {direction}")
+                    )
         return changes
 
 
-def stage_rows(process: Process) -> int:
+def stage_rows(process: ProcessModel) -> int:
     """Long enough for the loop to settle."""
     return round(4 * process.lag_rows + 10 * max(process.delay_rows) + 30)
 
 
-def _check_setpoints(process: Process, setpoints: Sequence[float]) -> None:
+def _check_setpoints(process: ProcessModel, setpoints: Sequence[float]) -> None:
     if len(setpoints) > MOST_SETPOINTS:
         raise PlantsenseError(f"A trial takes at most {MOST_SETPOINTS} set points.")
     for setpoint in setpoints:
-        if not process.reach[0] <= setpoint <= process.reach[1]:
+        if not process.setpoint_range[0] <= setpoint <= process.setpoint_range[1]:
             raise PlantsenseError(
                 f"The set point {setpoint:g} is far outside the learned range of "
                 "{:.4g} to {:.4g}.".format(*process.covered)

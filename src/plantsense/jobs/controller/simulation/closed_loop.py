@@ -1,4 +1,4 @@
-"""Running a plant's trial in closed loop, and finding the best PID on that very trial."""
+"""Running a plant's trial in closed loop, and finding the best PID on that same trial."""
 
 import copy
 import math
@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from plantsense.jobs.controller.loop_trial import LoopRun, PidGains
+from plantsense.jobs.controller.evaluation import LoopRun, PidGains
 from plantsense.plants.loop import LoopPlant, Signal
 
 # From the set point and the readings by tag to the valve position.
@@ -30,7 +30,7 @@ def setpoints_of(plant: LoopPlant, rows: int) -> np.ndarray:
 def best_pid(
     plant: LoopPlant, rows: int, guess: PidGains, rate_limit: float = math.inf
 ) -> tuple[PidGains, LoopRun]:
-    """Search around `guess` by the cross-entropy method, a generation in each pass of the trial."""
+    """Search by the cross-entropy method, with one generation in each pass of the trial."""
     random, setpoints = np.random.default_rng(0), setpoints_of(plant, rows)[:, None]
     times = guess.integral_seconds, guess.derivative_seconds
     elite, spread = np.log([[abs(guess.gain), *times]]), np.eye(3)
@@ -66,7 +66,10 @@ def _close_loop(plant: LoopPlant, control: Control, rows: int) -> tuple[np.ndarr
 
 
 class Pid:
-    """The derivative is of the filtered measurement, and the integral stops at any limit."""
+    """Many PIDs side by side. The derivative is of the filtered measurement.
+
+    For anti-windup, the integral stops at any limit.
+    """
 
     def __init__(self, plant: LoopPlant, settings: np.ndarray, rate: float) -> None:
         gain, integral, derivative = settings
@@ -74,10 +77,8 @@ class Pid:
         self.integral_gain = gain * plant.seconds / integral
         self.smoothing = np.minimum(0.5, 10 * plant.seconds / derivative)
         self.derivative_gain = gain * derivative / plant.seconds * self.smoothing
-        self.bias, self.smoothed = (
-            plant.readings[plant.manipulated],
-            plant.readings[plant.controlled],
-        )
+        self.bias = plant.readings[plant.manipulated]
+        self.smoothed = plant.readings[plant.controlled]
 
     def __call__(self, setpoint: float, readings: Mapping[str, Signal]) -> Signal:
         measured, valve = readings[self.plant.controlled], readings[self.plant.manipulated]

@@ -1,0 +1,1 @@
+"""The control law, its parts and its tuning."""

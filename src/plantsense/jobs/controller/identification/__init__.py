@@ -1,0 +1,1 @@
+"""From a logged step test to a process model. Only fitting and evaluating import this."""

@@ -1,0 +1,1 @@
+"""Closed-loop trials of the control law beside a PID."""
