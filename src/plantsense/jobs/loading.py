@@ -29,6 +29,8 @@ def loads(packed: bytes, name: str) -> AnyModel:
     classes: list[type[AnyModel]] = []
 
     def import_job(kind: str) -> None:
+        if kind == "doser":
+            raise PlantsenseError(f"{name} holds a doser; use BatchDoser.load or plantsense dose.")
         if kind not in JOBS:
             raise PlantsenseError(f"{name} holds a {kind!r}, not a model of one of the four jobs.")
         classes.append(model_class(kind))
