@@ -50,7 +50,7 @@ def subjects(sensor, monitor, classifier, controller, furnace, names):
         "sensor": (sensor.model, names.plotly),
         "classifier": (classifier, names.link),
         "controller": (controller.model, names.script),
-        "trial": (controller.model.fitted_.evaluation.trial, names.link),
+        "trial": (controller.model.simulate(), names.link),
         "monitor": (monitor, "Score"),
         "sensor review": (sensor.model.review(sensor.new, sensor.lab), names.plotly),
         "monitor review": (monitor.review(furnace.leaking), names.image),
