@@ -44,6 +44,11 @@ def check_report_path(path: PathLike) -> None:
         raise PlantsenseError(f"Cannot write a report to {path}; name an .html file.")
 
 
+def check_table_path(path: PathLike) -> None:
+    if Path(path).suffix.lower() in (".xlsx", ".xls", ".xlsm", ".ods", ".psm", ".html"):
+        raise PlantsenseError(f"Cannot write {path}: name a .csv or .parquet file.")
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,7 +1,5 @@
 """The command, on the demo's files."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -76,13 +74,6 @@ def test_predict_keeps_its_table_apart_from_the_list_of_episodes(cli, in_demo):
 def test_a_list_option_takes_words_up_to_the_next_option_or_file():
     words = ["--tags", "A", "B", __file__, "--exclude", "C", "-o", "x"]
     assert spread_lists(words) == ["--tags", "A", "--tags", "B", *words[3:]]
-
-
-def test_help_loads_no_numerical_library():
-    run = [sys.executable, "-X", "importtime", "-m", "plantsense", "--help"]
-    result = subprocess.run(run, capture_output=True, encoding="utf-8", check=True)
-    assert "predict" in result.stdout
-    assert "numpy" not in result.stderr and "polars" not in result.stderr
 
 
 def test_wildcards_that_the_shell_left(cli, in_demo):

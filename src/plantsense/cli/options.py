@@ -12,7 +12,7 @@ import typer
 
 from plantsense.data.options import Selection
 from plantsense.errors import OptionError, PlantsenseError
-from plantsense.files import check_report_path
+from plantsense.files import check_report_path, check_table_path
 from plantsense.io.options import ReadOptions, site_wide
 from plantsense.jobs import JOBS
 from plantsense.jobs.options import EXTRA_TABLES, ExtraTable
@@ -52,13 +52,25 @@ def html_output(path: Path | None) -> Path | None:
     return path
 
 
+def _table_output(path: Path | None) -> Path | None:
+    if path:
+        check_table_path(path)
+    return path
+
+
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Historian exports.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.", callback=_model)]
 ModelOutput = Annotated[
     Path, typer.Option("-o", "--output", help="The model file to write.", callback=_model_output)
 ]
 TableOutput = Annotated[
-    Path | None, typer.Option("-o", "--output", help="A CSV or Parquet file; else standard output.")
+    Path | None,
+    typer.Option(
+        "-o",
+        "--output",
+        help="A CSV or Parquet file; else standard output.",
+        callback=_table_output,
+    ),
 ]
 Report = Annotated[
     Path | None, typer.Option(help="Also write an HTML report to this file.", callback=html_output)

@@ -8,8 +8,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from plantsense.errors import PlantsenseError
-from plantsense.files import PathLike, replacing
+from plantsense.files import PathLike, check_table_path, replacing
 
 # Text that a spreadsheet would run gets an apostrophe before it, which reading takes off again.
 FORMULA = r"'*[=+\-@\t\r]"
@@ -22,8 +21,7 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: PathLike | 
     if path is None:
         return _write_csv(batches, sys.stdout.write)
     suffix = Path(path).suffix.lower()
-    if suffix in (".xlsx", ".xls", ".xlsm", ".ods", ".psm", ".html"):
-        raise PlantsenseError(f"Cannot write {path}: name a .csv or .parquet file.")
+    check_table_path(path)
     with replacing(path) as scratch:
         if suffix in (".parquet", ".pq"):
             return _write_parquet(batches, scratch)
