@@ -32,8 +32,8 @@ class FrozenRule(NamedTuple):
     @classmethod
     def learn(cls, good: np.ndarray, low: float, high: float) -> Self:
         """From a tag's good readings in order of time, and their range."""
-        low, high = [end if _rests_at(end, good, high - low) else np.nan for end in (low, high)]
-        return cls(low, high, _frozen_after(_equal_runs(good)[1]))
+        low_rest, high_rest = _rests(good, low, high)
+        return cls(low_rest, high_rest, _frozen_after(_equal_runs(good)[1]))
 
 
 def reading_range(good: np.ndarray) -> tuple[float, float]:
@@ -44,7 +44,7 @@ def reading_range(good: np.ndarray) -> tuple[float, float]:
 
 
 def frozen_runs(values: np.ndarray, *, exemptions: bool = True) -> np.ndarray:
-    """The rows after the first of each run in which a model of these rows finds the tag frozen.
+    """The rows after the first of each run that the `FrozenRule` of these rows calls frozen.
 
     Without `exemptions`, a long run counts even if the tag rests there or has several such runs.
     """
@@ -55,30 +55,34 @@ def frozen_runs(values: np.ndarray, *, exemptions: bool = True) -> np.ndarray:
     if not ((sample[:-3] == sample[3:]) & (sample[1:-2] == sample[2:-1])).any():
         return _NONE
     starts, lengths = _equal_runs(good)
-    frozen = lengths > _frozen_after(lengths, exemptions)
-    if exemptions and frozen.any():
+    frozen = np.flatnonzero(lengths > _frozen_after(lengths, exemptions))
+    if exemptions and len(frozen):
         low, high = reading_range(good)
-        rule = FrozenRule.learn(good, low, high)
         near = REST_TOLERANCE * (1 + 2 * RANGE_MARGIN) * (high - low)
-        for rest in (rule.low_rest, rule.high_rest):
-            frozen &= ~(np.abs(good[starts] - rest) <= near)
+        for rest in _rests(good, low, high):
+            frozen = frozen[~(np.abs(good[starts[frozen]] - rest) <= near)]
     rows, starts, lengths = np.flatnonzero(is_good), starts[frozen], lengths[frozen]
     return np.column_stack([rows[starts + 1], rows[starts + lengths - 1] + 1])
 
 
 def _equal_runs(good: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The start and the length of each run of one value."""
-    starts = np.flatnonzero(np.diff(good, prepend=np.nan) != 0)
+    starts = np.flatnonzero(np.r_[True, good[1:] != good[:-1]])
     return starts, np.diff(starts, append=len(good))
 
 
 def _frozen_after(lengths: np.ndarray, exemptions: bool = True) -> float:
     if len(lengths) < 20:
         return np.inf  # A set point or a switch is normally constant.
-    common = np.quantile(lengths, 0.99 if exemptions else 0.9, method="lower")
+    lengths = np.sort(lengths)
+    common = lengths[int((0.99 if exemptions else 0.9) * (len(lengths) - 1))]
     # The two longest runs may be faults in the training data; a third makes such runs normal.
-    recurring = np.partition(lengths, -3)[-3] if exemptions else 0
+    recurring = lengths[-3] if exemptions else 0
     return max(_FEWEST_FROZEN_ROWS, 5 * common, 2 * recurring)
+
+
+def _rests(good: np.ndarray, low: float, high: float) -> list[float]:
+    return [end if _rests_at(end, good, high - low) else np.nan for end in (low, high)]
 
 
 def _rests_at(end: float, good: np.ndarray, span: float) -> bool:
