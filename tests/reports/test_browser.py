@@ -11,6 +11,7 @@ from plantsense.io.reading import as_table
 from plantsense.reports.chart import BLUE, Chart
 from plantsense.reports.page import Badge, Link, Listing, Page, Section
 from plantsense.reports.rendering import summary, write_page
+from plantsense.verdict import Verdict
 
 DRAW_ALL = "dispatchEvent(new Event('beforeprint')); dispatchEvent(new Event('afterprint'))"
 KINDS = ["data", "sensor", "monitor", "classifier", "controller", "trial"]
@@ -76,7 +77,9 @@ def test_hover_text_and_legends_stay_text(opened, names, tmp_path):
     panel = chart.panel(names.script)
     for level, word in enumerate(words):
         panel.dots(word, np.array([level]), np.array([level]), BLUE, [word])
-    write_page(Page("", "", "", "good", sections=[Section("", "", [chart])]), tmp_path / "a.html")
+    write_page(
+        Page("", "", Verdict("good", ""), sections=[Section("", "", [chart])]), tmp_path / "a.html"
+    )
     with opened(tmp_path / "a.html") as page:
         page.evaluate(DRAW_ALL)
         assert page.locator(".legendtext").all_text_contents() == words
@@ -122,8 +125,10 @@ def test_a_link_leads_to_its_file_whatever_the_name(opened, names, tmp_path):
         [Link("other", "javascript:window.hacked=1"), ""],
     ]
     listing = Listing([names.link, ""], rows)
-    write_page(Page("", "", "", "bad", sections=[Section("", "", [listing])]), tmp_path / "a.html")
-    write_page(Page("Sensor", "Mill", "Fine.", "good"), tmp_path / "mill #2 & co.html")
+    write_page(
+        Page("", "", Verdict("bad", ""), sections=[Section("", "", [listing])]), tmp_path / "a.html"
+    )
+    write_page(Page("Sensor", "Mill", Verdict("good", "Fine.")), tmp_path / "mill #2 & co.html")
     with opened(tmp_path / "a.html", requests=2) as page:
         assert page.evaluate("[...document.links].map(a => a.protocol)") == ["file:", "file:"]
         page.get_by_text(names.image).click()
