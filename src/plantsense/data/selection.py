@@ -175,10 +175,10 @@ def _blank_ramps(chosen: Selected, tags: list[str]) -> np.ndarray:
 def _leave_out_outages(chosen: Selected, tags: list[str]) -> None:
     """Where the historian was down, nearly every tag is frozen or ramped, however often that is."""
     rows = chosen.table.height
-    frozen = [frozen_runs(chosen.table[tag].to_numpy(), exemptions=False) for tag in tags]
     stuck = _blank_ramps(chosen, tags)
-    for runs in filter(len, frozen):
-        stuck += mask_of(runs, rows)
+    for values in (chosen.table[tag].to_numpy() for tag in tags):
+        if len(frozen := frozen_runs(values, exemptions=False)):
+            stuck += mask_of(frozen, rows) & np.isfinite(values)
     varying = (
         sum(chosen.table[tag].min() != chosen.table[tag].max() for tag in tags)
         if stuck.any()
