@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from plantsense.cli.options import spread_lists
-from plantsense.demo import tour
+from plantsense.demo import examples
 from plantsense.plants.mill import simulate_mill
 
 FIT = "fit sensor mill-plant.csv --lab mill-lab.csv"
@@ -26,7 +26,7 @@ def test_the_demos_estimates_are_near_the_simulated_truth(demo):
 
 
 def test_the_demo_leaves_other_files_alone(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(tour, "SCENES", ())
+    monkeypatch.setattr(examples, "EXAMPLES", ())
     (tmp_path / "mill.psm").write_text("mine")
     assert str(tmp_path.resolve() / "plantsense-demo") in cli("demo", tmp_path).out
 
