@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plantsense.evaluation.accuracy import PeriodScore, State
+from plantsense.evaluation.accuracy import State
 from plantsense.evaluation.calendar import short_label
 from plantsense.evaluation.inputs import FAULTS, InputChange
 from plantsense.jobs.report import provenance
+from plantsense.jobs.review.summary import input_figures, period_table
 from plantsense.jobs.review.verdict import expected_name
 from plantsense.reports.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, named_ticks
 from plantsense.reports.page import Badge, Cell, Content, Listing, Name, Page, Section, Shade, Tile
 from plantsense.reports.wording import capital, files_text, hashed, labelled, span_text
 from plantsense.runtime.preprocessing import Preprocessor
-from plantsense.text import counted, number, percent
+from plantsense.text import counted, percent
 from plantsense.verdict import Level
 
 if TYPE_CHECKING:
@@ -76,35 +77,17 @@ def _tiles(review: Review[Evaluation]) -> list[Tile]:
 
 
 def _accuracy(review: Review[Evaluation]) -> Section:
-    metric, unit, plain = review.metric, review.calendar.unit, review.performance.plain_name
-    header = [
-        unit,
-        f"{metric.item}s",
-        metric.name,
-        expected_name(metric),
-        *[plain] * bool(plain),
-        "",
-    ]
-    rows = [_period_row(review, period) for period in review.periods]
+    unit, (header, cells) = review.calendar.unit, period_table(review)
+    states = [_state_cell(period.state) for period in review.periods]
+    rows = [[*row[:-1], state] for row, state in zip(cells, states, strict=True)]
     blocks: list[Content] = [_accuracy_chart(review)] if len(rows) > 1 else []
     blocks += [Listing([capital(name) for name in header], rows)] if rows else []
     return Section(f"{capital(unit)} by {unit}" if len(rows) > 1 else "Against the fit", "", blocks)
 
 
-def _period_row(review: Review[Evaluation], period: PeriodScore) -> list[Cell]:
-    figures = [
-        period.figure,
-        period.expected,
-        *[period.plain] * bool(review.performance.plain_name),
-    ]
-    level = _STATES[period.state][1]
-    state = Badge(period.state, level) if level else period.state
-    return [
-        short_label(period.label),
-        f"{period.count:,}",
-        *map(review.metric.text, figures),
-        state,
-    ]
+def _state_cell(state: State) -> Cell:
+    _, level = _STATES[state]
+    return Badge(state, level) if level else state
 
 
 def _accuracy_chart(review: Review[Evaluation]) -> Chart:
@@ -147,14 +130,9 @@ def _inputs(review: Review[Evaluation], preprocessor: Preprocessor) -> Section:
 
 
 def _input_row(each: InputChange, preprocessor: Preprocessor) -> list[Cell]:
-    return [
-        Name(each.tag, preprocessor.descriptions.get(each.tag, "")),
-        *(number(median, each.unit, 4) for median in (each.usual, each.median)),
-        *map(percent, each.shares.values()),
-        Badge(
-            each.state, "bad" if each.fault else "good" if each.state == "in range" else "doubtful"
-        ),
-    ]
+    name = Name(each.tag, preprocessor.descriptions.get(each.tag, ""))
+    level: Level = "bad" if each.fault else "good" if each.state == "in range" else "doubtful"
+    return [name, *input_figures(each), Badge(each.state, level)]
 
 
 def _input_calendar(review: Review[Evaluation], inputs: list[InputChange]) -> Listing:
