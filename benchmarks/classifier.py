@@ -23,21 +23,21 @@ from benchmarks.harness import Race, Scores, seconds
 from plantsense.plants.furnace import FAULTS, simulate_furnace
 
 PUBLISHED = ("prototypes", "pca-bp", "swarm-pnn")
-UNSHOWN = ["fault-7", "fault-10", "fault-14", "fault-19"]
+UNSEEN = ["fault-7", "fault-10", "fault-14", "fault-19"]
 Run = tuple[np.ndarray, np.ndarray]  # rows and their labels
 
 
 def accuracy(data: Path) -> Iterator[Scores]:
     examples, tests = _tennessee_eastman(data)
     rows = [*_diagnoses("Tennessee Eastman", examples, tests), *_diagnoses("Furnace", *_furnace())]
-    yield Scores("Faults", ["Plant", "Method", "Normal called normal", "Faults named"], rows)
-    shown = [run for run in examples if run[1][-1] not in UNSHOWN]
-    said, truth = _diagnose(shown, tests), _labels(tests)
-    rows = [(fault, np.mean(said[truth == fault] == "unknown")) for fault in UNSHOWN]
-    yield Scores("Faults never shown", ["Fault", "Called unknown"], rows)
+    yield Scores("Faults", ["Plant", "Method", "Normal called normal", "Faults found"], rows)
+    shown = [run for run in examples if run[1][-1] not in UNSEEN]
+    predicted, truth = _diagnose(shown, tests), _labels(tests)
+    rows = [(fault, np.mean(predicted[truth == fault] == "unknown")) for fault in UNSEEN]
+    yield Scores("Faults not in the training data", ["Fault", "Called unknown"], rows)
     yield _valves(data)
     header = ["Data", "auto", "Its mean confidence", *PUBLISHED, *_peers()]
-    yield Scores("Share graded rightly", header, [_grades(*each) for each in _tables(data)])
+    yield Scores("Accuracy on samples", header, [_grades(*each) for each in _tables(data)])
 
 
 def speed(data: Path) -> Iterator[Race]:
@@ -87,8 +87,8 @@ def _diagnoses(plant: str, examples: list[Run], tests: list[Run]) -> Iterator[tu
     faults = np.unique(truth[truth != "normal"])
     for method, diagnose in (("auto", _diagnose), ("quadratic discriminant", _discriminate)):
         right = diagnose(examples, tests) == truth
-        named = np.mean([right[truth == fault].mean() for fault in faults])
-        yield plant, method, right[truth == "normal"].mean(), named
+        found = np.mean([right[truth == fault].mean() for fault in faults])
+        yield plant, method, right[truth == "normal"].mean(), found
 
 
 def _diagnose(examples: list[Run], tests: list[Run]) -> np.ndarray:
@@ -97,7 +97,7 @@ def _diagnose(examples: list[Run], tests: list[Run]) -> np.ndarray:
 
 
 def _discriminate(examples: list[Run], tests: list[Run]) -> np.ndarray:
-    """On each row and the one before, tilted on the test rows to call 97% of normal rows so."""
+    """On each row and the one before, with its threshold set to pass 97% of normal test rows."""
     train, test = (np.vstack([_with_last_row(r) for r, _ in runs]) for runs in (examples, tests))
     scale = StandardScaler().fit(train[_labels(examples) == "normal"]).transform
     model = QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=1e-3, tol=1e-12)
@@ -116,9 +116,11 @@ def _valves(data: Path) -> Scores:
             table = np.loadtxt(path, delimiter=";", skiprows=1, usecols=range(1, 10))
             run = table[:, :8], np.where(table[:, 8] == 1, fault, "normal")
             (tests if int(path.stem) % 2 else examples).append(run)
-    said, truth = _diagnose(examples, tests), _labels(tests)
+    predicted, truth = _diagnose(examples, tests), _labels(tests)
     names = ["normal", "inlet valve", "outlet valve", "unknown"]
-    rows = [[true, *(np.mean(said[truth == true] == name) for name in names)] for true in names[:3]]
+    rows = [
+        [true, *(np.mean(predicted[truth == true] == name) for name in names)] for true in names[:3]
+    ]
     return Scores("Two valve faults", ["Truth", *(f"Called {name}" for name in names)], rows)
 
 

@@ -60,5 +60,5 @@ def faults(upsets):
 
 
 @pytest.fixture(scope="session")
-def grader():
+def grades():
     return ps.Classifier("grade").fit(_samples(700))

@@ -8,14 +8,14 @@ from plantsense.demo import furnace
 
 
 @pytest.fixture(scope="module")
-def scene(tmp_path_factory):
+def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("furnace")
     return folder, furnace.write(folder)
 
 
-def test_the_scene_recognises_states_and_explains_the_leak(scene, cli, monkeypatch):
-    monkeypatch.chdir(scene[0])
-    fitted, counted, _, alarms = (cli(*command) for command in scene[1])
+def test_the_demo_recognises_states_and_explains_the_leak(demo, cli, monkeypatch):
+    monkeypatch.chdir(demo[0])
+    fitted, counted, _, alarms = (cli(*command) for command in demo[1])
     assert fitted.out.startswith("state is right on 9")
     assert "overheated" in counted.out and "unknown" in counted.out
     assert "2025-03-10 20:0" in alarms.out
@@ -23,14 +23,14 @@ def test_the_scene_recognises_states_and_explains_the_leak(scene, cli, monkeypat
     assert set(pl.read_csv("furnace-states.csv")["label"][-200:]) == {"unknown"}
 
 
-def test_faults_are_learned_from_a_list_of_events(scene, cli, monkeypatch):
-    monkeypatch.chdir(scene[0])
+def test_faults_are_learned_from_a_list_of_events(demo, cli, monkeypatch):
+    monkeypatch.chdir(demo[0])
     words = "furnace-upsets.csv --events furnace-events.csv --normal normal -o faults.psm"
     assert cli("fit", "classifier", *words.split()).code == 0
     assert cli("predict", "faults.psm", "furnace-today.csv", "-o", "out.csv").code == 0
-    said = pl.read_csv("out.csv")["label"]
-    assert (said[:1200] == "normal").mean() > 0.98
-    assert (said[1200:] == "air-leak").mean() > 0.9
+    predicted = pl.read_csv("out.csv")["label"]
+    assert (predicted[:1200] == "normal").mean() > 0.98
+    assert (predicted[1200:] == "air-leak").mean() > 0.9
 
 
 def test_a_refusal_is_one_line_and_writes_nothing(samples, cli, tmp_path):
@@ -40,11 +40,11 @@ def test_a_refusal_is_one_line_and_writes_nothing(samples, cli, tmp_path):
     assert not (tmp_path / "m").exists()
 
 
-def test_running_a_model_does_not_import_scikit_learn(states, grader, tmp_path):
-    paths = [tmp_path / "states.psm", tmp_path / "grader.psm"]
+def test_running_a_model_does_not_import_scikit_learn(states, grades, tmp_path):
+    paths = [tmp_path / "states.psm", tmp_path / "grades.psm"]
     states.save(paths[0])
-    grader.save(paths[1])
+    grades.save(paths[1])
     # Loading runs a row through the model.
     code = "import sys, plantsense; [*map(plantsense.load, sys.argv[1:])]; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, *paths], text=True).split()
-    assert "plantsense.jobs.classifier.grader" in modules and "sklearn" not in modules
+    assert "plantsense.jobs.classifier.samples" in modules and "sklearn" not in modules

@@ -7,7 +7,7 @@ import pytest
 
 import plantsense as ps
 from plantsense.io.reading import as_table
-from plantsense.jobs.classifier.labels import labels_of_events, with_blanks_read
+from plantsense.jobs.classifier.labels import fill_blanks, labels_of_events
 
 
 def events(*rows):
@@ -40,13 +40,13 @@ def test_events_become_one_label_a_row(timed, listed, normal, expected):
 )
 def test_blanks_are_normal_only_where_normal_is_never_written(cells, normal, expected):
     labels = pl.Series(list(cells)).replace("-", None)
-    assert "".join(with_blanks_read(labels, normal, []).fill_null("-")) == expected
+    assert "".join(fill_blanks(labels, normal, []).fill_null("-")) == expected
 
 
 @pytest.mark.parametrize("typed", ["nomral", "norml"])
 def test_a_misspelt_normal_does_not_become_a_class_of_blanks(typed):
     with pytest.raises(ps.PlantsenseError, match=typed):
-        with_blanks_read(pl.Series(["normal", None, "leak"]), typed, [])
+        fill_blanks(pl.Series(["normal", None, "leak"]), typed, [])
 
 
 def test_spellings_of_one_name_are_one_class(samples):
@@ -65,9 +65,9 @@ def test_normal_may_be_written_as_the_file_had_it(samples, normal):
     assert model.evaluation_.normal == "0"
 
 
-def test_a_state_logged_only_when_it_changes_holds_on():
+def test_a_state_logged_only_when_it_changes_lasts():
     labels = pl.Series([state if row == 0 else None for state in "ababab" for row in range(20)])
-    assert "".join(with_blanks_read(labels, None, [])) == "".join(20 * each for each in "ababab")
+    assert "".join(fill_blanks(labels, None, [])) == "".join(20 * each for each in "ababab")
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_unusable_labels_get_a_clear_message(samples, grades, settings, message)
         ps.Classifier(**{"label": "grade"} | settings).fit(table)
 
 
-def test_a_short_spell_is_too_few_rows_over_time(samples, timed):
+def test_a_short_episode_is_too_few_rows_over_time(samples, timed):
     table = timed(samples(300).with_columns(grade=pl.Series(["x"] * 280 + ["y"] * 20)))
     with pytest.raises(ps.PlantsenseError, match=r"30 rows.*y \(20 rows\).*--independent"):
         ps.Classifier("grade").fit(table)
@@ -138,5 +138,5 @@ def test_numbered_columns_and_labels_given_apart(samples):
     assert ps.Classifier(3, method="prototypes").fit(frame).classes_ == ("x", "y", "z")
     with pytest.raises(ps.PlantsenseError, match="column of the data"):
         ps.Classifier().fit(frame[[0, 1]], frame[3])
-    with pytest.raises(ps.PlantsenseError, match="the data to `fit`"):
+    with pytest.raises(ps.PlantsenseError, match="the data goes to fit"):
         ps.Classifier(frame)

@@ -1,9 +1,12 @@
+from dataclasses import fields, replace
+
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import plantsense as ps
+from plantsense.jobs.classifier.over_time.settings import HMMSettings
 from plantsense.plants.furnace import FAULTS, simulate_furnace
 
 
@@ -17,9 +20,9 @@ def changes(labels):
 
 
 def test_states_are_recognised_without_flicker(states, later):
-    said = states.predict(later)["label"]
-    assert (said == later["state"]).mean() > 0.97
-    assert changes(said) <= 1.4 * changes(later["state"])
+    predicted = states.predict(later)["label"]
+    assert (predicted == later["state"]).mean() > 0.97
+    assert changes(predicted) <= 1.4 * changes(later["state"])
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -35,7 +38,7 @@ def test_normal_stays_normal(faults, later):
 
 
 @pytest.mark.parametrize("fault", ["burner-fouling", "sensor-drift"])
-def test_a_slow_fault_keeps_its_name_in_every_operating_mode(faults, upset, fault):
+def test_a_slow_fault_keeps_its_label_in_every_operating_mode(faults, upset, fault):
     runs = [faults.predict(upset(fault, day, during=300))["label"][-220:] for day in range(50, 56)]
     assert (pl.concat(runs) == fault).mean() > 0.95
 
@@ -46,21 +49,21 @@ def test_a_fault_that_was_never_shown_is_unknown(faults, upset):
     assert result.right[-1] > 0.9 * result.rows[-1]
 
 
-def test_the_name_clears_with_the_fault(faults, timed):
+def test_the_label_clears_with_the_fault(faults, timed):
     clean, faulty = (simulate_furnace(500, 70, f) for f in (None, (50, "burner-fouling")))
     rows = {tag: np.r_[faulty[tag][:300], clean[tag][300:]] for tag in clean}
-    said = faults.predict(timed(rows, 100))["label"]
-    assert set(said[200:300]) == {"burner-fouling"}
-    assert set(said[340:]) == {"normal"}
+    predicted = faults.predict(timed(rows, 100))["label"]
+    assert set(predicted[200:300]) == {"burner-fouling"}
+    assert set(predicted[340:]) == {"normal"}
 
 
 @pytest.mark.parametrize(("tag", "spike"), [("TI202", 1500.0), ("FI204", 0.0), ("AI206", 1e9)])
-def test_one_wild_reading_changes_no_name(faults, later, tag, spike):
+def test_one_outlier_changes_no_label(faults, later, tag, spike):
     rows = later[:200].with_columns(later[tag][:200].clone().scatter(100, spike))
     assert set(faults.predict(rows)["label"]) == {"normal"}
 
 
-def test_an_unread_tag_is_worked_around_and_too_many_are_refused(states, later):
+def test_a_missing_tag_is_worked_around_and_too_many_are_refused(states, later):
     rows = later[:600].with_columns(TI203=pl.lit(None, pl.Float64))
     out = states.predict(rows)
     assert (out["label"] == rows["state"]).mean() > 0.93
@@ -88,7 +91,7 @@ def test_evidence_too_faint_for_one_row_adds_up(timed):
     assert ps.Classifier("state").fit(table[:2400]).evaluate(table[2400:]).score > 0.92
 
 
-def test_faults_that_look_alike_get_no_confident_name(timed):
+def test_faults_that_look_alike_get_no_confident_label(timed):
     rng, codes = np.random.default_rng(0), np.tile(np.repeat([0, 1, 0, 2], 60), 14)
     table = timed({"a": rng.normal(5.0 * (codes > 0)), "state": np.array(["ok", "p", "q"])[codes]})
     out = ps.Classifier("state", normal="ok").fit(table[:2880]).predict(table[2880:])
@@ -116,3 +119,35 @@ def test_published_methods_follow_states(timed, method):
     result = ps.Classifier("state", method=method).fit(table[:450]).evaluate(table[450:])
     assert result.over_time and result.method == method
     assert result.score > 0.9
+
+
+@pytest.fixture(scope="module")
+def growing(timed):
+    """A model of a noise in `a` that keeps growing, and rows in which it later moves `b` too."""
+    rng = np.random.default_rng(0)
+    spread = np.r_[np.ones(600), 5 * 1.015 ** np.arange(300)]
+    history = {"a": rng.normal(0, spread), "b": rng.normal(size=900)}
+    history["state"] = np.where(spread > 1, "fault", "ok")
+    rows = [100, 100, 600, 100]
+    later = {"a": rng.normal(0, np.repeat([1, 99, 99, 1], rows))}
+    later["b"] = rng.normal(np.repeat([0, 0, 15, 0], rows))
+    later["b"][50] = 30.0
+    return ps.Classifier("state", normal="ok").fit(timed(history)), timed(later, day=100)
+
+
+def test_a_growing_fault_keeps_its_label_for_four_times_the_rows_that_it_fitted(growing):
+    model, later = growing
+    out = model.predict(later)
+    beyond = out.filter(pl.col("reason").str.starts_with("b is beyond this fault's examples"))
+    assert beyond.height == pytest.approx(4 * 100, rel=0.15)
+    assert beyond.select("label", "confidence").unique().rows() == [("fault", 0.0)]
+    assert (out["label"][799], out["label"][-1]) == ("unknown", "ok")
+
+
+@pytest.mark.parametrize("name", [field.name for field in fields(HMMSettings)])
+def test_each_stored_setting_decides_the_outputs(growing, name):
+    model, later = growing
+    settings = model.engine_.settings
+    changed = replace(settings, **{name: 100 * getattr(settings, name)})
+    fitted = replace(model.fitted_, engine=replace(model.engine_, settings=changed))
+    assert not ps.Classifier.restore(fitted).predict(later).equals(model.predict(later))

@@ -10,9 +10,9 @@ def true_probabilities(table):
     return softmax(-((table["a", "b"].to_numpy()[:, None] - means) ** 2).sum(axis=2) / 2, axis=1)
 
 
-def test_grades_and_confidence_are_near_those_of_bayes(grader, samples):
+def test_grades_and_confidence_are_near_those_of_bayes(grades, samples):
     table = samples(4000, seed=1)
-    out, truth = grader.predict(table), true_probabilities(table)
+    out, truth = grades.predict(table), true_probabilities(table)
     right = (out["label"] == table["grade"]).to_numpy()
     best = np.mean(np.array(["x", "y", "z"])[truth.argmax(axis=1)] == table["grade"].to_numpy())
     assert right.mean() > best - 0.02
@@ -21,28 +21,28 @@ def test_grades_and_confidence_are_near_those_of_bayes(grader, samples):
     assert np.abs(out["margin"].to_numpy() - (ranked[:, -1] - ranked[:, -2])).mean() < 0.1
 
 
-def test_a_close_call_is_uncertain_and_names_its_rival(grader):
+def test_a_close_call_is_uncertain_and_names_its_runner_up(grades):
     line = pl.DataFrame({"a": np.linspace(0, 2, 100), "b": -1.0, "c": 0.0})
-    close = grader.predict(line).sort("margin").row(0, named=True)
+    close = grades.predict(line).sort("margin").row(0, named=True)
     assert close["status"] == "uncertain"
     assert {close["label"], close["reason"].removeprefix("could be ")} == {"x", "y"}
 
 
-def test_a_strange_sample_gets_the_best_class_without_confidence(grader):
-    out = grader.start().step(None, {"a": 60.0, "b": 0.0, "c": 0.0})
+def test_a_novel_sample_gets_the_best_class_without_confidence(grades):
+    out = grades.start().step(None, {"a": 60.0, "b": 0.0, "c": 0.0})
     assert (out.label, out.status) == ("y", "uncertain")
     assert "unlike any training sample" in out.reason
     assert out.confidence < 0.5
 
 
 def test_a_missing_value_is_implied_by_the_others(samples):
-    def with_twin(table):
+    def with_copy(table):
         return table.with_columns(
             d=pl.col("a") + np.random.default_rng(5).normal(0, 0.1, len(table))
         )
 
-    model = ps.Classifier("grade").fit(with_twin(samples(400)))
-    table = with_twin(samples(300, seed=1))
+    model = ps.Classifier("grade").fit(with_copy(samples(400)))
+    table = with_copy(samples(300, seed=1))
     out = model.predict(table.with_columns(a=pl.lit(None, pl.Float64)))
     assert (out["label"] == model.predict(table)["label"]).mean() > 0.93
     assert set(out["status"]) == {"uncertain"}
@@ -50,7 +50,7 @@ def test_a_missing_value_is_implied_by_the_others(samples):
 
 def test_labels_that_the_tags_do_not_explain_are_called_so_first(samples):
     noise = samples(420, apart=0)
-    # Copies of a row would vouch for each other if they were split up.
+    # Copies of a row would leak if they were split up.
     model = ps.Classifier("grade").fit(pl.concat([noise[:210]] * 2))
     assert model.summary().startswith("No better than guessing")
     assert model.predict(noise[210:])["confidence"].mean() < 0.5

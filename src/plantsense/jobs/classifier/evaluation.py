@@ -1,4 +1,4 @@
-"""How a classifier did on rows that it had not seen."""
+"""The figures of a classifier on rows that it had not seen."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -6,63 +6,86 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
+import polars as pl
 
+from plantsense.data.table import TIME, Table, micros, zone_of
 from plantsense.evaluation.base import Evaluation
 from plantsense.evaluation.losses import LossSeries
-from plantsense.evaluation.performance import Metric, Performance
-from plantsense.jobs.classifier.summary import NO_ANSWER, judge, summarise
+from plantsense.evaluation.performance import Performance
+from plantsense.jobs.classifier.labels import MOST_CLASSES, codes_of, predicted_codes
+from plantsense.jobs.classifier.outputs import NO_ANSWER, UNKNOWN_LABEL
+from plantsense.jobs.classifier.summary import performance_of, summarise
+from plantsense.jobs.classifier.verdict import judge
 from plantsense.modelfile.codec import stored_form
+from plantsense.numerics.scaling import Scaler
 from plantsense.numerics.thinning import thin
-from plantsense.text import listed
+from plantsense.runtime.preprocessing import Preprocessor
 from plantsense.verdict import Verdict
 
-UNKNOWN_LABEL = "unknown"
-_BINS = np.linspace(0, 1, 11)
+_TENTHS = np.linspace(0, 1, 11)
 
 
-@stored_form("nearest class mean", version=1)
 @dataclass(frozen=True)
 class NearestMean:
-    """The plain alternative: the class whose mean is nearest, with tags on a common scale."""
+    """The baseline: the class whose mean is nearest, with tags on a common scale."""
 
     means: np.ndarray
     scale: np.ndarray
 
     @classmethod
-    def learn(cls, values: np.ndarray, codes: np.ndarray) -> Self:
+    def fit(cls, values: np.ndarray, codes: np.ndarray) -> Self:
         means = np.array([values[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
-        return cls(means, np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0))
+        return cls(means, Scaler.fit(values).scale)
 
-    def name(self, values: np.ndarray) -> np.ndarray:
+    def predict(self, values: np.ndarray) -> np.ndarray:
         """A value that is not a number is left out of the distances."""
         distances = [np.nansum(((values - mean) / self.scale) ** 2, axis=1) for mean in self.means]
         return np.argmin(distances, axis=0)
 
 
-@stored_form("class outcomes", version=1)
 @dataclass(frozen=True)
-class Outcomes:
-    """Row by row, with classes as positions in an evaluation's `names`."""
+class ClassifiedRows:
+    """One entry for each row. Classes are positions in an evaluation's `names`."""
 
     times: np.ndarray  # microseconds, or row numbers if the rows have no order in time
     truth: np.ndarray  # -1 where the row has no label
-    said: np.ndarray
-    plain: np.ndarray  # what the plain alternative said
+    predicted: np.ndarray
+    baseline: np.ndarray  # what the baseline predicted
     confidence: np.ndarray
     margin: np.ndarray
-    fresh: np.ndarray  # true where a row does not follow on from the one before
+    after_break: np.ndarray  # true where a row does not follow on from the one before
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(**{n: np.concatenate([vars(p)[n] for p in parts]) for n in vars(parts[0])})
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(*(column[rows] for column in vars(self).values()))
+        return type(self)(**{name: column[rows] for name, column in vars(self).items()})
 
 
-@stored_form("classifier evaluation", version=1)
+@dataclass(frozen=True)
+class CalibrationCurve:
+    """One entry for each tenth of the range of confidence."""
+
+    rows: np.ndarray
+    confidence: np.ndarray  # the mean
+    accuracy: np.ndarray
+
+    @classmethod
+    def of(cls, confidence: np.ndarray, right: np.ndarray) -> Self:
+        bins = np.digitize(confidence, _TENTHS[1:-1])
+        rows = np.bincount(bins, minlength=10)
+        means = (np.bincount(bins, each, 10) / np.maximum(rows, 1) for each in (confidence, right))
+        return cls(rows, *means)
+
+
+@stored_form("classifier evaluation", version=2)
 @dataclass(frozen=True)
 class ClassifierEvaluation(Evaluation):
-    """`confusion` counts rows by true class (`classes`) and by answer (`names`).
+    """`confusion` counts rows by true class (`classes`) and by predicted label (`names`).
 
-    `classes` begins with the `known` ones that the model can name. Any others appear only in the
-    tested rows, and for those `unknown` is the right answer.
+    `classes` begins with the `known` ones that the model can predict. Any others appear only in
+    the tested rows, and for those `unknown` is the right label.
     """
 
     label: str
@@ -72,57 +95,77 @@ class ClassifierEvaluation(Evaluation):
     normal: str | None
     over_time: bool
     tested_on: str
+    zone: str | None
     confusion: np.ndarray
-    plain_right: np.ndarray  # rows of each class that the plain alternative got right
-    spells: np.ndarray  # of each class
-    delays: list[np.ndarray]  # for each class, the seconds until each spell was named, if it was
-    changes: tuple[int, int]  # of the answer, and of the true class
-    calibration: np.ndarray  # for tenths of confidence: rows, mean confidence, share right
-    margins: np.ndarray  # right and wrong rows, counted by tenths of margin
-    trace: Outcomes  # thinned
-    plain: NearestMean
-    tally: LossSeries  # of the mistakes
-    plain_tally: LossSeries
-    zone: str | None = None
+    losses: LossSeries  # 1 for each wrong row
+    episodes: np.ndarray  # of each class
+    delays: list[np.ndarray]  # for each class, the seconds until each episode was found, if it was
+    predicted_changes: int
+    true_changes: int
+    calibration: CalibrationCurve
+    right_margins: np.ndarray  # rows, counted by tenths of margin
+    wrong_margins: np.ndarray
+    trace: ClassifiedRows  # thinned
+    baseline: NearestMean
+    baseline_right: np.ndarray  # rows of each class
+    baseline_losses: LossSeries
     ranking: list[tuple[str, float]] = field(default_factory=list)  # methods and their scores
 
     @classmethod
     def of(
         cls,
-        outcomes: Outcomes,
+        rows: ClassifiedRows,
         classes: tuple[str, ...],
-        known: int,
         *,
+        known: int,
         label: str,
         method: str,
         normal: str | None,
         over_time: bool,
         tested_on: str,
-        plain: NearestMean,
+        baseline: NearestMean,
         zone: str | None,
     ) -> Self:
-        count, scored = len(classes), outcomes[outcomes.truth >= 0]
-        pairs = np.bincount(scored.truth * (count + 2) + scored.said, minlength=count * (count + 2))
-        right = _is_right(scored, known, count)
-        named, groups = scored.confidence > 0, scored.truth if over_time else None
+        count, scored = len(classes), rows[rows.truth >= 0]
+        pair_codes = rows.truth * (count + 2) + rows.predicted
+        confusion = np.bincount(pair_codes[rows.truth >= 0], minlength=count * (count + 2))
+        is_right = rows.predicted == np.where(rows.truth < known, rows.truth, count)
+        right, baseline_right = is_right[rows.truth >= 0], scored.baseline == scored.truth
+        rated, groups = scored.confidence > 0, scored.truth if over_time else None
+        episodes, delays = np.zeros(count, int), list[np.ndarray]()
+        if over_time:
+            episodes, delays = _episodes(rows, is_right, count)
         return cls(
-            *(label, method, classes, known, normal, over_time, tested_on),
-            pairs.reshape(count, count + 2),
-            np.bincount(scored.truth[scored.truth == scored.plain], minlength=count),
-            *_spells(outcomes, known, count) if over_time else (np.zeros(count, int), []),
-            (_changes(outcomes.said, outcomes.fresh), _changes(outcomes.truth, outcomes.fresh)),
-            _calibration(scored.confidence[named], right[named]),
-            np.array([np.histogram(scored.margin[named & r], _BINS)[0] for r in (right, ~right)]),
-            _thinned(outcomes, count),
-            plain,
-            LossSeries.of(scored.times, 1.0 * ~right, groups),
-            LossSeries.of(scored.times, 1.0 * (scored.plain != scored.truth), groups),
-            zone,
+            label=label,
+            method=method,
+            classes=classes,
+            known=known,
+            normal=normal,
+            over_time=over_time,
+            tested_on=tested_on,
+            zone=zone,
+            confusion=confusion.reshape(count, count + 2),
+            losses=LossSeries.of(scored.times, 1.0 * ~right, groups),
+            episodes=episodes,
+            delays=delays,
+            predicted_changes=_changes(rows.predicted, rows.after_break),
+            true_changes=_changes(rows.truth, rows.after_break),
+            calibration=CalibrationCurve.of(scored.confidence[rated], right[rated]),
+            right_margins=np.histogram(scored.margin[rated & right], _TENTHS)[0],
+            wrong_margins=np.histogram(scored.margin[rated & ~right], _TENTHS)[0],
+            trace=_thinned(rows, thin(pair_codes)),
+            baseline=baseline,
+            baseline_right=np.bincount(scored.truth[baseline_right], minlength=count),
+            baseline_losses=LossSeries.of(scored.times, 1.0 * ~baseline_right, groups),
         )
 
     @property
     def names(self) -> tuple[str, ...]:
         return (*self.classes, UNKNOWN_LABEL, NO_ANSWER)
+
+    def right_code(self, code: int) -> int:
+        """The position in `names` of the right label for a class."""
+        return code if code < self.known else len(self.classes)
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -131,36 +174,27 @@ class ClassifierEvaluation(Evaluation):
 
     @cached_property
     def right(self) -> np.ndarray:
-        """Rows of each class that got the right answer."""
-        return np.r_[self.confusion.diagonal()[: self.known], self.confusion[self.known :, -2]]
+        """Rows of each class that got the right label."""
+        return np.array([row[self.right_code(code)] for code, row in enumerate(self.confusion)])
 
     @property
-    def score(self) -> float:
-        """The share right. Over time every class counts equally, or normal would drown the rest."""
-        return self._share(self.right)
-
-    @property
-    def share_of_rows(self) -> float:
-        """The share right with every row counting equally, whether over time or not."""
+    def accuracy(self) -> float:
+        """The share of the rows that are right."""
         return float(self.right.sum() / self.rows.sum())
 
     @property
-    def plain_score(self) -> float:
-        return self._share(self.plain_right)
+    def score(self) -> float:
+        """The accuracy. Over time it is balanced, or the normal class would outweigh the rest."""
+        return self._score(self.right)
+
+    @property
+    def baseline_score(self) -> float:
+        return self._score(self.baseline_right)
 
     @property
     def guess_score(self) -> float:
-        """Of always naming the commonest class."""
-        return self._share(self.rows * (np.arange(len(self.rows)) == self.rows.argmax()))
-
-    @property
-    def beats_guessing(self) -> bool:
-        """By more than luck would, where over time a spell is about as telling as a sample."""
-        trials = self.rows.sum()
-        if self.over_time:
-            trials = max(self.spells.sum(), min(trials / 20, 10 * self.spells.sum()))
-        guess = self.guess_score
-        return bool(self.score > guess + 1.645 * np.sqrt(guess * (1 - guess) / max(trials, 1)))
+        """Of always predicting the commonest class."""
+        return self._score(self.rows * (np.arange(len(self.rows)) == self.rows.argmax()))
 
     @property
     def verdict(self) -> Verdict:
@@ -171,19 +205,7 @@ class ClassifierEvaluation(Evaluation):
 
     @property
     def performance(self) -> Performance:
-        known, new = self.classes[: self.known], list(self.classes[self.known :])
-        absent = [name for name, rows in zip(known, self.rows, strict=False) if not rows]
-        return Performance(
-            Metric("error rate", None, 1.5, slack=0.03, largest_rise=0.1),
-            self.tally,
-            "nearest class mean",
-            self.plain_tally,
-            cautions=[f"it was never taught {listed(new)}"] if new else [],
-            remarks=[f"Not tested, for want of new rows: {listed(absent)}."] if absent else [],
-            why_unscored=(
-                "no new row has a label to score it against; add the label column, or --events."
-            ),
-        )
+        return performance_of(self)
 
     def why_not_comparable(self, losses: LossSeries) -> str:
         classes = np.unique(losses.groups) if self.over_time else np.flatnonzero(self.rows)
@@ -194,7 +216,7 @@ class ClassifierEvaluation(Evaluation):
             return False, f"no longer knows {min(lost)}"
         return super().is_beaten_by(candidate, own, other)
 
-    def _share(self, right: np.ndarray) -> float:
+    def _score(self, right: np.ndarray) -> float:
         tested = self.rows > 0
         if not tested.any():
             return float("nan")
@@ -202,35 +224,65 @@ class ClassifierEvaluation(Evaluation):
         return float(np.average(right[tested] / self.rows[tested], weights=weights))
 
 
-def _is_right(outcomes: Outcomes, known: int, count: int) -> np.ndarray:
-    return outcomes.said == np.where(outcomes.truth < known, outcomes.truth, count)
+def evaluate_outputs(
+    fit: ClassifierEvaluation,
+    preprocessor: Preprocessor,
+    table: Table,
+    label: str | None,
+    outputs: pl.DataFrame,
+) -> ClassifierEvaluation:
+    """Compare the `outputs` for newer rows with the table's `label` column, if it has one."""
+    times = micros(table[TIME]) if TIME in table.columns else np.arange(table.height)
+    truth = pl.repeat(None, table.height, dtype=pl.String, eager=True)
+    if label is not None and label in table.columns:
+        stopped = outputs["reason"].str.starts_with("not running")
+        truth = table[label].set(stopped | pl.Series(preprocessor.is_trained(times)), None)
+    new = sorted(set(truth.drop_nulls().unique()) - {*fit.classes, UNKNOWN_LABEL})
+    classes = (*fit.classes, *new[:MOST_CLASSES])
+    values, _ = preprocessor.binding.matrix(preprocessor.binding.from_frame(table))
+    rows = ClassifiedRows(
+        times=times,
+        truth=codes_of(truth, classes),
+        predicted=predicted_codes(outputs["label"], classes),
+        baseline=fit.baseline.predict(values),
+        confidence=outputs["confidence"].to_numpy(),
+        margin=outputs["margin"].to_numpy(),
+        after_break=np.diff(times, prepend=-(2**62)) > preprocessor.gap_micros,
+    )
+    return ClassifierEvaluation.of(
+        rows,
+        classes,
+        known=fit.known,
+        label=fit.label,
+        method=fit.method,
+        normal=fit.normal,
+        over_time=fit.over_time,
+        tested_on="the new rows",
+        baseline=fit.baseline,
+        zone=zone_of(table),
+    )
 
 
-def _spells(outcomes: Outcomes, known: int, count: int) -> tuple[np.ndarray, list[np.ndarray]]:
-    truth, times, right = outcomes.truth, outcomes.times, _is_right(outcomes, known, count)
-    firsts = np.flatnonzero(outcomes.fresh | (np.diff(truth, prepend=-2) != 0))
+def _episodes(
+    rows: ClassifiedRows, right: np.ndarray, count: int
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """How many episodes each class has, and the delay of each that was found."""
+    firsts = np.flatnonzero(rows.after_break | (np.diff(rows.truth, prepend=-2) != 0))
     delays: list[list[float]] = [[] for _ in range(count)]
-    for first, end in pairwise([*firsts.tolist(), len(truth)]):
-        if truth[first] >= 0 and right[first:end].any():
-            named = first + right[first:end].argmax()
-            delays[truth[first]].append((times[named] - times[first]) / 1e6)
-    spells = np.bincount(truth[firsts] + 1, minlength=count + 1)[1:]
-    return spells, [np.array(each) for each in delays]
+    for first, end in pairwise([*firsts.tolist(), len(right)]):
+        if rows.truth[first] >= 0 and right[first:end].any():
+            found = first + right[first:end].argmax()
+            delays[rows.truth[first]].append((rows.times[found] - rows.times[first]) / 1e6)
+    episodes = np.bincount(rows.truth[firsts] + 1, minlength=count + 1)[1:]
+    return episodes, [np.array(each) for each in delays]
 
 
-def _changes(codes: np.ndarray, fresh: np.ndarray) -> int:
-    return int(np.count_nonzero(np.diff(codes)[~fresh[1:]]))
+def _changes(codes: np.ndarray, after_break: np.ndarray) -> int:
+    return int(np.count_nonzero(np.diff(codes)[~after_break[1:]]))
 
 
-def _calibration(confidence: np.ndarray, right: np.ndarray) -> np.ndarray:
-    bins = np.digitize(confidence, _BINS[1:-1])
-    rows, *sums = (np.bincount(bins, each, 10) for each in (None, confidence, right))
-    return np.column_stack([rows, *(each / np.maximum(rows, 1) for each in sums)])
-
-
-def _thinned(outcomes: Outcomes, count: int) -> Outcomes:
-    """Both the truth and the answer keep their excursions, and the breaks stay breaks."""
-    rows = thin(outcomes.truth * (count + 2) + outcomes.said)
-    kept = outcomes[rows]
-    kept.fresh[:] = np.diff(np.cumsum(outcomes.fresh)[rows], prepend=0) > 0
-    return kept
+def _thinned(rows: ClassifiedRows, kept: np.ndarray) -> ClassifiedRows:
+    """A break before a dropped row moves to the next row that is kept."""
+    thinned = rows[kept]
+    thinned.after_break[:] = np.diff(np.cumsum(rows.after_break)[kept], prepend=0) > 0
+    return thinned

@@ -6,7 +6,7 @@ from plantsense.jobs.classifier.examples import Examples
 
 
 def tag_contrasts(examples: Examples) -> np.ndarray:
-    """For each class and tag, how far its level, spread and pace are from the other classes'."""
+    """For each class and tag, how unusual its mean, variance and rate of change are."""
     block, classes = examples.block, range(len(examples.classes))
     rows = [examples.of_class(code) for code in classes]
     rows = [each[:: 1 + len(each) // 2000] for each in rows]
@@ -15,10 +15,12 @@ def tag_contrasts(examples: Examples) -> np.ndarray:
     floor = 1e-3 * (variances.mean(axis=0) + means.var(axis=0)) + 1e-300
     usual = np.median(variances, axis=0) + floor
     contrasts = np.log1p((means - np.median(means, axis=0)) ** 2 / usual)
-    contrasts += _unlikeness(variances + floor)
-    if examples.starts is not None:
+    contrasts += _variance_contrasts(variances + floor)
+    if examples.over_time:
         steps = [block.values[each] - block.values[np.maximum(each - 1, 0)] for each in rows]
-        contrasts += _unlikeness(np.array([np.abs(s).mean(axis=0) ** 2 for s in steps]) + floor)
+        contrasts += _variance_contrasts(
+            np.array([np.abs(s).mean(axis=0) ** 2 for s in steps]) + floor
+        )
     return contrasts
 
 
@@ -29,5 +31,5 @@ def tag_weights(examples: Examples) -> np.ndarray:
     return (shares / shares.sum() + 1 / len(shares)) / 2
 
 
-def _unlikeness(variances: np.ndarray) -> np.ndarray:
+def _variance_contrasts(variances: np.ndarray) -> np.ndarray:
     return np.log1p(np.log(variances / np.median(variances, axis=0)) ** 2 / 2)

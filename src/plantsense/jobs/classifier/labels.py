@@ -7,10 +7,12 @@ from difflib import SequenceMatcher
 import numpy as np
 import polars as pl
 
+from plantsense.data.periods import Period
 from plantsense.data.table import TIME, Table, micros, tags_of, zone_of
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.io.cells import Spellings
-from plantsense.jobs.classifier.evaluation import UNKNOWN_LABEL
+from plantsense.jobs.classifier.options import label_text
+from plantsense.jobs.classifier.outputs import UNKNOWN_LABEL
 from plantsense.text import counted, listed
 
 MOST_CLASSES = 100
@@ -18,9 +20,31 @@ _FEWEST_SAMPLES, _FEWEST_ROWS = 3, 30
 _FEWEST_CHANGES = 6
 
 
-def as_text(label: object) -> str:
-    """Numbers are named as people write them: 5, not 5.0."""
-    return str(label).removesuffix(".0") if isinstance(label, float) else str(label).strip()
+def training_labels_of_column(
+    table: Table, label: str, normal: str | None, notes: list[str]
+) -> tuple[pl.Series, str | None]:
+    """The class of each row, and the normal class as the column writes it."""
+    column = label_column(table, label)
+    normal = normal and as_in_column(normal, column)
+    return fill_blanks(spelt_like(column, normal), normal, notes), normal
+
+
+def training_labels_of_events(
+    table: Table, events: pl.DataFrame, normal: str | None, notes: list[str]
+) -> tuple[pl.Series, str | None]:
+    """The class of each row, and the normal class, which most rows being outside events implies."""
+    outside = labels_of_events(table, events, None, []).null_count()
+    if events.height and outside == table.height:
+        listed_span = _span(events["start"], events["end"], table)
+        raise PlantsenseError(
+            f"No event ({listed_span}) covers a row of the data "
+            f"({_span(table[TIME], table[TIME], table)}); export the same period, or check how "
+            "the dates are read."
+        )
+    if normal is None and outside > table.height / 2:
+        normal = "normal"
+        notes.append("Took the rows outside all events as normal.")
+    return labels_of_events(table, events, normal, notes), normal
 
 
 def as_in_column(name: str, labels: pl.Series) -> str:
@@ -28,7 +52,7 @@ def as_in_column(name: str, labels: pl.Series) -> str:
     if name in labels or labels.cast(pl.Float64, strict=False).null_count() > labels.null_count():
         return name
     with suppress(ValueError):
-        return as_text(float({"false": "0", "true": "1"}.get(name.casefold(), name)))
+        return label_text(float({"false": "0", "true": "1"}.get(name.casefold(), name)))
     return name
 
 
@@ -39,7 +63,7 @@ def spelt_like(labels: pl.Series, *names: str | None) -> pl.Series:
     return spellings.unified(labels)
 
 
-def label_texts(table: Table, label: str) -> pl.Series:
+def label_column(table: Table, label: str) -> pl.Series:
     if label not in tags_of(table):
         raise unknown_name("label column", label, tags_of(table))
     column = table[label]
@@ -48,8 +72,8 @@ def label_texts(table: Table, label: str) -> pl.Series:
     return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
 
 
-def with_blanks_read(labels: pl.Series, normal: str | None, notes: list[str]) -> pl.Series:
-    """A blank is a row without a label, unless the column is plainly kept in another way."""
+def fill_blanks(labels: pl.Series, normal: str | None, notes: list[str]) -> pl.Series:
+    """A blank is a row without a label, unless the column is clearly filled in another way."""
     written = labels.drop_nulls()
     if len(written) in (0, len(labels)):
         return labels
@@ -61,7 +85,9 @@ def with_blanks_read(labels: pl.Series, normal: str | None, notes: list[str]) ->
         return labels.fill_null(normal)
     only_changes = len(written) >= _FEWEST_CHANGES and (written != written.shift()).all()
     if only_changes and len(written) < len(labels) / 10:
-        notes.append(f"{labels.name} is written only when it changes, so each entry holds on.")
+        notes.append(
+            f"{labels.name} is written only when it changes, so each entry lasts until the next."
+        )
         return labels.forward_fill()
     return labels
 
@@ -83,15 +109,15 @@ def labels_of_events(
     firsts = np.searchsorted(times, starts)
     # Where one event ends as the next begins, that moment belongs to the next.
     stops = np.searchsorted(times, ends + (~np.isin(ends, starts) | (ends == starts)))
-    outside, contested = len(names), len(names) + 1
+    outside, overlapping = len(names), len(names) + 1
     codes = np.full(len(times), outside)
     for first, stop, name in zip(firsts, stops, events["label"], strict=True):
         code, rows = names.index(name), codes[first:stop]
-        rows[:] = np.where((rows == outside) | (rows == code), code, contested)
-    if idle := int(np.sum(firsts >= stops)):
-        notes.append(f"Left out {counted(idle, 'event')} with no rows in the data.")
-    if clashes := int(np.sum(codes == contested)):
-        notes.append(f"Left out {counted(clashes, 'row')} in which different events overlap.")
+        rows[:] = np.where((rows == outside) | (rows == code), code, overlapping)
+    if empty := int(np.sum(firsts >= stops)):
+        notes.append(f"Left out {counted(empty, 'event')} with no rows in the data.")
+    if overlaps := int(np.sum(codes == overlapping)):
+        notes.append(f"Left out {counted(overlaps, 'row')} in which different events overlap.")
     between = None if normal in names else normal
     return pl.Series("event", [*names, between, None], pl.String).gather(codes)
 
@@ -124,7 +150,7 @@ def choose_classes(
             f"A class needs at least {fewest} rows, and these have fewer: {rare}{hint}."
         )
     if len(classes) < len(names):
-        notes.append(f"Left out, and never named, as a class needs {fewest} rows: {rare}.")
+        notes.append(f"Left out, and never predicted, as a class needs {fewest} rows: {rare}.")
     return classes
 
 
@@ -135,7 +161,7 @@ def codes_of(labels: pl.Series, classes: tuple[str, ...], other: int = -1) -> np
     return codes.to_numpy(writable=True)
 
 
-def said_codes(labels: pl.Series, classes: tuple[str, ...]) -> np.ndarray:
+def predicted_codes(labels: pl.Series, classes: tuple[str, ...]) -> np.ndarray:
     """Positions in an evaluation's `names`."""
     return codes_of(labels, (*classes, UNKNOWN_LABEL), other=len(classes) + 1)
 
@@ -150,8 +176,12 @@ def persistence(labels: pl.Series) -> float:
     return (stays - chance) / (1 - chance)
 
 
+def _span(starts: pl.Series, ends: pl.Series, table: Table) -> str:
+    return Period(int(micros(starts).min()), int(micros(ends).max()), "").describe(zone_of(table))
+
+
 def _is_misspelt(word: str, name: str) -> bool:
-    """A slip of a letter or two; abnormal is not normal misspelt."""
+    """A letter or two differ; abnormal is not normal misspelt."""
     word, name = word.casefold(), name.casefold()
     return abs(len(word) - len(name)) < 2 and SequenceMatcher(None, word, name).ratio() > 0.8
 

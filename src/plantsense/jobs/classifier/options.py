@@ -1,7 +1,7 @@
 """The options of a classifier."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from plantsense.jobs.options import EVENTS, JobOptions
 from plantsense.options import Option
@@ -10,11 +10,14 @@ from plantsense.options.kinds import Choice, Flag, Kind, Tag
 METHODS = ("auto", "prototypes", "pca-bp", "swarm-pnn")
 
 
+def label_text(value: object) -> str:
+    """Numbers are named as people write them: 5, not 5.0."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+
+
 class ClassName(Kind):
-    def check(self, value: Any) -> str | None:
-        """Numbers are named as people write them: 5, not 5.0."""
-        name = str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
-        return name or None
+    def check(self, value: object) -> str | None:
+        return label_text(value) or None
 
 
 @dataclass(eq=False, repr=False)

@@ -1,4 +1,4 @@
-"""A check for stored arrays that few rows use, which the row tried on loading would miss."""
+"""A check for stored arrays that few rows use. The one row that is run on loading misses them."""
 
 import numpy as np
 

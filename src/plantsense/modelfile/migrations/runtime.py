@@ -1,9 +1,15 @@
 """Migrations of the forms that all jobs share."""
 
+from plantsense.modelfile.migrations.classifier import copy_normal_class
 from plantsense.modelfile.migrations.steps import Fields, migrates, renamed, renames
 
-renames("fitted", 1, "model", intake="preprocessor")
 renames("driver state", 1, intake="preprocessor", last_answer="last_output")
+
+
+@migrates("fitted", 1, "model")
+def _model(old: Fields) -> Fields:
+    copy_normal_class(old)
+    return renamed(old, intake="preprocessor")
 
 
 @migrates("guard", 1)

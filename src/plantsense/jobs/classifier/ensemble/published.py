@@ -1,4 +1,4 @@
-"""The published methods as members of a panel."""
+"""The published methods as members of an ensemble."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from plantsense import methods
-from plantsense.jobs.classifier.panel import Lesson, doubted_log
+from plantsense.jobs.classifier.ensemble.members import SMOOTHING, LabelledFeatures
 from plantsense.jobs.stored_estimator import StoredEstimator
 from plantsense.modelfile.codec import stored_form
 
@@ -17,18 +17,19 @@ PUBLISHED: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-@stored_form("class estimator", version=1)
+@stored_form("published classifier", version=2)
 @dataclass(frozen=True)
-class Published:
+class PublishedClassifier:
     stored: StoredEstimator
+    smoothing: float = SMOOTHING
 
     @classmethod
-    def learn(cls, lesson: Lesson, method: str) -> Self:
+    def fit(cls, rows: LabelledFeatures, method: str) -> Self:
         name, settings = PUBLISHED[method]
         estimator = getattr(methods, name)(**settings)
-        return cls(StoredEstimator.of(estimator.fit(lesson.scaled.astype(float), lesson.codes)))
+        return cls(StoredEstimator.of(estimator.fit(rows.scaled_tags.astype(float), rows.codes)))
 
-    def scores(self, columns: np.ndarray) -> np.ndarray:
+    def scores(self, features: np.ndarray) -> np.ndarray:
         estimator = self.stored.estimator
-        scaled = columns[:, : estimator.n_features_in_].astype(float)
-        return doubted_log(estimator.predict_proba(scaled))
+        scaled = features[:, : estimator.n_features_in_].astype(float)
+        return np.log(estimator.predict_proba(scaled) + self.smoothing)

@@ -1,7 +1,6 @@
 """The user's table as examples to learn from."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import polars as pl
@@ -19,38 +18,57 @@ from plantsense.text import counted
 
 _MOST_TAGS = 120
 _LEAK_ROWS = 50_000
-_FLEETING, _LASTING = 0.3, 0.9  # values of `persistence`
+_LOW_PERSISTENCE, _HIGH_PERSISTENCE = 0.3, 0.9
 
 
 @dataclass(frozen=True)
-class Course:
-    """One way of taking the rows: `over_time`, or as independent samples."""
+class LabelledData:
+    """The training rows, taken either over time or as independent samples."""
 
     training: TrainingData
+    label: str
     examples: Examples
-    over_time: bool
 
-    @classmethod
-    def of(
-        cls, table: Table, label: str, normal: str | None, selection: Selection, over_time: bool
-    ) -> Self:
-        training = TrainingData.choose(table, selection, roles=[label], ordered=over_time)
-        if over_time and training.selected.period is None:
-            raise PlantsenseError("To follow classes over time, the rows need different times.")
-        classes = choose_classes(training.table[label], normal, over_time, training.notes)
-        if not over_time:
-            training = training.rows(codes_of(training.table[label], classes) >= 0)
-        if not selection.allow_leaks:
-            _refuse_leaks(training, label)
+
+def prepare(
+    table: Table, label: str, normal: str | None, selection: Selection, independent: bool | None
+) -> list[LabelledData]:
+    """Each way to take the rows that is possible. Where there are two, a test must decide."""
+    if independent is not None:
+        ways = [not independent]
+    else:
+        ways = [True] if selection.every else _over_time_or_not(table, label)
+    candidates, errors = [], []
+    for over_time in ways:
+        try:
+            candidates.append(_prepare(table, label, normal, selection, over_time))
+        except PlantsenseError as error:
+            errors.append(error)
+    if not candidates:
+        raise errors[-1]
+    return candidates
+
+
+def _prepare(
+    table: Table, label: str, normal: str | None, selection: Selection, over_time: bool
+) -> LabelledData:
+    training = TrainingData.choose(table, selection, roles=[label], ordered=over_time)
+    if over_time and training.selected.period is None:
+        raise PlantsenseError("To follow classes over time, the rows need different times.")
+    classes = choose_classes(training.table[label], normal, over_time, training.notes)
+    if not over_time:
+        training = training.rows(codes_of(training.table[label], classes) >= 0)
+    if not selection.allow_leaks:
+        _refuse_leaks(training, label)
+    examples = _examples(training, label, classes, normal)
+    if len(kept := _informative_tags(examples, training.notes)) < len(training.tags):
+        training = training.keep(kept)
         examples = _examples(training, label, classes, normal)
-        if len(kept := _telling_tags(examples, training.notes)) < len(training.tags):
-            training = training.keep(kept)
-            examples = _examples(training, label, classes, normal)
-        return cls(training, examples, over_time)
+    return LabelledData(training, label, examples)
 
 
-def ways_to_take(table: Table, label: str) -> list[bool]:
-    """Over time (True), as independent samples (False), or both, if only a test can tell.
+def _over_time_or_not(table: Table, label: str) -> list[bool]:
+    """Over time (True), as independent samples (False), or both.
 
     Earlier rows can help only as far as a label lasts.
     """
@@ -60,9 +78,9 @@ def ways_to_take(table: Table, label: str) -> list[bool]:
     if not regular and not _has_whole_rows(table, label):
         return [True]
     lasting = persistence(table[label])
-    if lasting <= _FLEETING:
+    if lasting <= _LOW_PERSISTENCE:
         return [False]
-    return [True] if regular and lasting >= _LASTING else [True, False]
+    return [True] if regular and lasting >= _HIGH_PERSISTENCE else [True, False]
 
 
 def _has_whole_rows(table: Table, label: str) -> bool:
@@ -90,23 +108,23 @@ def _examples(
 
 
 def _neighbours_are_alike(values: np.ndarray, codes: np.ndarray) -> bool:
-    """Whether rows without times were logged in a row all the same, so that chance would cheat."""
+    """Whether rows without times are serially correlated, so that random folds would leak."""
     pairs = np.flatnonzero(np.diff(codes) == 0)[:20_000]
     if len(pairs) < max(30, min(len(codes) / 2, 10_000)):
         return False
     pairs = pairs[np.argsort(codes[pairs], kind="stable")]
-    strangers = pairs[np.lexsort((np.random.default_rng(0).random(len(pairs)), codes[pairs]))]
-    near, far = (np.abs(values[pairs] - values[rows]).mean(0) for rows in (pairs + 1, strangers))
+    shuffled = pairs[np.lexsort((np.random.default_rng(0).random(len(pairs)), codes[pairs]))]
+    near, far = (np.abs(values[pairs] - values[rows]).mean(0) for rows in (pairs + 1, shuffled))
     return bool(np.mean(near < far / 2) > 0.5)
 
 
-def _telling_tags(examples: Examples, notes: list[str]) -> np.ndarray:
-    """The work grows with the cube of the tags, so of very many only the most telling stay."""
+def _informative_tags(examples: Examples, notes: list[str]) -> np.ndarray:
+    """The work grows with the cube of the tags, so of very many only the most informative stay."""
     if len(examples.block.tags) <= _MOST_TAGS:
         return np.arange(len(examples.block.tags))
     # Judged without the rows that the model will be tested on.
     contrasts = tag_contrasts(examples.splits(TEST_PARTS)[-1][0])
     ranks = np.argsort(np.argsort(-contrasts, axis=1), axis=1).min(axis=0)
     kept = np.sort(np.lexsort((-contrasts.max(axis=0), ranks))[:_MOST_TAGS])
-    notes.append(f"Kept the {_MOST_TAGS} most telling of {counted(len(ranks), 'tag')}.")
+    notes.append(f"Kept the {_MOST_TAGS} most informative of {counted(len(ranks), 'tag')}.")
     return kept
