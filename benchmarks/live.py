@@ -65,7 +65,7 @@ def with_own_tags(model, prefix):
     binding = replace(
         preprocessor.binding, tags=tuple(f"{prefix}.{tag}" for tag in preprocessor.tags)
     )
-    twin.fitted_ = replace(model.fitted_, preprocessor=replace(preprocessor, binding=binding))
+    twin._fitted = replace(model.fitted_, preprocessor=replace(preprocessor, binding=binding))
     if model.job == "controller":
         twin.controlled, twin.manipulated = binding.tags
     return twin

@@ -18,7 +18,7 @@ def crashing(names, once=None):
 
     class Crashing(FitTask):
         def do(self, *tables):
-            if self.name in names and (once is None or once.exists()):
+            if self.spec.name in names and (once is None or once.exists()):
                 if once:
                     once.unlink()
                 psutil.Process(os.getpid()).kill()

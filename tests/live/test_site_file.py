@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import plantsense.live
 from plantsense.errors import PlantsenseError
+from plantsense.live.checking import _example_writes
 from plantsense.live.journal import Journal
 from plantsense.live.links import make_link
 from plantsense.live.model_config import ModelConfig
@@ -17,7 +18,7 @@ from plantsense.live.page.server import page_token
 from plantsense.live.runner import watch_tags
 from plantsense.live.site import load_site
 from tests.live import models
-from tests.live.rig import write_toml
+from tests.live.rig import make_site, write_toml
 
 DOCS = Path(__file__).parents[2] / "docs"
 GONE = object()
@@ -203,6 +204,18 @@ def test_the_journal_can_be_exported_without_the_libraries_of_the_links(cli, fol
     path = changed(folder)
     with Journal.open(path.with_suffix(".journal")):
         assert cli("run", path, "--export", folder / "rows").code == 0
+
+
+def test_the_check_tries_each_output_with_a_value_of_its_own_kind(tmp_path):
+    def examples(model, *outputs):
+        writes = {"write": {what: what for what in (*outputs, "status")}}
+        return _example_writes(ModelConfig.load(make_site(tmp_path, {"m": (model, writes)}), "m"))
+
+    found = examples(models.monitor(), *models.monitor().columns)
+    assert {
+        what: type(found[what]) for what in models.monitor().columns
+    } == models.monitor().columns
+    assert examples(models.classifier(), "label") == {"label": "normal", "status": "good"}
 
 
 def test_without_the_extra_run_says_so_in_one_sentence(cli, folder, monkeypatch):

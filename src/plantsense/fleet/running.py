@@ -80,7 +80,9 @@ class FleetRun:
         current = self._compared_with[spec.name] = self.output.current(spec.name)
         record = self.output.record(spec.name)
         training_end = record.training_end if record else None
-        task = FitTask.of(spec, current, training_end, spec.name in self.forced)
+        extras = [source.extra.name for source in spec.sources if source.extra]
+        forced = spec.name in self.forced
+        task = FitTask(replace(spec, sources=()), spec.key, extras, current, training_end, forced)
         return task.do, tables
 
     def _gather(self, results: Iterator[tuple[str, Any]], count: int) -> None:

@@ -2,9 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -15,18 +13,11 @@ from plantsense.io.options import ReadOptions
 from plantsense.jobs import JOBS
 from plantsense.options import Option, options_of
 from plantsense.options.declaration import REQUIRED
-from plantsense.options.kinds import Kind, Several
+from plantsense.options.kinds import Several
 from plantsense.settings import File, FilePath, Name, SettingsTable, by_key, find_option
 
 _WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|(COM|LPT)[1-9¹²³])(\.|$)", re.IGNORECASE)
 FILES = Option("The exports.", Several(FilePath()), name="files", default=REQUIRED)
-
-
-class _CheckedByJob(Kind):
-    """For an option that each job declares in its own way."""
-
-    def check(self, value: Any) -> Any:
-        return value
 
 
 def _declared(job: str) -> dict[str, Option]:
@@ -37,18 +28,8 @@ def _declared(job: str) -> dict[str, Option]:
     return by_key(options)
 
 
-def _common(first: dict[str, Option], *others: dict[str, Option]) -> dict[str, Option]:
-    return {
-        key: option
-        if all(other[key] == option for other in others)
-        else replace(option, kind=_CheckedByJob())
-        for key, option in first.items()
-        if all(key in other for other in others)
-    }
-
-
 OPTIONS = {job: _declared(job) for job in JOBS}  # by job, then by key
-_COMMON = _common(*OPTIONS.values())
+_COMMON_KEYS = set.intersection(*map(set, OPTIONS.values()))
 
 
 def _file_name(name: str) -> str:
@@ -90,7 +71,15 @@ class FleetSettings(SettingsTable):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _checked(self._common_defaults, _COMMON, "defaults")
+        # An option that each job declares in its own way is checked with the models that use it.
+        first, *others = OPTIONS.values()
+        alike = {
+            key: first[key] for key in _COMMON_KEYS if all(o[key] == first[key] for o in others)
+        }
+        unlike = _COMMON_KEYS - alike.keys()
+        _checked(
+            {k: v for k, v in self._common_defaults.items() if k not in unlike}, alike, "defaults"
+        )
         for job in JOBS:
             if not isinstance(table := self.defaults.get(job, {}), dict):
                 raise OptionError(f"defaults.{job}", "it must be a table of settings")
@@ -105,11 +94,16 @@ class FleetSettings(SettingsTable):
 
     def _check_model(self, name: str) -> None:
         job, given = self.job_of(name), self.options_of(name)
-        with _naming(f"models.{name}", OPTIONS[job]):
-            for option in OPTIONS[job].values():
-                if option.default is REQUIRED and option.name not in given:
-                    raise OptionError(option.name, "this setting is required")
+        for key, option in OPTIONS[job].items():
+            if option.default is REQUIRED and option.name not in given:
+                raise OptionError(f"models.{name}.{key}", "this setting is required")
+        try:
             JOBS[job](**only(MODEL_OPTIONS[job], given))  # It checks its options together.
+        except OptionError as fault:
+            key = MODEL_OPTIONS[job][fault.option].key
+            raise OptionError(f"models.{name}.{key}", fault.problem) from None
+        except PlantsenseError as fault:
+            raise OptionError(f"models.{name}", str(fault)) from None
 
 
 def only(declared: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -119,10 +113,14 @@ def only(declared: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, 
 
 def _checked(table: dict[str, Any], declared: dict[str, Option], place: str) -> dict[str, Any]:
     """The options by their names in Python. An empty value takes back a default."""
-    with _naming(place, {}):
-        options = [find_option(key, declared, _hint(key)) for key in table]
-    with _naming(place, declared):
-        return {o.name: o.check(table[o.key]) for o in options if table[o.key] not in ("", [])}
+    options: dict[str, Any] = {}
+    for key, value in table.items():
+        try:
+            option = find_option(key, declared, _hint(key))
+            options |= {} if value in ("", []) else {option.name: option.check(value)}
+        except OptionError as fault:
+            raise OptionError(f"{place}.{key}", fault.problem) from None
+    return options
 
 
 def _hint(key: str) -> str:
@@ -130,15 +128,3 @@ def _hint(key: str) -> str:
         if key in options:
             return f"this is for a {job}; put it in one, or under [defaults.{job}]"
     return f"write {FILES.key}" if key == "file" else ""
-
-
-@contextmanager
-def _naming(place: str, declared: dict[str, Option]) -> Iterator[None]:
-    """Give an error its place in the file."""
-    try:
-        yield
-    except OptionError as fault:
-        key = next((o.key for o in declared.values() if o.name == fault.option), fault.option)
-        raise OptionError(f"{place}.{key}", fault.problem) from None
-    except PlantsenseError as fault:
-        raise OptionError(place, str(fault)) from None

@@ -144,7 +144,7 @@ class Runner:
 
     def _with_lab(self, setting: str) -> list[Deployment]:
         return [
-            s for s in self.deployments.values() if getattr(s.config.settings.lab, setting, None)
+            d for d in self.deployments.values() if getattr(d.config.settings.lab, setting, None)
         ]
 
     def _lab_topics(self) -> list[LabTopics]:

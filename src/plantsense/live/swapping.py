@@ -16,7 +16,7 @@ _SLICE = 0.005  # seconds of warming, after which a cycle may have its turn
 
 
 async def watch_models(runner: Runner) -> None:
-    watches = [(s, FileWatch(s.config.settings.file)) for s in runner.deployments.values()]
+    watches = [(d, FileWatch(d.config.settings.file)) for d in runner.deployments.values()]
     while True:
         for deployment, watch in watches:
             if watch.has_changed() and not await swap(runner, deployment):

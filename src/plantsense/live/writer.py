@@ -50,7 +50,7 @@ class Writer:
         faults = await self._send(time, read_at, writes) | faults
         self._release(time, deployments, faults)
         self._sent_separately = {
-            s.name for s in deployments if s.name in faults or s.config.is_closed_loop
+            d.name for d in deployments if d.name in faults or d.config.is_closed_loop
         }
         for deployment in deployments:
             deployment.notice("write", faults.get(deployment.name, ""))

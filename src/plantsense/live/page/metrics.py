@@ -6,11 +6,19 @@ from dataclasses import dataclass
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from plantsense.live.deployment import Deployment
 from plantsense.live.links.base import StatusValue
 from plantsense.live.runner import Runner
 from plantsense.live.timestamps import SECOND
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
+_MODEL_METRICS = {
+    "status": "0 good, 1 uncertain, 2 bad",
+    "alarm": "1 while alarming",
+    "engaged": "1 in closed loop",
+    "error": "Recent error against the lab",
+    "decayed": "1 once that has grown",
+}
 
 
 def render(runner: Runner) -> bytes:
@@ -55,26 +63,9 @@ def _links(runner: Runner) -> Iterator[Metric]:
 
 
 def _models(runner: Runner) -> Iterator[Metric]:
-    deployments = {(name,): deployment for name, deployment in runner.deployments.items()}
-    scores = {n: s.instance.accuracy.score(runner.journal) for n, s in runner.deployments.items()}
-    for name, text, value in (
-        ("status", "0 good, 1 uncertain, 2 bad", lambda s: StatusValue(s.output["status"]).code),
-        ("alarm", "1 while alarming", lambda s: s.alarm),
-        (
-            "engaged",
-            "1 in closed loop",
-            lambda s: s.engagement.engaged if s.config.is_closed_loop else None,
-        ),
-        ("error", "Recent error against the lab", lambda s: (a := scores[s.name]) and a.figure),
-        (
-            "decayed",
-            "1 once that has grown",
-            lambda s: (a := scores[s.name]) and a.state == "worse",
-        ),
-    ):
-        yield _family(
-            f"model_{name}", text, ["model"], {k: value(s) for k, s in deployments.items()}
-        )
+    states = {(name,): _model_state(runner, each) for name, each in runner.deployments.items()}
+    for name, text in _MODEL_METRICS.items():
+        yield _family(f"model_{name}", text, ["model"], {k: s.get(name) for k, s in states.items()})
     outputs = {
         (name, column): cell
         for name, deployment in runner.deployments.items()
@@ -82,6 +73,17 @@ def _models(runner: Runner) -> Iterator[Metric]:
         if isinstance(cell, float)
     }
     yield _family("model_output", "The numeric outputs", ["model", "output"], outputs)
+
+
+def _model_state(runner: Runner, deployment: Deployment) -> dict[str, float | None]:
+    state = {"status": StatusValue(deployment.output["status"]).code, "alarm": deployment.alarm}
+    if deployment.config.is_closed_loop:
+        state["engaged"] = deployment.engagement.engaged
+    score = deployment.instance.accuracy.score(runner.journal)
+    return {
+        **state,
+        **({"error": score.figure, "decayed": score.state == "worse"} if score else {}),
+    }
 
 
 def _family(name: str, text: str, labels: list[str], values: dict) -> Metric:

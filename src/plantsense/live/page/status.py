@@ -21,7 +21,7 @@ def problems(runner: Runner) -> list[str]:
     if not any(found) and (not runner.cycles or runner.now() - runner.time > timeout):
         found.append("no cycle has run lately")
     found += [
-        f"{s.name}: the model fails" for s in runner.deployments.values() if s.instance.failures
+        f"{d.name}: the model fails" for d in runner.deployments.values() if d.instance.failures
     ]
     return [problem for problem in found if problem]
 
