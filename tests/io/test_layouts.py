@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from plantsense import PlantsenseError, read
-from plantsense.io import text as text_files
+from plantsense.io import decoding
 
 EXPORTS = Path(__file__).with_name("exports")
 LAYOUTS = sorted(
@@ -147,7 +147,7 @@ def test_the_same_tag_at_two_places(read_text):
     ],
 )
 def test_places_one_after_another_beyond_the_sample(read_text, monkeypatch, header, places, tags):
-    monkeypatch.setattr(text_files, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 4000)
     rows = [f"{A[:14]}{n:02},{p},{n + k}" for k, p in enumerate(places) for n in range(60)]
     table = read_text("\n".join([f"time,{header}", *rows]))
     assert table.select(tags).rows() == [(n, n + 1) for n in range(60)]

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from plantsense import PlantsenseError, read
 from plantsense.data import limits
-from plantsense.io import reading, text, workbook
+from plantsense.io import decoding, reading, workbook
 from plantsense.io.options import ReadOptions
 from plantsense.io.reading import as_table, read_batches, read_events
 from plantsense.io.writing import write_table
@@ -141,7 +141,7 @@ def test_files_of_different_tags_under_one_name(saved):
 @pytest.mark.parametrize("kind", ["plain", "zoned", "commas", "backwards", "parquet"])
 def test_batches_equal_the_whole(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(reading, "STREAM_FROM_BYTES", 0)
-    monkeypatch.setattr(text, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 2000)
     instants = pl.Series(
         "time", [datetime(2024, 10, 26, 12, tzinfo=UTC) + timedelta(minutes=n) for n in range(1500)]
     )

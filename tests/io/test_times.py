@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from plantsense import PlantsenseError, read
-from plantsense.io import text as text_files
+from plantsense.io import decoding
 
 WHEN = datetime(2024, 3, 13, 14, 5)
 
@@ -72,7 +72,7 @@ def test_a_night_shift_keeps_the_date_on_which_it_began(read_text):
 
 
 def test_a_date_given_once_holds_across_chunks(read_text, monkeypatch):
-    monkeypatch.setattr(text_files, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 4000)
     rows = [f"{'' if n else '2024-03-13'};{n // 60}:{n % 60:02}" for n in range(1440)]
     assert read_text(export(rows, "Date;Time"))["time"][-1] == datetime(2024, 3, 13, 23, 59)
 

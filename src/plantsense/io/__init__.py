@@ -1,10 +1,17 @@
-"""The steps by which a file becomes a table, in the order in which `Export` takes them.
+"""Files in, clean tables out. A file passes once through these stages, in this order.
 
-text, workbook, frames      any source as a `Sheet` of cells (sheets)
-header                      names, units and descriptions above the data
-timing                      which columns hold times; clocks and dates read them
-layout                      wide, long or pairs, by the names and codes in vendors
-parsing                     chunks of cells as typed rows, with cells and quality
-places, ordering, merging   rows by place, into time order, and together with other files
-events                      lists of events, which share the first three steps
+stage           modules                         result
+1 bytes         decoding                        blocks of UTF-8
+2 cells         sources, which calls            a `Sheet`
+                delimited, workbook or frames
+3 layout        header, body                    a `Body`: the header, and a sample of the rows
+                time_columns, layout            a `Layout`: what each column is for
+4 times         time_formats                    a `TimeFormat` for each time column
+5 parsing       parsing                         `Rows`, from the only pass over the body
+6 clean table   series, columns, ordering       typed tags in time order
+                merging                         one table from several files
+
+Stages 3 and 4 decide from the sample alone. `export` takes one file through the stages, and
+`reading` is the entry point. The stages share `cells`, `dates`, `quality` and `vendors`, which say
+how values, dates, quality codes and column names are written. import-linter holds this order.
 """

@@ -1,26 +1,27 @@
-"""Cells of text as numbers, and the tally that tells a tag with bad readings from a text state."""
+"""How numbers and states are written in cells."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
 from unicodedata import normalize
 
 import numpy as np
 import polars as pl
 
 from plantsense.errors import PlantsenseError
-from plantsense.io.vendors import MISSING, OUTAGE, UNIT_SYMBOL
-from plantsense.io.writing import FORMULA
+from plantsense.io.vendors import OUTAGE, UNIT_SYMBOL
 
+# Text that a spreadsheet would run. Writing puts an apostrophe before it, and reading takes it off.
+FORMULA = r"'*[=+\-@\t\r]"
+DETECTION_LIMIT = r"^(?:[<>]=?|[≤≥])\s*"
+# Without a space, only units that cannot be part of a grade such as 2A.
+_UNIT = rf"(?: {UNIT_SYMBOL}|%|°[CF]?|[kmM]?(?:W|Wh|V|Pa|bar|Hz)|mA|pp[mb]|rpm|[km]g(?:/\w+)?)"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is one or a thousand
 _SURELY = {
     ".": r"^[<>+-]?[\d ,']*\.\d+(?:[eE][+-]?\d+)?$|^[+-]?\d{1,3}(?:,\d{3}){2,}$",
     ",": r"^[<>+-]?[\d .'\x{a0}\x{202f}]*,\d+(?:[eE][+-]?\d+)?$|^[+-]?\d{1,3}(?:\.\d{3}){2,}$",
 }
-_LIMIT = r"^(?:[<>]=?|[≤≥])\s*"
 _RESPELLINGS = (
     (r"""^=?["'](.*)["']$""", "$1"),
-    (_LIMIT + r"|^'|\s*%$", ""),
-    (rf"^(\S*\d) {UNIT_SYMBOL}$", "$1"),
+    (DETECTION_LIMIT + "|^'", ""),
+    (rf"^([^a-zA-Z]*\d(?:[eE][+-]?\d+)?){_UNIT}$", "$1"),
     (r"^[−–]", "-"),
     (r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2"),
     (r"(\d)[ '’](\d{3})\b", "$1$2"),
@@ -28,7 +29,6 @@ _RESPELLINGS = (
     (r"(?i)^true$", "1"),
     (r"(?i)^false$", "0"),
 )
-_CAUSES_KEPT = 50
 _WORDS_UNIFIED = 500
 
 
@@ -73,7 +73,7 @@ def to_numbers(cells: pl.Series, comma: bool = False) -> pl.Series:
         return cells.cast(pl.Float64)
     cells = cells.str.strip_chars()
     numbers = pl.select(plain_numbers(pl.lit(cells), comma)).to_series()
-    rows = unread(cells, numbers)
+    rows = unread_rows(cells, numbers)
     if len(rows):
         odd = cells.gather(rows)
         spellings = odd.unique()
@@ -81,7 +81,7 @@ def to_numbers(cells: pl.Series, comma: bool = False) -> pl.Series:
     return numbers.alias(cells.name)
 
 
-def unread(cells: pl.Series, numbers: pl.Series) -> pl.Series:
+def unread_rows(cells: pl.Series, numbers: pl.Series) -> pl.Series:
     """The positions of the cells that hold something but gave no finite number."""
     return (cells.is_not_null() & numbers.is_finite().ne_missing(True)).arg_true()
 
@@ -106,6 +106,12 @@ def _respelled(cells: pl.Series, comma: bool) -> pl.Series:
     )
 
 
+def units_in(cells: pl.Series) -> pl.Series:
+    """The unit that follows the number in each cell, or null."""
+    cells = cells.str.normalize("NFKC").str.strip_chars(" \t\"'")
+    return cells.str.extract(rf"\d({_UNIT})$").str.strip_chars()
+
+
 def to_states(cells: pl.Series) -> pl.Series:
     """Text as it was meant: trimmed, without a guarding apostrophe, and null for an outage."""
     spellings = cells.drop_nulls().unique()
@@ -117,6 +123,17 @@ def to_states(cells: pl.Series) -> pl.Series:
 
 def is_blank(cells: pl.Series) -> bool:
     return not cells.count() or (cells.dtype == pl.String and not cells.str.contains(r"\S").any())
+
+
+def has_text(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.String).str.contains(r"\S").fill_null(False)
+
+
+def is_mostly_words(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String:
+        return False
+    numbers = to_numbers(cells)
+    return numbers.is_nan().sum() > numbers.count() / 2
 
 
 class Spellings(dict[str, str]):
@@ -135,53 +152,3 @@ class Spellings(dict[str, str]):
     def _key(word: str) -> str:
         key = " ".join(normalize("NFKC", word).split()).removesuffix(".")
         return key.casefold() if len(key) > 2 else key  # CO is not Co
-
-
-@dataclass
-class Tally:
-    """What the cells of one tag held."""
-
-    filled: int = 0
-    words: int = 0  # cells with no number
-    unknown: int = 0  # words that are not known to mean a missing reading
-    limits: int = 0
-    measured: bool = False  # some numbers cannot be the codes of states
-    causes: Counter[str] = field(default_factory=Counter)
-
-    @property
-    def is_text(self) -> bool:
-        numbers = self.filled - self.words
-        if self.measured:
-            return numbers < min(self.unknown, len(self.causes))
-        return self.unknown > (max(2, 0.02 * numbers) if numbers else 0)
-
-
-class Tallies(defaultdict[str, Tally]):
-    def __init__(self) -> None:
-        super().__init__(Tally)
-
-    def note_odd(self, tags: pl.Series, cells: pl.Series, numbers: pl.Series) -> None:
-        """Count cells that were not plain numbers, each beside its tag and what it was read as."""
-        odd = pl.DataFrame({"tag": tags, "cell": cells.str.strip_chars(), "number": numbers})
-        cell = pl.col("cell")
-        for tag, count in odd.filter(cell == "").group_by("tag").len().rows():
-            self[tag].filled -= count
-        limits = odd.filter(pl.col("number").is_finite() & cell.str.contains(_LIMIT))
-        for tag, count in limits.group_by("tag").len().rows():
-            self[tag].limits += count
-        words = odd.filter(pl.col("number").is_nan()).group_by("tag", "cell").len()
-        unknown = pl.col("len").filter(~cell.str.contains(OUTAGE) & ~cell.str.contains(MISSING))
-        by_tag = words.sort("len", "cell", descending=[True, False]).group_by("tag")
-        totals = by_tag.agg(
-            pl.col("cell", "len").head(_CAUSES_KEPT), all=pl.sum("len"), unknown=unknown.sum()
-        )
-        for tag, causes, counts, total, unknowns in totals.rows():
-            self[tag].causes.update(dict(zip(causes, counts, strict=True)))
-            self[tag].words += total
-            self[tag].unknown += unknowns
-
-    def note_numbers(self, tag: str, numbers: pl.Series) -> None:
-        tally = self[tag]
-        if tally.unknown and not tally.measured:
-            values = np.abs(numbers.drop_nulls().drop_nans().to_numpy())
-            tally.measured = bool((values % 1 != 0).any() or (values >= 100).any())

@@ -5,6 +5,13 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
+import polars as pl
+
+from plantsense.errors import PlantsenseError
+from plantsense.io.cells import to_numbers
+
+HOUR = 3_600_000_000  # in microseconds
+DAY = 24 * HOUR
 TIME_OF_DAY = (
     r"(?i)^(?:上午|下午)? ?\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)? ?(?:[ap]\.?m\.?)?(?:Z|[+-][\d:]+)?$"
 )
@@ -43,7 +50,7 @@ _SAME_DIGITS = str.maketrans("023456789", "1" * 9)
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 
 
-class Stamp(NamedTuple):
+class Timestamp(NamedTuple):
     micros: int  # in UTC if there is an offset
     offset: int | None  # minutes east of UTC
 
@@ -83,7 +90,7 @@ def _match(text: str) -> re.Match[str] | None:
     return match if match and (match["zone"] or "Z").upper() in _ZONE_HOURS else None
 
 
-def parse_stamp(text: str, order: str) -> Stamp | None:
+def parse_stamp(text: str, order: str) -> Timestamp | None:
     """Read the date in `order`, such as "dmy", unless its own form says otherwise."""
     match = _match(text)
     if not match:
@@ -94,7 +101,7 @@ def parse_stamp(text: str, order: str) -> Stamp | None:
         return None
     offset = _offset(match)
     fraction = int((match["f"] or "")[1:7].ljust(6, "0"))
-    return Stamp((day * 86400 + seconds - 60 * (offset or 0)) * 10**6 + fraction, offset)
+    return Timestamp((day * 86400 + seconds - 60 * (offset or 0)) * 10**6 + fraction, offset)
 
 
 def _own_order(match: re.Match[str]) -> str | None:
@@ -131,29 +138,59 @@ def _offset(match: re.Match[str]) -> int | None:
     return -minutes if match["z"][0] == "-" else minutes
 
 
-def possible_orders(texts: list[str], day_first: bool | None) -> list[str]:
-    """The orders in which as many of these dates as possible make sense."""
+def possible_orders(texts: list[str]) -> list[str]:
+    """The orders of day, month and year that these dates, in the file's order, leave open."""
     matches = [match for match in map(_match, texts) if match]
     open_ = [match for match in matches if not _own_order(match)]
     if not open_:
         return [_own_order(match) or "" for match in matches[-1:]]
-    if day_first is not None:
-        return ["dmy" if day_first else "mdy"]
-    first, orders = open_[-1], ["dmy", "mdy"]
-    if len(first["c"]) <= 2:
-        # Of a year and a day with two digits each, the day is the one that changes more.
-        leading, trailing = ({match[part] for match in open_} for part in "ac")
-        if len(trailing) > len(leading) + 1:
-            return ["ymd"]
-        if f"{first['a']}-" in first[0] and len(leading) == 1:
-            orders.append("ymd")
-    dates = {match.group("a", "b", "c") for match in open_}
-    valid = [
-        sum(_day(*(each[order.index(part)] for part in "ymd")) is not None for each in dates)
-        for order in orders
-    ]
-    orders = [order for order, count in zip(orders, valid, strict=True) if count == max(valid)]
-    return orders[:1] if f"{first['a']}." in first[0] else orders  # dots never follow a month
+    last, dates = open_[-1], {match.group("a", "b", "c") for match in open_}
+    days = {
+        order: {_day(*(date[order.index(part)] for part in "ymd")) for date in dates} - {None}
+        for order in ("dmy", "mdy", "ymd")[: 3 if len(last["c"]) <= 2 else 2]
+    }
+    most = max(map(len, days.values()))
+    spans = {order: _span(each) for order, each in days.items() if len(each) == most}
+    # A wrong order makes the date jump by a month or a year where it should move by a day.
+    shortest = [order for order, span in spans.items() if span == min(spans.values())]
+    is_logged = len(open_) >= 2 * len(dates) or len(dates) > 3
+    separator = last[0][last.end("a")]
+    if shortest == ["ymd"] and (is_logged or len(spans) == 1):
+        return shortest
+    if "ymd" not in shortest or (len(shortest) > 1 and separator != "-"):
+        spans.pop("ymd", None)
+    # Dots rarely follow a month, so that order stays open only if the dates speak for it.
+    if separator == "." and "dmy" in spans and not (shortest == ["mdy"] and is_logged):
+        spans.pop("mdy", None)
+    return [*spans]
+
+
+def _span(days: set[int | None]) -> int:
+    known = [day for day in days if day is not None]
+    return max(known, default=0) - min(known, default=0)
+
+
+def has_open_order(text: str) -> bool:
+    match = _match(text)
+    return bool(match and not _own_order(match))
+
+
+def time_of_day_text(cells: pl.Series, digits: int) -> pl.Series:
+    """Times of day as they would be written after a date.
+
+    `digits` says how numbers are meant: 2 for 14, 4 for 1430, 6 for 143000, 0 for part of a day.
+    """
+    cells = cells.cast(pl.String).str.strip_chars().replace("", None)
+    if not digits:
+        nanos = (to_numbers(cells) * 86400).round().cast(int, strict=False) * 10**9
+        return nanos.cast(pl.Time, strict=False).cast(pl.String).fill_null(cells)
+    if cells.str.contains(r":\d\d:").all():
+        return cells
+    for period in cells.filter(cells.str.contains(r"^\d+:\d\d ?- ?\d+:\d\d$")).head(1):
+        raise PlantsenseError(f"The time {period!r} is a period; give its end alone.")
+    padded = cells.str.strip_suffix(".0").str.zfill(digits)
+    spelled = padded.str.replace(r"(?i)^(\d\d?) ?(?:h|([ap]\.?m\.?))?$", "$1:00$2")
+    return spelled.str.replace(r"^(\d\d)(\d\d)", "$1:$2")
 
 
 def format_of(text: str, order: str) -> str | None:

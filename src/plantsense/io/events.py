@@ -3,12 +3,13 @@
 import polars as pl
 
 from plantsense.errors import PlantsenseError
+from plantsense.io.body import Body, find_body
 from plantsense.io.cells import to_numbers, to_states
-from plantsense.io.clocks import Clock
 from plantsense.io.options import ReadOptions
 from plantsense.io.ordering import in_zone
 from plantsense.io.sheets import Sheet
-from plantsense.io.timing import candidate_clocks, counting_clock, learn
+from plantsense.io.time_columns import TimeColumns, counted_time, time_candidates
+from plantsense.io.time_formats import TimeFormat, choose_format, possible_formats, settled_order
 from plantsense.text import counted
 
 _ENDS = ("end", "to", "stop", "until", "finish", "bis", "结束")
@@ -17,23 +18,24 @@ _LABELS = ("label", "fault", "class", "state", "event", "type", "grade", "cause"
 
 
 def events_of(sheet: Sheet, options: ReadOptions) -> pl.DataFrame:
-    names = sheet.plain_names
-    clocks = _clocks(sheet)
-    rest = [column for column in names if all(column not in clock.columns for clock in clocks)]
-    if len(clocks) < 2 or not rest:
+    body = find_body(sheet, options)
+    names, times = body.plain_names, _time_columns(body)
+    rest = [column for column in names if all(column not in each.columns for each in times)]
+    if len(times) < 2 or not rest:
         raise PlantsenseError(
             "A list of events needs a start time, an end time and a label, and this has "
-            f"{counted(len(clocks), 'column')} of dates and times and {len(rest)} besides."
+            f"{counted(len(times), 'column')} of dates and times and {len(rest)} besides."
         )
-    start = _named(clocks, names, _STARTS)
-    end = _named([clock for clock in clocks if clock is not start], names, _ENDS)
-    learn([start, end], sheet, options, None)
-    cells = pl.concat(sheet.chunks())
+    start = _named(times, names, _STARTS)
+    end = _named([each for each in times if each is not start], names, _ENDS)
+    choices = [possible_formats(each, body, options) for each in (start, end)]
+    starts, ends = (choose_format(formats, settled_order(choices)) for formats in choices)
+    cells = pl.concat(body.chunks())
     label = cells[_label_column(cells, rest, names)].cast(pl.String)
     events = pl.DataFrame(
         {
-            "start": _times(start, cells, options.get("timezone")),
-            "end": _times(end, cells, options.get("timezone")),
+            "start": _times(starts, cells, options.get("timezone")),
+            "end": _times(ends, cells, options.get("timezone")),
             "label": to_states(label.str.replace(r"^(\d+)\.0$", "$1")),
         }
     ).filter(pl.col("start").is_not_null() | pl.col("end").is_not_null())
@@ -47,18 +49,18 @@ def events_of(sheet: Sheet, options: ReadOptions) -> pl.DataFrame:
     return events.sort("start", maintain_order=True)
 
 
-def _clocks(sheet: Sheet) -> list[Clock]:
+def _time_columns(body: Body) -> list[TimeColumns]:
     """Here a column of numbers may also be known for times by a name such as "Start"."""
-    clocks = list(candidate_clocks(sheet))
-    for column, name in sheet.plain_names.items():
+    times = list(time_candidates(body))
+    for column, name in body.plain_names.items():
         is_bound = any(word in name for word in _STARTS + _ENDS)
-        if len(clocks) < 2 and is_bound and all(column not in each.columns for each in clocks):
-            clocks += filter(None, [counting_clock(sheet.sample[column], "", name, chosen=True)])
-    return clocks
+        if len(times) < 2 and is_bound and all(column not in each.columns for each in times):
+            times += filter(None, [counted_time(body, column, name, is_sure=True)])
+    return times
 
 
-def _named(clocks: list[Clock], names: dict[str, str], words: tuple[str, ...]) -> Clock:
-    return next((c for c in clocks if any(word in names[c.column] for word in words)), clocks[0])
+def _named(times: list[TimeColumns], names: dict[str, str], words: tuple[str, ...]) -> TimeColumns:
+    return next((c for c in times if any(word in names[c.column] for word in words)), times[0])
 
 
 def _label_column(cells: pl.DataFrame, columns: list[str], names: dict[str, str]) -> str:
@@ -68,5 +70,5 @@ def _label_column(cells: pl.DataFrame, columns: list[str], names: dict[str, str]
     return (exact or near or texts or columns)[0]
 
 
-def _times(clock: Clock, cells: pl.DataFrame, zone: str | None) -> pl.Series:
-    return in_zone(clock.read(cells), zone) if zone else clock.read(cells)
+def _times(form: TimeFormat, cells: pl.DataFrame, zone: str | None) -> pl.Series:
+    return in_zone(form.read(cells), zone) if zone else form.read(cells)

@@ -1,216 +1,176 @@
-"""One file or frame, read whole: its parts, and the account of how it was understood."""
+"""One file or frame, taken through the stages."""
 
-import logging
 from collections import Counter
-from collections.abc import Iterator
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from plantsense.data.limits import check_size
-from plantsense.data.table import REPORTED, TIME, About, tags_of
+from plantsense.data.table import REPORTED, TIME, About
 from plantsense.errors import PlantsenseError
-from plantsense.io.cells import Spellings, plain_numbers, to_numbers, to_states, unread
-from plantsense.io.options import ReadOptions
-from plantsense.io.ordering import in_order, past_midnight
-from plantsense.io.parsing import BROKEN, PLACE, Parser
-from plantsense.io.places import by_place, place_column
+from plantsense.io.body import find_body
+from plantsense.io.columns import CellCounts, count_cells, in_unit, tag_values
+from plantsense.io.layout import ColumnGroup, find_layout
+from plantsense.io.notes import describe_changes, describe_layout
+from plantsense.io.options import ReadOptions, is_none
+from plantsense.io.ordering import in_order, with_dates_advanced
+from plantsense.io.parsing import BodyParser, Rows
+from plantsense.io.series import Separation, Series, split_long, split_wide
 from plantsense.io.sheets import Sheet
-from plantsense.io.vendors import ANALYSIS
-from plantsense.text import counted
+from plantsense.io.time_columns import TimeColumns
+from plantsense.io.time_formats import TimeFormat, choose_format, possible_formats, settled_order
 
-log = logging.getLogger(__name__)
-_SHAPES = {
-    "wide": "Wide: a column for each tag",
-    "long": "Long: a row for each reading",
-    "pairs": "Pairs: a time column for each tag",
-}
+Formats = dict[TimeColumns, TimeFormat]
+
+
+class Contents(NamedTuple):
+    parts: list[pl.DataFrame]  # each of tags that share their times, in time order
+    about: About
+
+
+@dataclass
+class ReadingLog:
+    """What is learned about a file while its rows are cleaned."""
+
+    about: About = field(default_factory=About)
+    cells: dict[str, CellCounts] = field(default_factory=dict)  # by tag
+    rows: Counter[str] = field(default_factory=Counter)  # that were dropped or moved, by cause
+    used: list[str] = field(default_factory=list)  # columns that went into the names of tags
 
 
 class Export:
-    """A part is a frame of tags that share a clock, in time order."""
+    """A file whose layout is known. `read` parses it."""
 
     def __init__(self, sheet: Sheet, options: ReadOptions, path: Path = Path()) -> None:
-        self.path = path
-        self.parser = Parser(sheet, options)
-        self.layout, self.options = self.parser.layout, options
-        self.counts = Counter[str]()
-        self.about = About()
-        self.parser.guess_types()
+        self.path, self.options = path, options
+        self.body = find_body(sheet, options)
+        self.layout = find_layout(self.body, options)
+        self.possible_formats = {
+            times: possible_formats(times, self.body, options)
+            for group in self.layout.groups
+            for times in group.times
+        }
+        self._read: dict[tuple[TimeFormat, ...], Contents] = {}
 
-    @property
-    def zone(self) -> str | None:
+    def formats(self, order: str | None) -> Formats:
+        """`order` is that of other files' dates. It counts if this file leaves its own open."""
+        order = settled_order(self.possible_formats.values()) or order
+        return {times: choose_format(each, order) for times, each in self.possible_formats.items()}
+
+    def parser(self, formats: Formats) -> BodyParser:
+        return BodyParser(self.body, self.layout, formats, self.options.get("quality") != "ignore")
+
+    def read(self, order: str | None = None) -> Contents:
+        formats = self.formats(order)
+        if (key := tuple(formats.values())) not in self._read:
+            self._read[key] = self._contents(formats)
+        return self._read[key]
+
+    def _contents(self, formats: Formats) -> Contents:
+        parser, log, parts = self.parser(formats), ReadingLog(), []
+        parsed = [Rows.concat([*pieces]) for pieces in zip(*parser.pieces(), strict=True)]
+        if not any(rows.frame.height for rows in parsed):
+            raise PlantsenseError("It has no rows of data.")
+        for group in self.layout.groups:
+            for series, counts in self._series(parsed.pop(0), group, log):
+                parts.append(self.typed(series, counts, log))
+        if parser.repeats_header and any(map(_covers_times_again, parts)):
+            raise PlantsenseError(
+                "It has several tables for the same times; choose one with --table."
+            )
+        parts = [part for part in parts if {*part.columns} - {TIME, REPORTED}]
+        if not parts:
+            raise PlantsenseError("It has no column of values.")
+        parts = [self.ordered(part, formats, log) for part in parts]
+        return Contents(parts, self.about(formats, parser, log))
+
+    def _series(
+        self, rows: Rows, group: ColumnGroup, log: ReadingLog
+    ) -> list[tuple[Series, dict[str, CellCounts]]]:
+        found: Separation | None
+        if group.keys:
+            found = split_long(rows, group, self.layout, self.body)
+        else:
+            counts = _counted(rows, group.values)
+            if not (found := self.separated(rows, group, counts)):
+                return [(Series(rows, {c: self.layout.tags[c] for c in group.values}), counts)]
+        log.about.notes += found.notes
+        log.rows["no tag"] += found.nameless
+        log.used += found.used
+        return [(series, _counted(series.rows, [*series.tags])) for series in found.series]
+
+    def separated(
+        self, rows: Rows, group: ColumnGroup, counts: dict[str, CellCounts]
+    ) -> Separation | None:
+        declined = is_none(self.options.get("tag_column")) or is_none(
+            self.options.get("point_column")
+        )
+        return split_wide(rows, group, self.layout, self.body, counts, search=not declined)
+
+    def typed(self, series: Series, counts: dict[str, CellCounts], log: ReadingLog) -> pl.DataFrame:
+        """The times and tags of a series. Their units and descriptions go into the log."""
+        frame, header = series.rows.frame, self.body.header
+        columns = [frame[name] for name in (TIME, REPORTED) if name in frame.columns]
+        uses_units = not self.options.get("ignore_units")
+        for column, tag in series.tags.items():
+            cells = counts[column]
+            if not (cells.filled or self.body.names[column] or series.is_long):
+                continue
+            unit = header.units[int(column)] if header.units[int(column)].strip("-–[] ") else ""
+            if series.units is not None and series.units.count():
+                unit = series.units.drop_nulls()[0]
+            values = tag_values(series.rows, column, cells, tag, unit if uses_units else None)
+            if not cells.is_text:
+                if series.units is not None and uses_units:
+                    values = in_unit(values, series.units, unit)
+                values = values.fill_null(np.nan) if series.is_long else values
+                unit = unit or next(iter(cells.units), "")
+            columns.append(values)
+            log.cells[tag] = cells
+            if unit and uses_units:
+                log.about.units[tag] = unit
+            if text := series.description if series.is_long else header.descriptions[int(column)]:
+                log.about.descriptions[tag] = text
+        return pl.DataFrame(columns)
+
+    def ordered(self, part: pl.DataFrame, formats: Formats, log: ReadingLog) -> pl.DataFrame:
+        if TIME not in part.columns:
+            return part
+        zone = self.zone(formats)
+        if REPORTED in part.columns and not zone and part[REPORTED].dtype != part[TIME].dtype:
+            if part[REPORTED].count():
+                raise PlantsenseError("Only some of its times have a zone; give --timezone.")
+            part = part.drop(REPORTED)
+        part = with_dates_advanced(part, bool(next(iter(formats)).of_day), log.rows)
+        return in_order(part, zone, log.rows)
+
+    def zone(self, formats: Formats) -> str | None:
         """The zone asked for, or else that of the first offset, so that times look as written."""
-        offset = self.parser.clocks[0].offset if self.parser.clocks else None
+        offset = next((each.offset for each in formats.values()), None)
         if self.options.get("timezone") or offset is None:
             return self.options.get("timezone")
         if offset and offset % 60 == 0 and -720 <= offset <= 840:
             return f"Etc/GMT{-offset // 60:+d}"
         return "Asia/Kolkata" if offset == 330 else "UTC"
 
-    @cached_property
-    def parts(self) -> list[pl.DataFrame]:
-        pieces = list(self.parser.pieces())
-        if self.parser.retype():
-            pieces.clear()
-            pieces = list(self.parser.pieces())
-        frames = [pl.concat(chunks) for chunks in zip(*pieces, strict=True)]
-        pieces.clear()
-        if not any(frame.height for frame in frames):
-            raise PlantsenseError("It has no rows of data.")
-        if self.layout.shape == "long":
-            parts = list(self._by_tag(frames.pop()))
-        else:
-            frames = [frame.drop(self.nameless_and_empty(), strict=False) for frame in frames]
-            parts = [part for frame in frames for part in self._by_place(frame)]
-        if self.parser.has_second_header and any(map(_covers_times_again, parts)):
-            raise PlantsenseError(
-                "It has several tables for the same times; save each as a file of its own."
-            )
-        parts = [self.ordered(part) for part in parts if tags_of(part)]
-        if not parts:
-            raise PlantsenseError("It has no column of values.")
-        self.account()
-        return parts
-
-    def ordered(self, part: pl.DataFrame) -> pl.DataFrame:
-        if TIME not in part.columns:
-            return part
-        if REPORTED in part.columns and not self.zone and part[REPORTED].dtype != part[TIME].dtype:
-            if part[REPORTED].count():
-                raise PlantsenseError("Only some of its times have a zone; give --timezone.")
-            part = part.drop(REPORTED)
-        if self.parser.clocks[0].of_day:
-            part = past_midnight(part, self.counts)
-        return in_order(part, self.zone, self.counts)
-
-    def nameless_and_empty(self) -> list[str]:
-        nameless = [
-            tag for column, tag in self.layout.tags.items() if not self.layout.names[column]
+    def about(self, formats: Formats, parser: BodyParser, log: ReadingLog) -> About:
+        """The account of the file, once all its rows have been seen."""
+        numeric = {tag: cells for tag, cells in log.cells.items() if not cells.is_text}
+        notes = [
+            *describe_layout(self.body, self.layout, formats, self.zone(formats), self.options),
+            *log.about.notes,
+            *describe_changes(self.body, self.layout, log.used, parser, log.rows, numeric),
         ]
-        return [tag for tag in nameless if not self.parser.tallies[tag].filled]
+        bad = {tag: dict(cells.causes) for tag, cells in numeric.items() if cells.words}
+        return About(log.about.units, log.about.descriptions, [self.path], notes, bad)
 
-    def _by_place(self, frame: pl.DataFrame) -> list[pl.DataFrame]:
-        column = place_column(frame)
-        if column is None:
-            return [frame]
-        self.about.notes.append(f"Gave each {column!r} tags of its own.")
-        return by_place(frame, column)
 
-    def _by_tag(self, records: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        records = self._with_numbers(self._named(records))
-        check_size(0, records["tag"].n_unique(), "It")
-        times = [name for name in (TIME, REPORTED) if name in records.columns]
-        for (tag,), rows in records.partition_by("tag", as_dict=True).items():
-            name, tally = str(tag), self.parser.tallies[str(tag)]
-            tally.filled += rows["value"].count()
-            self.parser.tallies.note_numbers(name, rows["number"])
-            # A record with no value says that the reading has been lost.
-            values = to_states(rows["value"]) if tally.is_text else rows["number"].fill_null(np.nan)
-            for role, known in (
-                ("unit", self.about.units),
-                ("description", self.about.descriptions),
-            ):
-                if role in rows.columns and (said := rows[role].cast(pl.String).drop_nulls()).len():
-                    known[name] = said[-1]
-            yield pl.DataFrame([*rows[times], values.alias(name)])
-
-    def _named(self, records: pl.DataFrame) -> pl.DataFrame:
-        """The records of real tags, each under the name that its column will have."""
-        vendor, tag = self.layout.vendor, pl.col("tag").cast(pl.String)
-        names = records["tag"].unique().cast(pl.String)
-        wrong = names.filter(
-            names.str.contains(vendor.not_tags if vendor and vendor.not_tags else "^$")
-        )
-        kept = records.filter(~tag.is_in([*wrong, ""])) if len(wrong) else records
-        self.parser.dropped["no tag"] += records.height - kept.height
-        if self.layout.plain[self.layout.blocks[0].keys[0]] in ANALYSIS:
-            kept = kept.with_columns(Spellings().unified(kept["tag"].cast(pl.String)))
-        for column in reversed(self.layout.blocks[0].places):
-            place = pl.col(f"{PLACE}{column}").cast(pl.String).replace("", None)
-            placed = pl.concat_str(place, tag, separator=".", ignore_nulls=True)
-            several = place.drop_nulls().n_unique().over("tag") > 1
-            kept = kept.with_columns(tag=pl.when(several).then(placed).otherwise(tag))
-        if names.is_in([TIME, REPORTED]).any():
-            kept = kept.with_columns(
-                tag.replace({name: f"{name} (2)" for name in (TIME, REPORTED)})
-            )
-        return kept
-
-    def _with_numbers(self, records: pl.DataFrame) -> pl.DataFrame:
-        cells, comma = records["value"], bool(self.parser.commas)
-        if cells.dtype != pl.String:
-            numbers = cells.cast(pl.Float64)
-            return records.with_columns(number=numbers + numbers * 0)
-        numbers = records.select(plain_numbers(pl.col("value"), comma)).to_series()
-        rows = unread(cells, numbers)
-        odd = to_numbers(cells.gather(rows), comma)
-        self.parser.tallies.note_odd(
-            records["tag"].gather(rows).cast(pl.String), cells.gather(rows), odd
-        )
-        return records.with_columns(number=numbers.scatter(rows, odd))
-
-    def account(self) -> None:
-        """Fill in `about`, once all the rows have been seen."""
-        header, about = self.parser.sheet.header, self.about
-        for column, tag in self.layout.tags.items() if self.layout.shape != "long" else ():
-            for known, row in (
-                (about.units, header.units),
-                (about.descriptions, header.descriptions),
-            ):
-                if row[int(column)]:
-                    known[tag] = row[int(column)]
-        about.units = {tag: unit for tag, unit in about.units.items() if unit.strip("-–[] ")}
-        tallies = self.parser.tallies.items()
-        about.bad = {tag: dict(t.causes) for tag, t in tallies if t.words and not t.is_text}
-        about.notes = [*self.parser.sheet.notes, *self._understood(), *about.notes]
-        about.notes += self._left_out()
-
-    def _understood(self) -> Iterator[str]:
-        layout, parser = self.layout, self.parser
-        yield _SHAPES[layout.shape] + ("; decimal commas." if parser.commas else ".")
-        block = layout.blocks[0]
-        for clock, what in ((block.clock, "Times"), (block.reported, "Reported times")):
-            if clock:
-                names = " and ".join(
-                    repr(layout.names[c] or f"column_{int(c) + 1}") for c in clock.columns
-                )
-                yield f"{what} from {names}, {clock.describe()}" + (
-                    f", in {self.zone}." if self.zone else "."
-                )
-        if not block.clock:
-            yield "No times: the rows are independent samples."
-        if (
-            any(block.quality for block in layout.blocks)
-            and self.options.get("quality") != "ignore"
-        ):
-            yield "Quality applied" + (
-                f", with codes as in {layout.scheme.name}." if layout.scheme else "."
-            )
-
-    def _left_out(self) -> Iterator[str]:
-        tallies = [tally for tally in self.parser.tallies.values() if not tally.is_text]
-        if skipped := self.parser.sheet.header.skipped:
-            yield f"Skipped {counted(skipped, 'line')} above the table."
-        if unused := self.layout.unused():
-            yield f"Did not use {counted(len(unused), 'column')}: {', '.join(unused[:10])}."
-        for reason, count in self.parser.dropped.items():
-            if count:
-                yield f"Dropped {counted(count, 'row')} with {reason}."
-        if count := self.parser.dropped[BROKEN]:
-            log.warning(
-                "Dropped %s with %s: %r.", counted(count, "row"), BROKEN, self.parser.example
-            )
-        if count := self.counts["past midnight"]:
-            yield f"Moved {counted(count, 'row')} of night shifts to the day after their date."
-        if count := self.counts["repeats"]:
-            yield f"Dropped {counted(count, 'repeated row')}."
-        if count := sum(tally.words for tally in tallies):
-            yield f"Took {counted(count, 'cell')} with status text or poor quality as bad."
-        if count := sum(tally.limits for tally in tallies):
-            yield f"Took {counted(count, 'result')} beyond a detection limit as the limit itself."
+def _counted(rows: Rows, columns: list[str]) -> dict[str, CellCounts]:
+    counts = {column: CellCounts() for column in columns}
+    count_cells(rows, counts)
+    return counts
 
 
 def _covers_times_again(part: pl.DataFrame) -> bool:

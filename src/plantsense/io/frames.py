@@ -7,7 +7,6 @@ import polars as pl
 
 from plantsense.errors import PlantsenseError
 from plantsense.io.dates import is_date
-from plantsense.io.header import Header
 from plantsense.io.sheets import Sheet
 
 
@@ -16,7 +15,7 @@ def typed_sheet(frame: pl.DataFrame | pl.LazyFrame) -> Sheet:
     if not schema:
         raise PlantsenseError("The table has no columns.")
     columns = [_simplified(n, name, kind) for n, (name, kind) in enumerate(schema.items())]
-    return Sheet(Header(schema.names()), frame.select(columns), typed=True)
+    return Sheet(frame.select(columns), names=schema.names())
 
 
 def _simplified(position: int, name: str, kind: pl.DataType) -> pl.Expr:

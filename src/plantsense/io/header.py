@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from statistics import median_high
 from unicodedata import normalize
@@ -10,10 +10,10 @@ from unicodedata import normalize
 from plantsense.data.names import plain
 from plantsense.errors import PlantsenseError
 from plantsense.io import vendors
+from plantsense.io.cells import FORMULA
 from plantsense.io.dates import TIME_OF_DAY, is_date, shape_of
-from plantsense.io.writing import FORMULA
+from plantsense.io.sheets import Row
 
-Row = list[str]
 _NUMBER = re.compile(r"[<>(]?\s*[-+−]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[-)%]?")
 _UNIT = re.compile(vendors.UNIT_SYMBOL)
 _SURELY_UNIT = re.compile(r"[/%°º℃\[]|^(?:deg|bar|kPa|psi)")
@@ -21,54 +21,79 @@ _NAME_LABELS = ("tag", "tags", "tagname", "name", "位号")
 _COLUMNS_JUDGED = 60
 
 
-@dataclass
+@dataclass(frozen=True)
 class Header:
-    """One entry per column. `start` counts the rows above the data."""
+    """The lists have an entry for each column."""
 
     names: Row
-    units: Row = field(default_factory=list)
-    descriptions: Row = field(default_factory=list)
-    start: int = 0
-    skipped: int = 0
-    written: Row = field(default_factory=list)  # the row of names as it stands in the file
+    units: Row
+    descriptions: Row
+    written: Row  # the row of names as it stands in the file
+    start: int = 0  # the first row of data
+    skipped: tuple[Row, ...] = ()  # titles and notes above the names
 
-    def __post_init__(self) -> None:
-        self.units = self.units or [""] * len(self.names)
-        self.descriptions = self.descriptions or [""] * len(self.names)
+    @classmethod
+    def of(cls, names: Row) -> "Header":
+        return cls(names, [""] * len(names), [""] * len(names), names)
 
 
-def find_header(rows: list[Row]) -> Header:
-    """Read the first rows of a file. Names are empty if it has none."""
+def find_header(rows: list[Row], given: range | None = None) -> Header:
+    """From the first rows of a sheet, of which `given` are known to be the header.
+
+    The names are empty if there is no header.
+    """
     filled = [_extent(row) for row in rows]
     if not any(filled):
         raise PlantsenseError("It is empty.")
+    if given and not any(filled[given.start : given.stop]):
+        raise PlantsenseError(f"It has no names in row {given.stop}; check --header-rows.")
     width = max(filled)
     padded = [[cell.strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
-    start, at, above = _find_data(padded)
+    start, at, near = _find_rows(padded) if given is None else _given_rows(padded, given)
+    skipped = tuple(row for row in rows[: min(near, default=start)] if any(row))
     if at is None:
-        return Header([""] * width, start=start, skipped=sum(map(bool, filled[:start])))
+        return replace(Header.of([""] * width), start=start, skipped=skipped)
     usual = median_high([extent for extent in filled[start:] if extent] or [0])
-    if len(rows[at]) < usual and all(rows[at][1:]):
+    if len(rows[at]) < usual and all(rows[at][1:]) and given is None:
         raise PlantsenseError(
             f"Line {at + 1} names {len(rows[at])} columns but the rows have {usual} cells; "
-            "if numbers have decimal commas, save the file with semicolons between cells."
+            "if numbers have decimal commas, save the file with semicolons between cells, "
+            "or else give --header-rows."
         )
     width = max(filled[at], min(len(rows[at]), width), usual)
-    header = _describe({row: padded[row][:width] for row in above}, at)
-    header.start, header.skipped = start, sum(map(bool, filled[: min(above)]))
-    return header
+    header = _combined({row: padded[row][:width] for row in near}, at, given or range(0))
+    return replace(header, start=start, skipped=skipped)
 
 
 def times_across(rows: list[Row]) -> int | None:
     """The first row of a table that lies on its side, with a column for each time."""
-    dates = [sum(is_date(cell.strip()) for cell in row[1:_COLUMNS_JUDGED]) for row in rows[:30]]
-    filled = [sum(map(bool, row[1:_COLUMNS_JUDGED])) for row in rows[:30]]
+    rows = [[cell.strip() for cell in row[1:_COLUMNS_JUDGED]] for row in rows[:30]]
+    dates = [sum(map(is_date, row)) for row in rows]
+    filled = [sum(map(bool, row)) for row in rows]
     across = [n for n, count in enumerate(dates) if count > max(2, 0.6 * filled[n])]
     plain_rows = [n for n, count in enumerate(dates) if filled[n] > 2 and not count]
     if not 0 < len(across) <= 3 or not plain_rows or plain_rows[-1] < across[-1]:
         return None
-    # Above pairs, a row may give the date of each tag's export.
-    return None if any(dates[across[-1] + 1 :]) else across[0]
+    # Above a table, a row may give the date on which each tag's recording began. Then the date is
+    # the same all along, and no row of different times of day follows.
+    moments = {*zip(*rows[across[0] : across[0] + 2], strict=False)}
+    times = {(day, hour if re.match(TIME_OF_DAY, hour) else "") for day, hour in moments}
+    is_one_time = sum(is_date(day) for day, _ in times) <= dates[across[0]] / 2
+    return None if is_one_time or any(dates[across[-1] + 1 :]) else across[0]
+
+
+def is_header_row(row: Row, names: Row) -> bool:
+    """Whether a row among the data is a header: words alone, of which one is a known name."""
+    cells = [cell.strip() for cell in row[:_COLUMNS_JUDGED] if cell.strip()]
+    kinds = [_kind(shape_of(cell)) for cell in cells]
+    if len(cells) < 2 or "d" in kinds or kinds.count("n") >= kinds.count("t"):
+        return False
+    return _names_a_time(cells) or cells[:1] == names[:1]
+
+
+def is_data_row(row: Row) -> bool:
+    kinds = [_kind(shape_of(cell.strip())) for cell in row[:_COLUMNS_JUDGED]]
+    return "d" in kinds or kinds.count("n") > kinds.count("t")
 
 
 def _extent(row: Row) -> int:
@@ -87,7 +112,7 @@ def _kind(cell: str) -> str:
     return "b" if re.match(vendors.OUTAGE, cell) or re.match(vendors.MISSING, cell) else "t"
 
 
-class _Pattern:
+class _CellKinds:
     """The kinds of the cells of each row, and what the columns hold further down."""
 
     def __init__(self, rows: list[Row]) -> None:
@@ -124,13 +149,13 @@ class _Pattern:
         return sum(self.kinds[row][n] == kind for n in self.values)
 
 
-def _find_data(rows: list[Row]) -> tuple[int, int | None, list[int]]:
+def _find_rows(rows: list[Row]) -> tuple[int, int | None, list[int]]:
     """The first row of data, the row of names if there is one, and the rows that go with it."""
-    pattern, numbers = _Pattern(rows), range(len(rows))
+    pattern, numbers = _CellKinds(rows), range(len(rows))
     data = [n for n in numbers if pattern.is_data(n)]
     heads = [n for n in numbers if "t" in pattern.kinds[n] and pattern.is_full(n) and n not in data]
     first = rows[data[0]] if data and not pattern.dates else [""]
-    if _names_a_clock(first) or _numbers_the_columns(first):
+    if _names_a_time(first) or _numbers_the_columns(first):
         heads.append(data.pop(0))
     # A date or a few figures in the title are not yet the data, which comes as a run of rows.
     runs = (n for k, n in enumerate(data) if pattern.is_full(n) and data[k + 2 : k + 3] == [n + 2])
@@ -146,7 +171,16 @@ def _find_data(rows: list[Row]) -> tuple[int, int | None, list[int]]:
     return start, at, [n for n in near if n in heads or (n >= at - 1 and any(rows[n]))]
 
 
-def _names_a_clock(row: Row) -> bool:
+def _given_rows(rows: list[Row], given: range) -> tuple[int, int | None, list[int]]:
+    """The same, where the user has named the header's rows. A row of units may still follow."""
+    if not given:
+        return next((n for n, row in enumerate(rows) if is_data_row(row)), 0), None, []
+    near = [n for n in given if n < len(rows)]
+    near += [n for n in range(len(rows)) if n == given.stop and _is_unit_row(rows[n], below=True)]
+    return near[-1] + 1, given.start, near
+
+
+def _names_a_time(row: Row) -> bool:
     return any(vendors.ONLY_TIME.fullmatch(plain(cell)) for cell in row[:_COLUMNS_JUDGED])
 
 
@@ -161,7 +195,7 @@ def _name_score(row: Row, used: list[int]) -> float:
     if not cells or plain(row[0]) in vendors.UNIT + vendors.DESCRIPTION:
         return -1
     words = {cell for cell in cells if _kind(cell) in "tb" or cell.isdigit()}
-    labelled = _names_a_clock(row) or plain(row[0]) in _NAME_LABELS
+    labelled = _names_a_time(row) or plain(row[0]) in _NAME_LABELS
     tag_like = sum(bool(re.fullmatch(r"\S*[^\W\d]\S*\d\S*", cell)) for cell in cells) / len(used)
     comment = bool(re.match(r"#\w|sep=", row[0]))
     covered = (len(words) + (not row[0] and 0 in used)) / len(used)
@@ -176,37 +210,61 @@ def _are_units(row: Row) -> bool:
     return marked and sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells) / 2
 
 
-def _describe(rows: dict[int, Row], at: int) -> Header:
+def _combined(rows: dict[int, Row], at: int, given: range) -> Header:
     """The header whose names are in row `at`, with what the rows around it add."""
-    header = Header([_tidy(name) for name in rows[at]], written=rows[at])
+    header = Header.of([_tidy(name) for name in rows[at]])
     header.names[0] = header.names[0].removeprefix("# ")
     for number, row in rows.items():
         if number != at and not row[0].startswith("#"):
-            _add_row(header, [_tidy(cell) for cell in row], number - at)
-    _split_units(header)
+            header = _with_row(header, [*map(_tidy, row)], number - at, number in given)
+    return replace(_with_units_apart(header), written=rows[at])
+
+
+def _with_row(header: Header, cells: Row, below: int, is_given: bool) -> Header:
+    names = header.names
+    if _is_unit_row(cells, below > 0):
+        return replace(header, units=[cell.strip("[]()") for cell in cells])
+    if plain(cells[0]) in vendors.DESCRIPTION:
+        return replace(header, descriptions=cells)
+    if below == -1 and _repeats(names):
+        return replace(header, names=_qualified(_spread(cells, names), names))
+    if is_given or (below == 1 and _repeats(names) and not _repeats(_qualified(names, cells))):
+        return replace(header, names=_qualified(_spread(names, cells), cells))
+    fills_gaps = any(cell and not name for cell, name in zip(cells[1:], names[1:], strict=True))
+    fills_gaps |= below == -1 and not names[0] and _names_a_time(cells[:1])
+    if abs(below) == 1 and fills_gaps and not any(map(_NUMBER.fullmatch, cells)):
+        return (
+            _with_groups(header, names, cells) if below > 0 else _with_groups(header, cells, names)
+        )
+    if not any(header.descriptions) and _is_prose(cells, names):
+        return replace(header, descriptions=cells)
     return header
 
 
-def _add_row(header: Header, cells: Row, below: int) -> None:
-    label, names = plain(cells[0]), header.names
-    if label in vendors.UNIT or _are_units(cells) or (below > 0 and _are_short_units(cells)):
-        header.units = [cell.strip("[]()") for cell in cells]
-    elif label in vendors.DESCRIPTION:
-        header.descriptions = cells
-    elif below == -1 and _repeats(names):
-        header.names = _qualified(_spread(cells), names)
-    elif below == 1 and _repeats(names) and not _repeats(_qualified(names, cells)):
-        header.names = _qualified(names, cells)
-    elif not any(header.descriptions) and _is_prose(cells, names):
-        header.descriptions = cells
+def _with_groups(header: Header, upper: Row, lower: Row) -> Header:
+    """Two rows, where headings in the upper one are merged over several names in the lower."""
+    groups = _spread(upper, lower)
+    sizes = Counter(groups)
+    is_single = [bool(top) and sizes[top] == 1 for top in upper]
+    columns = [*zip(is_single, upper, lower, _qualified(groups, lower), strict=True)]
+    return replace(
+        header,
+        names=[top if single else both for single, top, _, both in columns],
+        descriptions=[bottom if single else "" for single, _, bottom, _ in columns],
+    )
 
 
-def _spread(cells: Row) -> Row:
-    """A merged cell is saved in the first of its columns alone."""
-    spread = cells[:1]
-    for cell in cells[1:]:
-        spread.append(cell or spread[-1])
+def _spread(headings: Row, names: Row) -> Row:
+    """A merged heading is saved in its first column alone. It holds for the names that follow."""
+    spread = headings[:1]
+    for heading, name, before in zip(headings[1:], names[1:], names, strict=False):
+        is_after_time = _names_a_time([spread[-1]]) or not before
+        spread.append(heading or ("" if is_after_time or not name else spread[-1]))
     return spread
+
+
+def _is_unit_row(row: Row, below: bool) -> bool:
+    return plain(row[0]) in vendors.UNIT or _are_units(row) or (below and _are_short_units(row))
 
 
 def _are_short_units(row: Row) -> bool:
@@ -232,14 +290,15 @@ def _tidy(cell: str) -> str:
     return re.sub(f"^'({FORMULA}.*)|^'(.*)'$", r"\1\2", " ".join(normalize("NFC", cell).split()))
 
 
-def _split_units(header: Header) -> None:
+def _with_units_apart(header: Header) -> Header:
     """Move the unit out of "FI101 [t/h]", unless it is what tells two columns apart."""
-    splits = [_name_and_unit(name) for name in header.names]
+    names, units = [*header.names], [*header.units]
+    splits = [_name_and_unit(name) for name in names]
     uses = Counter(name for name, _ in splits)
     for column, (name, unit) in enumerate(splits):
         if unit:
-            header.units[column] = unit
-            header.names[column] = name if uses[name] == 1 else header.names[column]
+            names[column], units[column] = name if uses[name] == 1 else names[column], unit
+    return replace(header, names=names, units=units)
 
 
 def _name_and_unit(text: str) -> tuple[str, str]:

@@ -1,246 +1,288 @@
-"""What each column of a sheet is for.
+"""What each column of a table is for.
 
-Three shapes cover the exports. A wide one is one block of columns with a clock, pairs are several
-such blocks side by side, and a long one is a block in which other columns name the tag.
+Three shapes cover the exports. A wide one is one group of columns with a time, pairs are several
+such groups side by side, and a long one is a group in which other columns name the tag.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 
 import polars as pl
 
+from plantsense.data.limits import check_size
 from plantsense.data.names import ROW_ID, plain
 from plantsense.data.table import REPORTED, TIME
+from plantsense.errors import PlantsenseError
 from plantsense.io import vendors
-from plantsense.io.cells import is_blank, to_numbers
-from plantsense.io.clocks import Clock
-from plantsense.io.options import ReadOptions
+from plantsense.io.body import Body
+from plantsense.io.cells import comma_columns, has_text, is_blank, is_mostly_words
+from plantsense.io.options import ReadOptions, is_none
 from plantsense.io.quality import looks_like_quality
-from plantsense.io.sheets import Sheet
-from plantsense.io.timing import find_clocks
+from plantsense.io.time_columns import TimeColumns, find_times
 
 _QUALITY_NAME = re.compile(
     r"(?i)(?:(.*?)[\s._:-]+)?\(?(quality|qual|q|validity|confidence|conf|status)\)?"
 )
+_COLUMN_OPTIONS = ("tag_column", "value_column", "point_column")
 _PAIR_SUFFIX = re.compile(r"(?i)(?:^|[\s._-]+)(?:value ?y?|y value|wert|time ?stamp|time|date)$")
-Roles = tuple[list[str], list[str]]  # the columns that name tags, and those of values
 
 
-@dataclass
-class Block:
-    """Columns, by position, that share a clock. In a long block, `values` are alternatives."""
+@dataclass(frozen=True)
+class ColumnGroup:
+    """Columns, by position, that share a time. In a long table, `values` are alternatives."""
 
-    clock: Clock | None
+    time: TimeColumns | None
     values: list[str]
-    reported: Clock | None = None
+    reported: TimeColumns | None = None
     quality: dict[str, list[str]] = field(default_factory=dict)  # each with the values it judges
-    keys: list[str] = field(default_factory=list)  # the columns that name a long block's tags
-    places: list[str] = field(default_factory=list)  # tell apart a long block's namesakes
+    keys: list[str] = field(default_factory=list)  # these name the tags of a long table
+    points: list[str] = field(default_factory=list)  # these tell apart tags of the same name
+    remaining: list[str] = field(default_factory=list)  # a long table's other text
     unit: str | None = None
     description: str | None = None
 
+    @property
+    def labels(self) -> list[str]:
+        """The columns that say what a row's values are of."""
+        others = filter(None, [self.unit, self.description])
+        return [*self.keys, *self.points, *self.remaining, *others]
 
+    @property
+    def times(self) -> list[TimeColumns]:
+        return [each for each in (self.time, self.reported) if each]
+
+
+@dataclass(frozen=True)
 class Layout:
-    """The blocks of a sheet, and the tag that each column of values stands for."""
+    groups: list[ColumnGroup]
+    tags: dict[str, str]  # for each column of values
+    commas: set[str]  # the columns with a decimal comma
+    vendor: vendors.Vendor | None
+    scheme: vendors.Vendor | None  # of the quality codes
 
-    def __init__(self, sheet: Sheet, options: ReadOptions) -> None:
-        self.sheet, self.options = sheet, options
-        self.names = dict(zip(sheet.columns, sheet.header.names, strict=True))
-        self.plain = sheet.plain_names
-        self.vendor = vendors.vendor_of(self.names.values())
-        self.clocks, self.reported = find_clocks(sheet, options, self.vendor)
-        timed = {c for clock in [*self.clocks, self.reported] if clock for c in clock.columns}
-        rest = [column for column in sheet.columns if column not in timed]
-        long = self._long(rest) if self.clocks else None
-        self.blocks = [long] if long else self._pairs(rest) or [self._wide(rest)]
-        self.shape = "long" if long else "pairs" if len(self.blocks) > 1 else "wide"
-        self.tags = self._tag_names()
+    @property
+    def shape(self) -> str:
+        return "long" if self.groups[0].keys else "pairs" if len(self.groups) > 1 else "wide"
 
-    @cached_property
-    def scheme(self) -> vendors.Vendor | None:
-        if self.options.get("quality") not in (None, "ignore"):
-            return vendors.scheme_named(str(self.options.get("quality")))
-        # In a wide file, the vendor's name for quality ends that of each quality column.
-        columns = [column for block in self.blocks for column in block.quality]
-        vendor = self.vendor or vendors.vendor_of(
-            re.split(r"[\W_]", self.names[c])[-1] for c in columns
-        )
-        return vendor if vendor and vendor.good else None
 
-    @cached_property
-    def _stems(self) -> dict[str, str]:
-        return {column: plain(_PAIR_SUFFIX.sub("", name)) for column, name in self.names.items()}
+def find_layout(body: Body, options: ReadOptions) -> Layout:
+    vendor = vendors.vendor_of(body.header.names)
+    times, reported = find_times(body, options)
+    timed = {column for each in [*times, reported] if each for column in each.columns}
+    given = {role: _given(body, options.get(role)) for role in _COLUMN_OPTIONS}
+    if any(given.values()) and not times:
+        raise PlantsenseError("It has no times, which a long table needs; name them with --time.")
+    rest = [column for column in body.names if column not in timed]
+    long = _long(body, rest, vendor, **given) if times else None
+    points = [*(given["point_column"] or ()), *(given["tag_column"] or ())]
+    if long:
+        groups = [replace(long, time=times[0], reported=reported)]
+    elif points or reported or options.get("time") or not (groups := _pairs(body, rest, times)):
+        wide = ColumnGroup(times[0] if times else None, [c for c in rest if c not in points])
+        groups = [replace(wide, reported=reported, points=points)]
+    if not long:
+        groups = [_with_quality(body, group, bool(options.get("quality"))) for group in groups]
+    values = [column for group in groups for column in group.values]
+    if not values:
+        raise PlantsenseError("It has no column of values.")
+    check_size(0, len(values), "It")
+    commas = comma_columns(body.sample.select(values), body.sheet.separator, options.get("decimal"))
+    scheme = _scheme(body, groups, vendor, options.get("quality"))
+    return Layout(groups, _tag_names(body, groups), commas, vendor, scheme)
 
-    def unused(self) -> list[str]:
-        """The names of the columns that no block needs."""
-        used: set[str | None] = set()
-        for block in self.blocks:
-            used |= {*block.values, *block.keys, *block.quality, *block.places}
-            used |= {block.unit, block.description}
-            used |= {c for clock in (block.clock, block.reported) if clock for c in clock.columns}
-        return [name for column, name in self.names.items() if name and column not in used]
 
-    def _named(self, names: Iterable[str], among: list[str]) -> list[str]:
-        return [column for name in names for column in among if self.plain[column] == name]
+def _given(body: Body, option: object) -> list[str] | None:
+    return (
+        None if option is None else [] if is_none(str(option)) else body.columns_named(str(option))
+    )
 
-    def _is_text(self, column: str) -> bool:
-        cells = self.sheet.sample[column]
-        if cells.dtype != pl.String:
-            return False
-        numbers = to_numbers(cells)
-        return numbers.is_nan().sum() > numbers.count() / 2
 
-    def _splits_times(self, column: str, *within: str) -> bool:
-        """Whether the column tells apart rows that share a time, by a few values that recur."""
-        rows = self.sheet.sample.select(*self.clocks[0].columns, *within, column).drop_nulls()
-        recurs = rows[column].n_unique() <= rows.height / 2
-        return recurs and rows.n_unique() > 1.3 * rows.drop(column).n_unique()
+def _scheme(
+    body: Body, groups: list[ColumnGroup], vendor: vendors.Vendor | None, given: str | None
+) -> vendors.Vendor | None:
+    if given and given != "ignore":
+        return vendors.scheme_named(given)
+    # In a wide file, the vendor's name for quality ends that of each quality column.
+    names = [body.names[column] for group in groups for column in group.quality]
+    vendor = vendor or vendors.vendor_of(re.split(r"[\W_]", name)[-1] for name in names)
+    return vendor if vendor and vendor.good else None
 
-    def _long(self, rest: list[str]) -> Block | None:
-        labels = (vendors.QUALITY, vendors.UNIT, vendors.DESCRIPTION[:4])
-        quality, unit, description = (next(iter(self._named(each, rest)), None) for each in labels)
-        judges = [*filter(None, [quality]), *self._named(["questionable"], rest)]
-        rest = [column for column in rest if column not in (*judges, unit, description)]
-        keys, values = self._series(rest) or self._by_names(rest) or self._by_contents(rest)
-        if not keys or not values:
-            return None
-        others = [column for column in rest if column not in keys + values]
-        places = self._named(vendors.PLACE, others)[:1]
-        for column in others:
-            if column not in places and self._is_place(column, keys + places):
-                places.append(column)
-        judged = dict.fromkeys(judges, values[:1])
-        return Block(self.clocks[0], values, self.reported, judged, keys, places, unit, description)
 
-    def _series(self, rest: list[str]) -> Roles | None:
-        if not (self.vendor and self.vendor.series):
-            return None
-        keys = [c for name in self.vendor.series for c in rest if self.names[c] == name]
-        keys += [c for c in rest if not re.fullmatch(r"_.*|result|table|", self.names[c])]
-        return keys, [column for column in rest if self.names[column] == "_value"]
+def _named(body: Body, names: Iterable[str], among: list[str]) -> list[str]:
+    present = {body.plain_names[column] for column in among}
+    return [c for name in names if name in present for c in among if body.plain_names[c] == name]
 
-    def _by_names(self, rest: list[str]) -> Roles | None:
-        values, named = self._named(vendors.VALUE, rest), self._named(vendors.TAG, rest)
-        keys = [key for key in named if self._is_text(key)] or [
-            key for key in named if re.search("tag|id", self.plain[key]) or self._splits_times(key)
-        ]
-        if not keys or not values or len(set(map(self.plain.get, values))) < len(values):
-            return None
-        # A lab system may name the method as the analysis, and list its components under it.
-        finer = self._named(vendors.ANALYSIS, keys[1:])
-        keys = [key for key in finer if self._splits_times(key, keys[0])] or keys
-        # A wide table of measurements may also have a "Test" and its "Result".
-        is_verdict = not self.vendor and self._is_text(values[0]) and len(rest) > 3
-        return None if is_verdict and not self._splits_times(keys[0]) else (keys[:1], values)
 
-    def _by_contents(self, rest: list[str]) -> Roles:
-        """Whatever they are called: one column of names that recur, and one of values."""
-        is_placed = self._named(vendors.PLACE, rest) and not self._named(vendors.VALUE, rest)
-        if len(rest) > 8 or is_placed:
-            return [], []
-        texts = [column for column in rest if self._is_text(column)]
-        values = [c for c in rest if c not in texts and not is_blank(self.sheet.sample[c])]
-        if len(values) != 1 or self._named(vendors.SHIFT, texts):
-            return [], []
-        keys = [column for column in texts if self._splits_times(column)]
-        return sorted(keys, key=lambda key: -self.sheet.sample[key].n_unique())[:1], values
+def _like(body: Body, pattern: re.Pattern[str], among: list[str]) -> list[str]:
+    return [column for column in among if pattern.fullmatch(body.plain_names[column])]
 
-    def _is_place(self, column: str, keys: list[str]) -> bool:
-        is_id = ROW_ID.fullmatch(self.plain[column])
-        return not is_id and self._is_text(column) and self._splits_times(column, *keys)
 
-    def _pairs(self, rest: list[str]) -> list[Block]:
-        if len(self.clocks) < 2 or self.reported or self.options.get("time"):
-            return []
-        if len({bool(vendors.SAMPLED.match(self.plain[c.column])) for c in self.clocks}) > 1:
-            return []
-        clocks = sorted(self.clocks, key=lambda clock: int(clock.column))
-        kept = {int(c) for c in rest if not (self._is_spare(c) and is_blank(self.sheet.sample[c]))}
-        edges = [int(clock.column) for clock in clocks]
-        if not kept:
-            return []
-        # Values follow their times, unless the last column is times.
-        follow = max(kept) > edges[-1] or min(kept) > edges[0]
-        edges = [*edges, len(self.names)] if follow else [-1, *edges]
-        spans = [range(left + 1, right) for left, right in pairwise(edges)]
-        groups = [[*map(str, [n for n in span if n in kept] or span[:1])] for span in spans]
-        if not all(groups) or any(n < edges[0] and self._is_text(str(n)) for n in kept):
-            return []
-        return [self._block(clock, group) for clock, group in zip(clocks, groups, strict=True)]
+def _long(
+    body: Body,
+    columns: list[str],
+    vendor: vendors.Vendor | None,
+    tag_column: list[str] | None,
+    value_column: list[str] | None,
+    point_column: list[str] | None,
+) -> ColumnGroup | None:
+    """A table that its names, or the user, show to be long. `series` finds others by their rows."""
+    given = [*(tag_column or ()), *(value_column or ()), *(point_column or ())]
+    rest = [column for column in columns if column not in given]
+    quality, unit, description = (
+        next(iter(_named(body, names, rest)), None)
+        for names in (vendors.QUALITY, vendors.UNIT, vendors.DESCRIPTION[:4])
+    )
+    judges = [*filter(None, [quality]), *_named(body, ["questionable"], rest)]
+    rest = [column for column in rest if column not in (*judges, unit, description)]
+    methods: list[str] = []
+    if vendor and vendor.series and not given:
+        keys = [c for name in vendor.series for c in rest if body.names[c] == name]
+        keys += [c for c in rest if not re.fullmatch(r"_.*|result|table|", body.names[c])]
+        values = [column for column in rest if body.names[column] == "_value"]
+    else:
+        keys, methods = (tag_column, []) if tag_column is not None else _tag_column(body, rest)
+        others = [column for column in rest if column not in keys + methods]
+        values = value_column or (_value_columns(body, keys, others, bool(given)) if keys else [])
+    if value_column and not keys:
+        raise PlantsenseError("Say with --tag-column which column holds the names of the tags.")
+    if not keys or not values:
+        return None
+    rest = [column for column in rest if column not in keys + values + methods]
+    points = _named(body, vendors.PLACE, rest)[:1]
+    points += _like(body, vendors.LIKE_PLACE, rest) + _like(body, vendors.LIKE_DEVICE, rest)
+    points = [*dict.fromkeys(points)]
+    remaining = [c for c in rest if c not in points and is_mostly_words(body.sample[c])]
+    return ColumnGroup(
+        None,
+        values,
+        quality=dict.fromkeys(judges, values[:1]),
+        keys=keys,
+        points=(points if point_column is None else point_column) + methods,
+        remaining=remaining if point_column is None else [],
+        unit=unit,
+        description=description,
+    )
 
-    def _is_spare(self, column: str) -> bool:
-        return not self.names[column] or bool(_PAIR_SUFFIX.search(self.names[column]))
 
-    def _wide(self, rest: list[str]) -> Block:
-        block = self._block(self.clocks[0] if self.clocks else None, rest)
-        block.reported = self.reported
-        return block
+def _tag_column(body: Body, rest: list[str]) -> tuple[list[str], list[str]]:
+    """The column of tag names, and those that name a lab's methods beside their components."""
+    like = _like(body, vendors.LIKE_ANALYSIS, rest)
+    named = [*dict.fromkeys(_named(body, vendors.TAG, rest) + like)]
+    keys = [column for column in named if is_mostly_words(body.sample[column])]
+    keys = keys or [column for column in named if re.search("tag|id", body.plain_names[column])]
+    analyses = [c for c in keys if c in like or body.plain_names[c] in vendors.ANALYSIS]
+    if not analyses or (keys[0] not in analyses and "tag" in body.plain_names[keys[0]]):
+        return keys[:1], []
+    # LabWare lists the components of an analysis in a column called just "Name".
+    analyses += _named(body, ["name"], keys)
+    methods = [column for column in analyses if "method" in body.plain_names[column]]
+    named = [column for column in analyses if column not in methods] or methods
+    finest = max(named, key=lambda column: body.sample[column].drop_nulls().n_unique())
+    return [finest], [column for column in named if column != finest]
 
-    def _block(self, clock: Clock | None, columns: list[str]) -> Block:
-        block = Block(clock, list(columns))
-        for column in columns if clock else ():
-            if judged := self._judged_by(column, block.values):
-                block.quality[column] = judged
-                block.values.remove(column)
-        return block
 
-    def _judged_by(self, column: str, columns: list[str]) -> list[str]:
-        """The columns whose quality this one gives, if it is a quality column."""
-        match = _QUALITY_NAME.fullmatch(self.names[column])
-        if not match:
-            return []
-        others = [other for other in columns if other != column]
-        codes, stem = self.sheet.sample[column], plain(match[1] or "")
-        if stem:
-            judged = [other for other in others if self._stems[other] == stem]
-        elif len(others) == 1 or [*self.plain.values()].count(self.plain[column]) > 1:
-            judged = [str(int(column) - 1)] if str(int(column) - 1) in others else others[:1]
-        else:
-            judged = (
-                others
-                if self.options.get("quality") or (codes.cast(pl.String) == "192").any()
-                else []
-            )
-        is_sure = (
-            stem
-            or self.options.get("quality")
-            or any(self.plain[c] in vendors.VALUE for c in judged)
-        )
-        if looks_like_quality(codes, good_share=0 if is_sure else 0.5):
-            return judged
-        # "Steam quality" may be a measurement, and "quality" alone a grade or a lab result.
-        is_coded = codes.cast(pl.String).str.contains(r"^\s*-?\d+(\.0)?\s*$").all()
-        return judged if is_coded and is_sure and match[2].lower() != "status" else []
+def _value_columns(body: Body, keys: list[str], rest: list[str], is_sure: bool) -> list[str]:
+    """The columns of a long table's values, or none if it is a wide table with a "Name"."""
+    values = _named(body, vendors.VALUE, rest) or _named(body, ["state"], rest[:2])
+    if len({body.plain_names[column] for column in values}) < len(values):
+        return []
+    if not values:
+        filled = [column for column in rest[:9] if not is_blank(body.sample[column])]
+        numeric = [column for column in filled if not is_mostly_words(body.sample[column])]
+        numeric = [c for c in numeric if not ROW_ID.fullmatch(body.plain_names[c] or "-")]
+        is_place = body.plain_names[keys[0]] in vendors.PLACE
+        is_long = len(numeric) == 1 and len(rest) < 9 and not is_place
+        return numeric if is_long and (is_sure or _recurs(body, keys[0])) else []
+    # A wide table of measurements may also have a "Test" and its "Result".
+    is_verdict = is_mostly_words(body.sample[values[0]]) and len(rest) > 2
+    return [] if is_verdict and not is_sure and not _recurs(body, keys[0]) else values
 
-    def _tag_names(self) -> dict[str, str]:
-        tags, uses = {}, Counter([TIME, REPORTED])
-        for block in self.blocks:
-            judged = set(chain(*block.quality.values()))
-            for column in block.values:
-                name = self.names[column]
-                is_paired = len(block.values) == 1 or (
-                    self.shape == "pairs" and column == block.values[0]
-                )
-                if block.clock and is_paired and self.shape != "long":
-                    name = self._pair_name(name, self.names[block.clock.column])
-                elif column in judged:
-                    name = _PAIR_SUFFIX.sub("", name) or name
-                name = name or f"column_{int(column) + 1}"
-                while uses[name]:
-                    uses[name] += 1
-                    name = f"{name} ({uses[name]})"
+
+def _recurs(body: Body, column: str) -> bool:
+    names = body.sample[column].drop_nulls()
+    return names.n_unique() <= len(names) / 2
+
+
+def _pairs(body: Body, rest: list[str], times: list[TimeColumns]) -> list[ColumnGroup]:
+    sampled = {bool(vendors.SAMPLED.match(body.plain_names[each.column])) for each in times}
+    if len(times) < 2 or len(sampled) > 1:
+        return []
+    times = sorted(times, key=lambda each: int(each.column))
+    spare = [c for c in rest if not body.names[c] or _PAIR_SUFFIX.search(body.names[c])]
+    kept = {*map(int, rest)} - {int(column) for column in spare if is_blank(body.sample[column])}
+    edges = [int(each.column) for each in times]
+    if not kept:
+        return []
+    # Values follow their times, unless the last column is times.
+    follow = max(kept) > edges[-1] or min(kept) > edges[0]
+    edges = [*edges, len(body.names)] if follow else [-1, *edges]
+    spans = [range(left + 1, right) for left, right in pairwise(edges)]
+    values = [[*map(str, [n for n in span if n in kept] or span[:1])] for span in spans]
+    if not all(values) or any(n < edges[0] and is_mostly_words(body.sample[str(n)]) for n in kept):
+        return []
+    return [ColumnGroup(*pair) for pair in zip(times, values, strict=True)]
+
+
+def _with_quality(body: Body, group: ColumnGroup, is_expected: bool) -> ColumnGroup:
+    values, quality = [*group.values], {}
+    stems = {column: plain(_PAIR_SUFFIX.sub("", body.names[column])) for column in values}
+    for column in group.values if group.time else ():
+        if judged := _judged_by(body, column, {c: stems[c] for c in values}, is_expected):
+            quality[column] = judged
+            values.remove(column)
+    return replace(group, values=values, quality=quality)
+
+
+def _judged_by(body: Body, column: str, stems: dict[str, str], is_expected: bool) -> list[str]:
+    """The columns whose quality this one gives, if it is a quality column."""
+    match = _QUALITY_NAME.fullmatch(body.names[column])
+    if not match:
+        return []
+    names, codes = body.plain_names, body.sample[column].cast(pl.String)
+    others, stem = [other for other in stems if other != column], plain(match[1] or "")
+    if len(others) < 9 and not stem:
+        others = [other for other in others if not is_mostly_words(body.sample[other])] or others
+    if stem:
+        judged = [other for other in others if stems[other] == stem]
+    elif len(others) == 1 or [*names.values()].count(names[column]) > 1:
+        judged = [str(int(column) - 1)] if str(int(column) - 1) in others else others[:1]
+    else:
+        judged = others if is_expected or (codes == "192").any() else []
+    is_sure = stem or is_expected or any(names[each] in vendors.VALUE for each in judged)
+    if looks_like_quality(codes, good_share=0 if is_sure else 0.5):
+        return judged
+    # "Steam quality" may be a measurement, and "quality" alone a grade or a lab result.
+    is_coded = codes.filter(has_text(codes)).str.contains(r"^\s*-?\d+(\.0)?\s*$").all()
+    return judged if is_coded and is_sure and match[2].lower() != "status" else []
+
+
+def _tag_names(body: Body, groups: list[ColumnGroup]) -> dict[str, str]:
+    tags, uses = {}, Counter([TIME, REPORTED])
+    for group in groups:
+        judged = set(chain(*group.quality.values()))
+        for column in group.values:
+            name = body.names[column]
+            is_paired = len(group.values) == 1 or (len(groups) > 1 and column == group.values[0])
+            if group.time and is_paired and not group.keys:
+                name = _pair_name(name, body.names[group.time.column], len(groups) > 1)
+            elif column in judged:
+                name = _PAIR_SUFFIX.sub("", name) or name
+            name = name or body.name_of(column)
+            while uses[name]:
                 uses[name] += 1
-                tags[column] = name
-        return tags
+                name = f"{name} ({uses[name]})"
+            uses[name] += 1
+            tags[column] = name
+    return tags
 
-    def _pair_name(self, value: str, time: str) -> str:
-        """A pair's tag may stand over its values, over its times, or over both."""
-        stems = [_PAIR_SUFFIX.sub("", name) for name in (value, time)]
-        stems[1] = "" if vendors.ONLY_TIME.fullmatch(plain(time)) else stems[1]
-        if self.shape == "pairs" or stems[0] == stems[1] or not value:
-            return stems[0] or stems[1] or value
-        return value
+
+def _pair_name(value: str, time: str, has_pairs: bool) -> str:
+    """A pair's tag may stand over its values, over its times, or over both."""
+    of_value = _PAIR_SUFFIX.sub("", value)
+    of_time = "" if vendors.ONLY_TIME.fullmatch(plain(time)) else _PAIR_SUFFIX.sub("", time)
+    if has_pairs or of_value == of_time or not value:
+        return of_value or of_time or value
+    return value

@@ -12,7 +12,7 @@ from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.table import REPORTED, TIME, About, Table, tags_of, zone_of
 from plantsense.errors import PlantsenseError
 from plantsense.io.cells import to_numbers
-from plantsense.io.ordering import without_repeats
+from plantsense.io.ordering import REPEATS, without_repeats
 from plantsense.text import counted, listed
 
 
@@ -26,8 +26,8 @@ def merged(parts: list[pl.DataFrame], notes: list[str]) -> pl.DataFrame:
         return _end_to_end(parts)
     counts = Counter[str]()
     frame = _joined([_overlaid(group, counts) for group in _stacked(_in_one_zone(parts))], notes)
-    if counts["repeats"]:
-        notes.append(f"Dropped {counted(counts['repeats'], 'row')} that another file has too.")
+    if counts[REPEATS]:
+        notes.append(f"Dropped {counted(counts[REPEATS], 'row')} that another file has too.")
     return frame
 
 

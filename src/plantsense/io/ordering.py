@@ -8,10 +8,10 @@ import polars as pl
 
 from plantsense.data.table import REPORTED, TIME, micros, stamps, zone_of
 from plantsense.errors import PlantsenseError
-from plantsense.times import from_micros
+from plantsense.io.dates import DAY, HOUR
+from plantsense.times import ALWAYS, NEVER, from_micros
 
-HOUR = 3_600_000_000
-DAY = 24 * HOUR
+MOVED, REPEATS = "moved past midnight", "repeats"  # the counts of rows that are kept here
 
 
 def in_order(part: pl.DataFrame, zone: str | None, counts: Counter[str]) -> pl.DataFrame:
@@ -31,19 +31,42 @@ def in_order(part: pl.DataFrame, zone: str | None, counts: Counter[str]) -> pl.D
     return part if part[TIME].is_sorted() else part.sort(TIME, maintain_order=True)
 
 
-def past_midnight(part: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
-    """A log sheet's day may run from 06:00 to 05:00, with one date for all of it."""
+def with_dates_advanced(part: pl.DataFrame, is_log: bool, counts: Counter[str]) -> pl.DataFrame:
+    """Some files keep the old date at midnight, or in a log sheet until the night shift ends."""
     times = micros(part[TIME])
-    if (np.diff(times) >= 0).all():
+    steps = np.diff(times)
+    if (steps >= 0).all() or (steps <= 0).all():
         return part
+    direction = 1 if np.sum(steps > 0) >= np.sum(steps < 0) else -1
+    ascending = times[::direction]
+    late = _night_shifts(ascending) if is_log and direction == 1 else None
+    late = (_late_midnights(ascending) if late is None else late)[::direction]
+    counts[MOVED] += int(late.sum())
+    return part.with_columns(stamps(times + late * DAY, zone_of(part))) if late.any() else part
+
+
+def _night_shifts(times: np.ndarray) -> np.ndarray | None:
+    """The rows after midnight, if days run from, say, 06:00 to 05:00 under one date."""
     starts = np.flatnonzero(np.diff(times // DAY, prepend=-1))
     late = times < np.repeat(times[starts], np.diff(starts, append=len(times)))
     days = len(np.unique(times[late] // DAY))
     is_habit = 2 * days >= len(starts) > 1 and (times[late] % DAY < 9 * HOUR).all()
-    if not is_habit or (np.diff(times + late * DAY) < 0).any():
-        return part
-    counts["past midnight"] += int(late.sum())
-    return part.with_columns(stamps(times + late * DAY, zone_of(part)))
+    return late if is_habit and (np.diff(times + late * DAY) >= 0).all() else None
+
+
+def _late_midnights(times: np.ndarray) -> np.ndarray:
+    """The rows in the minute of midnight that are out of order, and in order a day later."""
+    is_midnight = times % DAY < HOUR // 60
+    others = pl.Series(times).scatter(np.flatnonzero(is_midnight), None)
+    before = others.fill_null(strategy="forward").fill_null(NEVER).to_numpy()
+    after = others.fill_null(strategy="backward").fill_null(ALWAYS).to_numpy()
+    moved = times + DAY
+    late = is_midnight & (times < before) & (before < moved) & (moved < after)
+    # A file in no order has such rows by chance.
+    if np.sum(np.diff(times + late * DAY) < 0) > late.sum() / 2:
+        return np.zeros(len(times), bool)
+    # With that habit, a first row that is over a day before the next has the old date too.
+    return late | (is_midnight & (before == NEVER) & (moved < after) & late.any())
 
 
 def without_repeats(part: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
@@ -51,7 +74,7 @@ def without_repeats(part: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
     if not shared.any():
         return part
     rows = part.filter(shared).select(pl.struct(pl.all()).is_last_distinct()).to_series()
-    counts["repeats"] += len(rows) - int(rows.sum())
+    counts[REPEATS] += len(rows) - int(rows.sum())
     return part.filter((~shared).scatter(shared.arg_true(), rows))
 
 

@@ -1,10 +1,11 @@
-"""The cells of one sheet as typed rows, with a count of everything that was not a reading."""
+"""The one pass over the body: chunks of cells as times and numbers."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from dataclasses import dataclass
+from itertools import accumulate, chain
 
 import numpy as np
 import polars as pl
@@ -12,246 +13,264 @@ import polars as pl
 from plantsense.data.limits import check_size
 from plantsense.data.table import REPORTED, TIME
 from plantsense.errors import PlantsenseError
-from plantsense.io import cells as cell_text
-from plantsense.io.cells import (
-    Spellings,
-    Tallies,
-    plain_numbers,
-    to_numbers,
-    to_states,
-    unread,
-)
-from plantsense.io.clocks import Clock
-from plantsense.io.layout import Block, Layout
-from plantsense.io.options import ReadOptions
-from plantsense.io.quality import condemn
-from plantsense.io.sheets import OVERFLOW, Sheet
-from plantsense.io.timing import learn
+from plantsense.io.body import Body
+from plantsense.io.cells import has_text, plain_numbers, to_numbers, unread_rows
+from plantsense.io.header import is_header_row
+from plantsense.io.layout import ColumnGroup, Layout
+from plantsense.io.quality import apply_quality
+from plantsense.io.sheets import OVERFLOW, rows_of
+from plantsense.io.time_columns import TimeColumns
+from plantsense.io.time_formats import TimeFormat
 
 _TOTAL = r"(?i)^\s*(?:(?:grand |sub)?totals?|sum|summe|gesamt|合计|总计)\s*:?\s*$"
 _PADDING = " \t\r\n\0\xa0\u3000"
-PLACE = "place "  # before the position of its column
-BROKEN = "a damaged time or too many cells"
+_NO_TEXTS = pl.DataFrame(
+    schema={"column": pl.String, "row": pl.UInt32, "cell": pl.String, "number": pl.Float64}
+)
+DAMAGED = "a damaged time or too many cells"
 
 
-class Parser:
-    """Turns the chunks of a sheet into frames, one for each block of its layout."""
+@dataclass(frozen=True)
+class Rows:
+    """The parsed rows of one group of columns.
 
-    def __init__(self, sheet: Sheet, options: ReadOptions) -> None:
-        self.sheet, self.options = sheet, options
-        self.layout = layout = Layout(sheet, options)
-        self.clocks = [c for block in layout.blocks for c in (block.clock, block.reported) if c]
-        learn(self.clocks, sheet, options, layout.vendor)
-        self.values = [column for block in layout.blocks for column in block.values]
-        if not self.values:
-            raise PlantsenseError("It has no column of values.")
-        check_size(0, len(self.values), "It")
-        sample = sheet.sample.select(self.values)
-        self.commas = cell_text.comma_columns(sample, sheet.separator, options.get("decimal"))
-        self.text: set[str] = set()
-        self.tallies, self.dropped, self.rows = Tallies(), Counter[str](), 0
-        self.untidy: set[str] = set()  # columns on which the quick parser would fail
-        self.spellings = defaultdict[str, Spellings](Spellings)
-        self.example, self.has_second_header = "", False
-        self.merged = _merged_columns(layout.blocks[0], sheet.sample)
-        self.above: dict[str, str | None] = {}  # their last cells in the chunks so far
+    `frame` has the times, the labels, and each column of values as numbers, with NaN for a word.
+    `texts` keeps each cell that was not a plain number: its column, row, cell and number. So a
+    column can still become text, or change its unit, once all of it has been seen.
+    """
 
-    def pieces(self, limited: bool = True) -> Iterator[list[pl.DataFrame]]:
-        """One pass over the sheet. Afterwards, `retype` says whether it must be done again."""
-        self.tallies, self.dropped, self.rows, self.above = Tallies(), Counter(), 0, {}
-        blocks = self.layout.blocks
-        check_size(limited and self.sheet.fewest_rows(), len(self.values), "It", estimate=True)
-        judged = {column for block in blocks for column in chain(*block.quality.values())}
-        comma = len(self.commas) > len(self.values) / 2
-        numeric = {c for c in self.values if (c in self.commas) == comma and not blocks[0].keys}
-        numeric -= self.text | judged | self.untidy
-        # One chunk is typed while the next is being split into cells.
+    frame: pl.DataFrame
+    texts: pl.DataFrame
+
+    @classmethod
+    def concat(cls, pieces: list["Rows"]) -> "Rows":
+        starts = accumulate((piece.frame.height for piece in pieces), initial=0)
+        texts = [
+            piece.texts.with_columns(piece.texts["row"] + start)
+            for piece, start in zip(pieces, starts, strict=False)
+            if piece.texts.height
+        ]
+        return cls(pl.concat(piece.frame for piece in pieces), pl.concat(texts or [_NO_TEXTS]))
+
+
+class BodyParser:
+    """Serves for one pass. Afterwards, `dropped` counts the rows that were no data, by cause."""
+
+    def __init__(
+        self, body: Body, layout: Layout, formats: Mapping[TimeColumns, TimeFormat], quality: bool
+    ) -> None:
+        self._body, self._layout, self._formats, self._uses_quality = body, layout, formats, quality
+        self.dropped = Counter[str]()
+        self.damaged_example, self.repeats_header = "", False
+        self._merged = _merged_columns(layout.groups[0], body.sample)
+        self._above: dict[str, str | None] = {}  # their last cells in the chunks so far
+        self._has_words, self._keeps_spelling = _columns_with_words(body.sample, layout)
+
+    def pieces(self, limited: bool = True) -> Iterator[list[Rows]]:
+        """For each chunk, the rows of each group. If `limited`, all must fit in memory."""
+        layout, rows, width = self._layout, 0, len(self._layout.tags)
+        check_size(limited and self._body.sheet.fewest_rows(), width, "It", estimate=True)
+        judged = {column for group in layout.groups for column in chain(*group.quality.values())}
+        comma = len(layout.commas) > width / 2
+        numeric = {column for column in layout.tags if (column in layout.commas) == comma}
+        numeric -= {*layout.tags} if layout.shape == "long" else judged | self._has_words
+        # One chunk is parsed while the next is being split into cells.
         with ThreadPoolExecutor(1) as worker:
-            typing = None
-            for chunk in self.sheet.chunks(numeric, comma):
-                self.rows += chunk.height
-                check_size(limited and self.rows, len(self.values), "It", estimate=True)
-                if typing:
-                    yield typing.result()
-                    numeric -= self.untidy
-                typing = worker.submit(self.read_blocks, chunk)
-            if typing:
-                yield typing.result()
-        if self.dropped[BROKEN] > max(2, self.rows / 100):
+            parsing = None
+            for chunk in self._body.chunks(numeric, comma):
+                rows += chunk.height
+                check_size(limited and rows, width, "It", estimate=True)
+                if parsing:
+                    yield parsing.result()
+                    numeric -= self._has_words
+                parsing = worker.submit(self._parse, chunk)
+            if parsing:
+                yield parsing.result()
+        if self.dropped[DAMAGED] > max(2, rows / 100):
             raise PlantsenseError(
-                f"{self.dropped[BROKEN]:,} rows have {BROKEN}, such as that of {self.example!r}."
+                f"{self.dropped[DAMAGED]:,} rows have {DAMAGED}, "
+                f"such as that of {self.damaged_example!r}."
             )
 
-    def guess_types(self) -> None:
-        """Type the columns by the sample, which nearly always saves a second pass."""
-        texts = [cells for cells in self.sheet.sample[self.values] if cells.dtype == pl.String]
-        cells = pl.concat([pl.Series(dtype=pl.String), *texts])
-        if cells.cast(pl.Float64, strict=False).null_count() > cells.null_count():
-            self.read_blocks(self.sheet.sample)
-            self.retype()
-
-    def retype(self) -> bool:
-        """Type the columns by the cells seen, and say whether that changed any."""
-        if self.layout.shape == "long":
-            return False
-        text = {c for c in self.values if self.tallies[self.layout.tags[c]].is_text}
-        changed, self.text = text != self.text, text
-        return changed
-
-    def _refuse_new_header(self, chunk: pl.DataFrame) -> None:
-        """Exports pasted end to end may not list their tags in the same order."""
-        written = self.sheet.header.written
-        named = ((chunk[str(position)], name) for position, name in enumerate(written) if name)
-        again = next((cells == name for cells, name in named if cells.dtype == pl.String), None)
-        if again is None or not again.any():
-            return
-        for row in chunk.filter(again).unique().head(20).rows():
-            self.has_second_header = True
-            names = [cell.strip() if isinstance(cell, str) else "" for cell in row[: len(written)]]
-            if names != written and sum(map(bool, names)) > 1:
-                raise PlantsenseError(
-                    "A second header further down names other columns; "
-                    "save each table as a file of its own and give them together."
-                )
-
-    def read_blocks(self, chunk: pl.DataFrame) -> list[pl.DataFrame]:
-        self._refuse_new_header(chunk)
-        for column, (lead, beside) in self.merged.items():
+    def _parse(self, chunk: pl.DataFrame) -> list[Rows]:
+        for column, (lead, beside) in self._merged.items():
             chunk = chunk.with_columns(self._filled_down(chunk, column, lead, beside))
-        return [self._read(block, chunk) for block in self.layout.blocks]
+        return [self._parse_group(group, chunk) for group in self._layout.groups]
 
     def _filled_down(self, chunk: pl.DataFrame, column: str, lead: str, beside: str) -> pl.Series:
         """Rows that have nothing in `lead` but go on `beside` it take the cell above."""
-        said = _has_text(chunk[lead])
-        latest = pl.when(said).then(pl.col(column).fill_null("")).forward_fill()
-        cells = chunk.select(
-            latest.fill_null(pl.lit(self.above.get(column), pl.String))
-        ).to_series()
-        self.above[column] = cells[-1] if len(cells) else self.above.get(column)
-        goes_on = ~_has_text(chunk[column]) & _has_text(chunk[beside])
-        return cells.zip_with(goes_on, chunk[column])
+        latest = pl.when(has_text(chunk[lead])).then(pl.col(column).fill_null("")).forward_fill()
+        above = pl.lit(self._above.get(column), pl.String)
+        cells = chunk.select(latest.fill_null(above)).to_series()
+        self._above[column] = cells[-1] if len(cells) else self._above.get(column)
+        return cells.zip_with(~has_text(chunk[column]) & has_text(chunk[beside]), chunk[column])
 
-    def _read(self, block: Block, chunk: pl.DataFrame) -> pl.DataFrame:
-        times = [block.clock.read(chunk).alias(TIME)] if block.clock else []
-        keep = self._rows_kept(block, chunk, times[0] if times else None)
-        if block.clock and block.reported:
-            times.append(_reported(block.clock, block.reported, chunk, times[0]).alias(REPORTED))
+    def _parse_group(self, group: ColumnGroup, chunk: pl.DataFrame) -> Rows:
+        times = [self._formats[group.time].read(chunk).alias(TIME)] if group.time else []
+        keep = self._rows_kept(group, chunk, times[0] if times else None)
         if not keep.all():
             chunk, times = chunk.filter(keep), [each.filter(keep) for each in times]
-        columns = {column: chunk[column] for column in block.values}
-        if block.keys:
-            columns = {block.values[0]: _first_filled(chunk, block.values)}
-        if self.options.get("quality") != "ignore":
-            for codes, judged in block.quality.items():
-                name, scheme = self.layout.names[codes], self.layout.scheme
-                columns |= {c: condemn(columns[c], chunk[codes], name, scheme) for c in judged}
-        if block.keys:
-            return _records(block, chunk, times, columns[block.values[0]])
-        typed = self._typed(columns)
-        return pl.DataFrame([*times, *(typed[c].alias(self.layout.tags[c]) for c in columns)])
+        if group.time and group.reported:
+            times.append(self._reported(group.time, group.reported, chunk, times[0]))
+        cells = {column: chunk[column] for column in group.values}
+        if group.keys:
+            cells = {group.values[0]: _first_filled(chunk, group.values)}
+        for codes, judged in group.quality.items() if self._uses_quality else ():
+            name, scheme = self._body.names[codes], self._layout.scheme
+            cells |= {c: apply_quality(cells[c], chunk[codes], name, scheme) for c in judged}
+        numbers, texts = self._numbers(cells)
+        labels = [_label(chunk[column]) for column in group.labels]
+        return Rows(pl.DataFrame([*times, *labels, *(numbers[c].alias(c) for c in cells)]), texts)
 
-    def _rows_kept(self, block: Block, chunk: pl.DataFrame, times: pl.Series | None) -> pl.Series:
-        keep = times.is_not_null() if times is not None else self._samples(chunk)
-        broken = pl.repeat(False, chunk.height, eager=True)
-        if OVERFLOW in chunk.columns and chunk[OVERFLOW].count():
-            broken = keep & chunk[OVERFLOW].str.contains(r"\S").fill_null(False)
-        if keep.all() and not broken.any():
+    def _reported(
+        self, sampling: TimeColumns, report: TimeColumns, chunk: pl.DataFrame, sampled: pl.Series
+    ) -> pl.Series:
+        """When results were known. In doubt this is the later time, so that nothing looks ahead."""
+        times = self._formats[report].read(chunk).alias(REPORTED)
+        if report.column == sampling.column:
+            times = times.dt.offset_by("1d").zip_with((times < sampled).fill_null(False), times)
+            return times.set(chunk[report.of_day or ""].is_null(), None)
+        has_hours = times.dt.time().to_physical().max()
+        return times if has_hours else times.dt.offset_by("23h59m59s")
+
+    def _rows_kept(
+        self, group: ColumnGroup, chunk: pl.DataFrame, times: pl.Series | None
+    ) -> pl.Series:
+        keep = times.is_not_null() if times is not None else self._are_samples(chunk)
+        damaged = keep & (has_text(chunk[OVERFLOW]) if OVERFLOW in chunk.columns else False)
+        if keep.all() and not damaged.any():
             return keep
-        first = chunk[block.clock.column if block.clock else "0"].to_physical().cast(pl.String)
-        own = chunk.select(*block.values, first.alias("first"))
-        filled = own.select(
-            pl.any_horizontal(pl.all().cast(pl.String).str.contains(r"\S"))
-        ).to_series()
-        filled = filled.fill_null(False)
-        if block.clock:
-            broken |= ~keep & first.str.contains(r"^\s*\d+[-/.]\w+[-/.]\d").fill_null(False)
-        self.example = self.example or next(iter(first.filter(broken)), "")
-        self.dropped[BROKEN] += int(broken.sum())
-        reason = "no time" if block.clock else "no sample"
-        self.dropped[f"{reason} (notes, totals or repeated headers)"] += int(
-            (~keep & ~broken & filled).sum()
-        )
-        return keep & ~broken
+        if group is self._layout.groups[0] and self._body.sheet.names is None:
+            self._check_headers(chunk.filter(~keep).select(*self._body.names).cast(pl.String))
+        first = chunk[group.time.column if group.time else "0"].to_physical().cast(pl.String)
+        if group.time:
+            damaged |= ~keep & first.str.contains(r"^\s*\d+[-/.]\w+[-/.]\d").fill_null(False)
+        self.damaged_example = self.damaged_example or next(iter(first.filter(damaged)), "")
+        self.dropped[DAMAGED] += int(damaged.sum())
+        others = chunk.select(*group.values, first.alias("first")).filter(~keep & ~damaged)
+        filled = others.select(pl.any_horizontal(pl.all().cast(pl.String).str.contains(r"\S")))
+        cause = f"no {'time' if group.time else 'sample'} (notes, totals or repeated headers)"
+        self.dropped[cause] += int(filled.to_series().sum())
+        return keep & ~damaged
 
-    def _samples(self, chunk: pl.DataFrame) -> pl.Series:
+    def _check_headers(self, others: pl.DataFrame) -> None:
+        """Exports pasted end to end may not list their tags in the same order."""
+        written = self._body.header.written
+        for row in rows_of(others.unique(maintain_order=True).head(200)):
+            if [cell.strip() for cell in row] == written and any(written):
+                self.repeats_header = True
+            elif is_header_row(row, written) and not self._is_part_of_header(row):
+                raise PlantsenseError(
+                    "A second header further down names other columns; "
+                    "choose one table with --table, such as --table 1."
+                )
+
+    def _is_part_of_header(self, row: list[str]) -> bool:
+        names = " ".join(self._body.header.names + self._body.header.units).split()
+        is_first = row[0].strip() == self._body.header.written[0] != ""
+        return not is_first and {*" ".join(row[1:]).split()} <= {*names, "Value"}
+
+    def _are_samples(self, chunk: pl.DataFrame) -> pl.Series:
         """Which rows of a table without times are samples."""
-        if self.sheet.typed:
+        if self._body.sheet.names is not None:
             return pl.repeat(True, chunk.height, eager=True)
-        cells = chunk.select(pl.col(self.sheet.columns).cast(pl.String).str.strip_chars())
+        cells = chunk.select(pl.col(*self._body.names).cast(pl.String).str.strip_chars())
         filled = cells.select(pl.sum_horizontal(pl.all().str.len_bytes() > 0)).to_series()
-        first, names = cells[:, 0], self.sheet.header.written
+        first, header = cells[:, 0], self._body.header
         is_note = (filled == 1) & (cells.width > 2) & to_numbers(first).is_nan()
-        stray = is_note | first.str.contains(_TOTAL) | (first == (names[0] if names else "\0"))
-        return (filled > 0) & ~stray.fill_null(False)
+        is_header = (first == header.written[0]) & any(header.written)
+        return (filled > 0) & ~(is_note | is_header | first.str.contains(_TOTAL)).fill_null(False)
 
-    def _typed(self, columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
-        tags = self.layout.tags
-        for column, cells in columns.items():
-            self.tallies[tags[column]].filled += len(cells) - cells.null_count()
-        texts = {column: cells for column, cells in columns.items() if cells.dtype == pl.String}
-        typed = _finite([cells for column, cells in columns.items() if column not in texts])
-        for comma in (False, True):
-            alike = {c: cells for c, cells in texts.items() if (c in self.commas) == comma}
-            typed |= self._numbers(pl.DataFrame([*alike.values()]), comma) if alike else {}
-        for column in self.text & {*columns}:
-            typed[column] = self.spellings[column].unified(
-                to_states(columns[column].cast(pl.String))
-            )
-        return typed
-
-    def _numbers(self, cells: pl.DataFrame, comma: bool) -> dict[str, pl.Series]:
-        """Columns of text as numbers. The few odd cells of all of them are read together."""
-        numbers = cells.select(plain_numbers(pl.all(), comma))
-        stacked_cells, stacked = pl.concat(cells.get_columns()), pl.concat(numbers.get_columns())
-        rows = unread(stacked_cells, stacked)
-        if not len(rows):
-            return numbers.to_dict()
-        odd, owners = stacked_cells.gather(rows), rows // cells.height
-        odd_numbers = to_numbers(odd, comma)
-        tags = pl.Series([self.layout.tags[column] for column in cells.columns])
-        self.tallies.note_odd(tags.gather(owners), odd, odd_numbers)
-        stacked.scatter(rows, odd_numbers)
-        typed = {
-            c: stacked.slice(n * cells.height, cells.height) for n, c in enumerate(cells.columns)
+    def _numbers(self, columns: dict[str, pl.Series]) -> tuple[dict[str, pl.Series], pl.DataFrame]:
+        """Each column as numbers, and the cells that were not plain numbers."""
+        numbers = {
+            name: _finite(cells) for name, cells in columns.items() if cells.dtype != pl.String
         }
-        for owner in owners.unique():
-            column = cells.columns[owner]
-            self.tallies.note_numbers(self.layout.tags[column], typed[column])
-            self.untidy.add(column)
-        return typed
+        texts = [_NO_TEXTS]
+        for comma in (False, True):
+            names = [c for c in columns if c not in numbers and (c in self._layout.commas) == comma]
+            if not names:
+                continue
+            # The columns go end to end, so that the few other cells of all are read together.
+            cells = pl.DataFrame({name: columns[name] for name in names})
+            plain = cells.select(plain_numbers(pl.all(), comma)).with_columns(
+                pl.lit(None, pl.Float64).alias(name) for name in self._keeps_spelling & {*names}
+            )
+            all_cells, all_numbers = pl.concat(cells.get_columns()), pl.concat(plain.get_columns())
+            positions, height = unread_rows(all_cells, all_numbers), cells.height
+            if len(positions):
+                found = pl.DataFrame(
+                    {
+                        "column": pl.Series(names).gather(positions // height),
+                        "row": positions % height,
+                        "cell": (others := all_cells.gather(positions)),
+                        "number": to_numbers(others, comma),
+                    }
+                )
+                all_numbers.scatter(positions, found["number"])
+                self._has_words |= {*found["column"].unique()}
+                # Spaces and thousands marks say nothing more, unless they are part of a code.
+                says_more = (
+                    pl.col("cell").str.contains(r"[^\d\s.,'+eE-]") | pl.col("number").is_nan()
+                )
+                is_code = pl.col("column").is_in(self._keeps_spelling)
+                texts.append(found.drop_nulls("number").filter(says_more | is_code))
+            numbers |= {name: all_numbers.slice(n * height, height) for n, name in enumerate(names)}
+        return numbers, pl.concat(texts)
 
 
-def _has_text(cells: pl.Series) -> pl.Series:
-    return cells.cast(pl.String).str.contains(r"\S").fill_null(False)
+def _columns_with_words(sample: pl.DataFrame, layout: Layout) -> tuple[set[str], set[str]]:
+    """The columns with more than plain numbers, and those among them that may hold codes.
 
-
-def _merged_columns(block: Block, sample: pl.DataFrame) -> dict[str, tuple[str, str]]:
-    """The columns in which a date, tag or place is written once for several rows.
-
-    Each comes with the column that starts such a group, and one that all its rows fill.
+    The spelling of a code matters: 01 is not 1.
     """
-    clock, merged = block.clock, {}
-    if clock and block.keys:
-        rows = sample.filter(_has_text(sample[block.values[0]]))
-        for column in (*clock.columns, *block.keys[:1], *block.places):
-            said = _has_text(rows[column])
-            if said.any() and said[0] and said.sum() < 0.7 * len(said):
-                merged[column] = (column, block.values[0])
-        if block.reported and clock.column in merged:
-            of_reports = dict.fromkeys(block.reported.columns, merged[clock.column])
-            merged = of_reports | merged
-    if clock and clock.of_day and clock.column not in merged:
-        merged[clock.column] = (clock.column, clock.of_day)
+    names = [column for column in layout.tags if sample[column].dtype == pl.String]
+    if not names or not sample.height:
+        return set(), set()
+    cells = pl.concat(sample[names].get_columns())
+    others = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).is_null()
+    words, filled = (
+        each.to_numpy().reshape(len(names), -1).sum(axis=1)
+        for each in (others & cells.is_not_null(), cells.is_not_null())
+    )
+    mixed = {
+        name: share for name, share in zip(names, words / filled.clip(1), strict=True) if share
+    }
+    codes = {c for c in mixed if mixed[c] > 0.5 or sample[c].str.contains(r"^0\d").any()}
+    return {*mixed}, codes
+
+
+def _merged_columns(group: ColumnGroup, sample: pl.DataFrame) -> dict[str, tuple[str, str]]:
+    """The columns in which a date, tag or sample point is written once for several rows.
+
+    Each comes with the column that starts such a run of rows, and one that all its rows fill.
+    """
+    time, merged = group.time, {}
+    if time and group.keys:
+        rows = sample.filter(has_text(sample[group.values[0]]))
+        for column in (*time.columns, *group.keys[:1], *group.points):
+            filled = has_text(rows[column])
+            if filled.any() and filled[0] and filled.sum() < 0.7 * len(filled):
+                merged[column] = (column, group.values[0])
+        if group.reported and time.column in merged:
+            merged = dict.fromkeys(group.reported.columns, merged[time.column]) | merged
+    if time and time.of_day and time.column not in merged:
+        merged[time.column] = (time.column, time.of_day)
     return {column: how for column, how in merged.items() if sample[column].dtype == pl.String}
 
 
-def _finite(columns: list[pl.Series]) -> dict[str, pl.Series]:
+def _label(cells: pl.Series) -> pl.Series:
+    text = cells.cast(pl.String)
+    text = text.str.strip_suffix(".0") if cells.dtype.is_float() else text.str.strip_chars(_PADDING)
+    return text.cast(pl.Categorical)
+
+
+def _finite(cells: pl.Series) -> pl.Series:
     """Numbers as floats, with infinity as a bad reading."""
-    floats = {c.name: c if c.dtype == pl.Float64 else c.cast(pl.Float64) for c in columns}
-    for name, numbers in floats.items():
-        if not math.isfinite(numbers.sum()):
-            floats[name] = numbers.set(numbers.is_infinite().fill_null(False), np.nan)
-    return floats
+    numbers = cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)
+    if math.isfinite(numbers.sum()):
+        return numbers
+    return numbers.set(numbers.is_infinite().fill_null(False), np.nan)
 
 
 def _first_filled(chunk: pl.DataFrame, columns: list[str]) -> pl.Series:
@@ -260,27 +279,3 @@ def _first_filled(chunk: pl.DataFrame, columns: list[str]) -> pl.Series:
     cells = [pl.col(column).cast(pl.String) for column in columns]
     filled = [pl.when(~each.str.contains(r"(?i)^\s*(?:null)?\s*$")).then(each) for each in cells]
     return chunk.select(pl.coalesce(*filled, cells[0])).to_series()
-
-
-def _records(
-    block: Block, chunk: pl.DataFrame, times: list[pl.Series], values: pl.Series
-) -> pl.DataFrame:
-    """The rows of a long block. Its values are typed later, tag by tag."""
-    keys = [pl.col(key).cast(pl.String).str.strip_chars(_PADDING) for key in block.keys]
-    labels = {"unit": block.unit, "description": block.description}
-    labels |= {f"{PLACE}{column}": column for column in block.places}
-    texts = chunk.select(
-        tag=pl.concat_str(keys, separator=".", ignore_nulls=True),
-        **{role: pl.col(c).cast(pl.String).str.strip_chars() for role, c in labels.items() if c},
-    )
-    return texts.cast(pl.Categorical).with_columns(*times, values.alias("value"))
-
-
-def _reported(sampling: Clock, clock: Clock, chunk: pl.DataFrame, sampled: pl.Series) -> pl.Series:
-    """When results were known. In doubt this is the later time, so that nothing looks ahead."""
-    times = clock.read(chunk)
-    if clock.column == sampling.column:
-        times = times.dt.offset_by("1d").zip_with((times < sampled).fill_null(False), times)
-        return times.set(chunk[clock.of_day or ""].is_null(), None)
-    has_hours = times.dt.time().to_physical().max()
-    return times if has_hours else times.dt.offset_by("23h59m59s")

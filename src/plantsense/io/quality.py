@@ -1,4 +1,4 @@
-"""Quality columns: which readings they condemn."""
+"""Quality columns: which readings they mark as bad."""
 
 import re
 
@@ -13,13 +13,15 @@ BAD, UNCERTAIN = "bad quality", "uncertain quality"
 _GOOD_EVERYWHERE = 192
 
 
-def condemn(cells: pl.Series, codes: pl.Series, name: str, scheme: Vendor | None) -> pl.Series:
+def apply_quality(
+    cells: pl.Series, codes: pl.Series, name: str, scheme: Vendor | None
+) -> pl.Series:
     """The cells as text, with a reason in place of each whose quality is not good."""
     codes = codes.cast(pl.String)
-    verdicts = {code: _verdict(code.strip(), name, scheme) for code in codes.drop_nulls().unique()}
-    if not any(verdicts.values()):
+    problems = {code: _problem(code.strip(), name, scheme) for code in codes.drop_nulls().unique()}
+    if not any(problems.values()):
         return cells
-    reasons = codes.replace_strict(verdicts, default=None, return_dtype=pl.String)
+    reasons = codes.replace_strict(problems, default=None, return_dtype=pl.String)
     return reasons.fill_null(cells.cast(pl.String)).alias(cells.name)
 
 
@@ -31,13 +33,13 @@ def looks_like_quality(codes: pl.Series, good_share: float) -> bool:
     return good > good_share * len(marks) or (all_bad and not good_share)
 
 
-def _verdict(code: str, name: str, scheme: Vendor | None) -> str | None:
+def _problem(code: str, name: str, scheme: Vendor | None) -> str | None:
     if plain(name) == "questionable":
         return UNCERTAIN if re.match(r"(?i)t|y|-?1", code) else None
     if re.fullmatch(r"-?\d{1,10}([.,]\d*)?([eE]\+?\d\d?)?", code):
-        return _coded_verdict(int(float(code.replace(",", "."))), name, scheme)
+        return _coded_problem(int(float(code.replace(",", "."))), name, scheme)
     if re.fullmatch(r"0[xX][0-9a-fA-F]{1,8}", code):
-        return _coded_verdict(int(code, 16), name, scheme)
+        return _coded_problem(int(code, 16), name, scheme)
     if _is_status(name) and re.fullmatch(r"(?i)-|none|n/?a|null", code):
         return None
     if re.match(vendors.UNCERTAIN_WORDS, code):
@@ -54,7 +56,7 @@ def _is_status(name: str) -> bool:
     return plain(name) in ("status", "flag", "状态")
 
 
-def _coded_verdict(code: int, name: str, scheme: Vendor | None) -> str | None:
+def _coded_problem(code: int, name: str, scheme: Vendor | None) -> str | None:
     if scheme is None and code != _GOOD_EVERYWHERE:
         raise _unknown(code, name)
     if scheme is None or code in scheme.good:

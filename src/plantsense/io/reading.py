@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -15,12 +16,13 @@ from plantsense.data.table import FIRST_ROW, REPORTED, TIME, About, Source, Tabl
 from plantsense.durations import MICROSECOND, parse_duration
 from plantsense.errors import PlantsenseError
 from plantsense.files import PathLike
-from plantsense.io.clocks import AmbiguousDates
-from plantsense.io.export import Export
+from plantsense.io.columns import converted_to
+from plantsense.io.export import Contents, Export
 from plantsense.io.merging import merged
 from plantsense.io.options import ReadOptions
 from plantsense.io.sources import blaming, open_sheet, sheet_of_frame
-from plantsense.io.streaming import Batches
+from plantsense.io.streaming import batches_of
+from plantsense.io.time_formats import settled_order
 from plantsense.options import checked
 from plantsense.options.declaration import describe
 from plantsense.times import parse_time
@@ -51,11 +53,17 @@ def read_files(
     files: list[Path], options: ReadOptions, parsed: dict[Path, Export] | None = None
 ) -> Table:
     """`parsed` keeps files between calls with the same options, so that each is read once."""
-    exports, parts = _open_all(files, options, {} if parsed is None else parsed), []
+    return _read_all(_open_all(files, options, {} if parsed is None else parsed), options)
+
+
+def _read_all(exports: list[Export], options: ReadOptions) -> Table:
+    order, contents = _date_order(exports), []
     for export in exports:
         with blaming(export.path):
-            parts += export.parts
-    return _table(_named_by_file(parts, files), _about(exports), options)
+            contents.append(export.read(order))
+    contents = _in_same_units(_named_by_file(contents))
+    parts = [part for each in contents for part in each.parts]
+    return _table(parts, _about([each.about for each in contents]), options)
 
 
 def as_table(data: Source) -> Table:
@@ -66,22 +74,23 @@ def as_table(data: Source) -> Table:
 
 
 def _read_frame(frame: Any, options: ReadOptions) -> Table:
-    export = Export(sheet_of_frame(frame), options)
-    return _table(export.parts, frame.about if isinstance(frame, Table) else export.about, options)
+    parts, about = Export(sheet_of_frame(frame), options).read()
+    about.sources = []
+    return _table(parts, frame.about if isinstance(frame, Table) else about, options)
 
 
 def read_batches(*paths: PathLike, **options: Unpack[ReadOptions]) -> Iterator[Table]:
     """What `read` gives: in ascending pieces, for large wide files with evenly sampled rows."""
     files, settings = _files(paths), checked(ReadOptions, options)
     size = sum(path.stat().st_size for path in files if path.is_file())
-    if size > STREAM_FROM_BYTES and not settings.get("rows_every"):
-        exports = _open_all(files, settings, {})
-        batches = Batches(exports)
-        if batches.equal_the_whole():
-            about = _about(exports)
-            yield from (Table.of(batch, about) for batch in batches)
-            return
-    yield read_files(files, settings)
+    exports = _open_all(files, settings, {})
+    is_large = size > STREAM_FROM_BYTES and not settings.get("rows_every")
+    if is_large and (found := batches_of(exports, _date_order(exports))):
+        batches, abouts = found
+        about = _about(abouts)
+        yield from (Table.of(batch, about) for batch in batches)
+    else:
+        yield _read_all(exports, settings)
 
 
 def read_events(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
@@ -104,50 +113,71 @@ def _files(paths: tuple[Any, ...]) -> list[Path]:
 
 
 def _open_all(paths: list[Path], options: ReadOptions, known: dict[Path, Export]) -> list[Export]:
-    """Open each file. Those whose dates are ambiguous follow the others, if these agree."""
-
-    def opened(path: Path, options: ReadOptions) -> Export:
-        with blaming(path):
-            return Export(open_sheet(path, options), options, path)
-
     for path in paths:
-        try:
-            known[path] = known.get(path) or opened(path, options)
-        except AmbiguousDates:
-            if len(paths) == 1:
-                raise
-    clocks = [clock for path in paths if path in known for clock in known[path].parser.clocks]
-    orders = {clock.order for clock in clocks if clock.rival}
-    if len(orders) == 1:
-        options = options | {"day_first": "dmy" in orders}
-    return [known.get(path) or opened(path, options) for path in paths]
+        if path not in known:
+            with blaming(path):
+                known[path] = Export(open_sheet(path, options), options, path)
+    return [known[path] for path in paths]
 
 
-def _named_by_file(parts: list[pl.DataFrame], files: list[Path]) -> list[pl.DataFrame]:
+def _date_order(exports: list[Export]) -> str | None:
+    """Files whose dates are ambiguous follow the others, if these agree."""
+    return settled_order(each for export in exports for each in export.possible_formats.values())
+
+
+def _named_by_file(contents: list[Contents]) -> list[Contents]:
     """Files of one "Value" each, over the same period, are of the tags they are named for."""
-    lone = all(
+    parts = [part for each in contents for part in each.parts]
+    stems = [each.about.sources[0].stem for each in contents]
+    are_lone = all(
         p.height and p.columns[0] == TIME and [*map(plain, p.columns[1:])] == ["value"]
         for p in parts
     )
-    if not lone or not 1 < len(parts) == len({path.stem for path in files}):
-        return parts
-    spans = [micros(part[TIME])[[0, -1]] for part in parts]
-    starts, ends = np.array(spans).T
+    if not are_lone or not 1 < len(parts) == len({*stems}):
+        return contents
+    starts, ends = np.array([micros(part[TIME])[[0, -1]] for part in parts]).T
     if ends.min() - starts.max() < (ends.max() - starts.min()) / 2:
-        return parts
-    return [
-        part.rename({part.columns[1]: path.stem}) for part, path in zip(parts, files, strict=True)
-    ]
+        return contents
+    return [_renamed(each, stem) for each, stem in zip(contents, stems, strict=True)]
 
 
-def _about(exports: list[Export]) -> About:
-    about = About(sources=[export.path for export in exports])
-    for export in exports:
-        prefix = f"{export.path.name}: " if len(exports) > 1 else ""
-        about.units |= export.about.units
-        about.descriptions |= export.about.descriptions
-        about.notes += [prefix + note for note in export.about.notes]
-        for tag, causes in export.about.bad.items():
+def _renamed(contents: Contents, tag: str) -> Contents:
+    (part,), about = contents
+    names = {part.columns[1]: tag}
+    units = {names[old]: unit for old, unit in about.units.items()}
+    bad = {names[old]: causes for old, causes in about.bad.items()}
+    return Contents([part.rename(names)], replace(about, units=units, bad=bad))
+
+
+def _in_same_units(contents: list[Contents]) -> list[Contents]:
+    """Each tag in the unit that it has in the first file that declares one."""
+    units: dict[str, str] = {}
+    converted = []
+    for parts, about in contents:
+        units = about.units | units
+        other = {tag: unit for tag, unit in about.units.items() if unit != units[tag]}
+        with blaming(about.sources[0]):
+            parts = [
+                part.with_columns(
+                    converted_to(part[tag], other[tag], units[tag])
+                    for tag in other
+                    if part.schema.get(tag) == pl.Float64
+                )
+                for part in parts
+            ]
+        notes = [f"Converted {tag} from {unit} to {units[tag]}." for tag, unit in other.items()]
+        converted.append(Contents(parts, replace(about, notes=about.notes + notes)))
+    return converted
+
+
+def _about(files: list[About]) -> About:
+    about = About(sources=[each.sources[0] for each in files])
+    for each in files:
+        prefix = f"{each.sources[0].name}: " if len(files) > 1 else ""
+        about.units = each.units | about.units
+        about.descriptions |= each.descriptions
+        about.notes += [prefix + note for note in each.notes]
+        for tag, causes in each.bad.items():
             about.bad[tag] = dict(Counter(about.bad.get(tag)) + Counter(causes))
     return about
 

@@ -1,76 +1,77 @@
-"""Any source as a header and chunks of cells, in columns named by position."""
+"""Any source as a grid of cells, in columns that are named by their position."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
-from plantsense.data.limits import check_size
-from plantsense.data.names import plain
-from plantsense.io.header import Header, find_header
-
-HEAD_ROWS = 300  # among which the header is looked for
-OVERFLOW = "overflow"  # a column for a cell beyond the last named one
+Row = list[str]
+OVERFLOW = "overflow"  # a column for a cell beyond the last one wanted
 
 
-@dataclass
-class Sheet:
-    """Cells that are already in memory, or that polars can scan."""
+class Area(NamedTuple):
+    """The rows from `start` on, in the first `width` columns."""
 
-    header: Header
-    cells: pl.DataFrame | pl.LazyFrame = field(default_factory=pl.DataFrame)
-    notes: list[str] = field(default_factory=list)
-    separator: str = ""
-    typed: bool = False  # made by a program: no stray rows, and numbers are numbers
+    start: int
+    width: int
 
     @property
     def columns(self) -> list[str]:
-        return [str(position) for position in range(len(self.header.names))]
+        return [str(position) for position in range(self.width)]
 
-    @cached_property
-    def plain_names(self) -> dict[str, str]:
-        return dict(zip(self.columns, map(plain, self.header.names), strict=True))
 
-    @cached_property
-    def sample(self) -> pl.DataFrame:
-        """Rows from across the first chunk."""
-        first = next(self.chunks())
-        wanted = max(30_000 // first.width, 100)
-        if first.height <= wanted:
-            return first
-        return pl.concat(
-            [first.head(wanted // 2), first[wanted // 2 :: 2 * first.height // wanted]]
-        )
+@dataclass(frozen=True)
+class Sheet:
+    """Cells that are in memory, or that polars can scan."""
+
+    cells: pl.DataFrame | pl.LazyFrame
+    notes: tuple[str, ...] = ()
+    names: Row | None = None  # of a frame or a Parquet file, which has no header among its cells
+    separator: str = ""
+    counts_from_1904: bool = False  # Excel's day numbers do
+
+    def head(self, rows: int) -> list[Row]:
+        return rows_of(self.cells.lazy().head(rows).collect())
+
+    def whole(self) -> pl.DataFrame:
+        return self.cells.lazy().collect()
 
     def fewest_rows(self) -> int:
         """A count that the rows surely reach, known without reading them."""
         return self.cells.lazy().select(pl.len()).collect().item()
 
-    def chunks(self, numeric: Collection[str] = (), comma: bool = False) -> Iterator[pl.DataFrame]:
+    def sample(self, area: Area) -> pl.DataFrame:
+        """The first rows, and others from all along the sheet."""
+        if isinstance(self.cells, pl.DataFrame):
+            return thinned(self.cells[area.start :, : area.width])
+        rows, run = self.fewest_rows(), max(10_000 // area.width, 50)
+        starts = [0, (rows - run) // 2, rows - run] if rows > 3 * run else range(0, rows + 1, run)
+        return pl.concat(self.cells.slice(start, run).collect() for start in starts)
+
+    def chunks(
+        self, area: Area, numeric: Collection[str] = (), comma: bool = False
+    ) -> Iterator[pl.DataFrame]:
         """At least one chunk. Columns in `numeric` may come as numbers, to save time."""
         if isinstance(self.cells, pl.DataFrame):
-            yield self.cells
+            yield self.cells[area.start :, : area.width]
             return
-        rows = self.fewest_rows()
-        size = max(8_000_000 // len(self.columns), 1)
-        for first in range(0, max(rows, 1), size):
+        size = max(8_000_000 // area.width, 1)
+        for first in range(0, max(self.fewest_rows(), 1), size):
             yield self.cells.slice(first, size).collect()
 
 
-def sheet_of_cells(cells: pl.DataFrame, note: str, separator: str = "") -> Sheet:
-    """From cells of text, among which the header is still to be found."""
-    header = find_header(rows_of(cells))
-    body = cells[header.start :, : len(header.names)]
-    body.columns = [str(position) for position in range(body.width)]
-    return Sheet(header, body, [note], separator)
+def numbered(cells: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(column.alias(str(position)) for position, column in enumerate(cells))
 
 
-def turned(cells: pl.DataFrame, note: str, separator: str = "") -> Sheet:
-    """The same for a table on its side, with a row for each tag."""
-    check_size(0, cells.height, "It")
-    return sheet_of_cells(cells.transpose(), f"{note} Its times run across.", separator)
+def rows_of(cells: pl.DataFrame) -> list[Row]:
+    return [[cell or "" for cell in row] for row in cells.rows()]
 
 
-def rows_of(cells: pl.DataFrame) -> list[list[str]]:
-    return [[cell or "" for cell in row] for row in cells.head(HEAD_ROWS).rows()]
+def thinned(cells: pl.DataFrame) -> pl.DataFrame:
+    """About 30,000 cells: the first rows, an even choice of the others, and the last row."""
+    half = max(15_000 // max(cells.width, 1), 50)
+    if cells.height <= 2 * half:
+        return cells
+    return pl.concat([cells.head(half), cells[half : -1 : cells.height // half], cells.tail(1)])

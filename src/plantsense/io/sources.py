@@ -10,10 +10,10 @@ from typing import Any
 import polars as pl
 
 from plantsense.errors import PlantsenseError
+from plantsense.io.delimited import open_text
 from plantsense.io.frames import from_pandas, typed_sheet
 from plantsense.io.options import ReadOptions
 from plantsense.io.sheets import Sheet
-from plantsense.io.text import open_text
 
 
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:

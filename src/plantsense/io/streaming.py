@@ -1,86 +1,111 @@
 """Wide exports in time order, read in batches that need not fit in memory together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from plantsense.data.grid import is_regular, period_of
-from plantsense.data.table import TIME, micros
-from plantsense.io.export import Export
-from plantsense.io.ordering import DAY, HOUR
-from plantsense.io.places import place_column
+from plantsense.data.table import TIME, About, micros
+from plantsense.io.columns import CellCounts, count_cells
+from plantsense.io.dates import DAY, HOUR
+from plantsense.io.export import Export, ReadingLog
+from plantsense.io.ordering import MOVED
+from plantsense.io.series import Series
 from plantsense.io.sources import blaming
 
-_FEWEST_ROWS = 200  # in a batch, so that each shows how even the clock is
+_FEWEST_ROWS = 200  # in a batch, so that each shows how even the times are
 
 
-class Batches:
-    """The rows of several files of the same tags, one file after another."""
+def batches_of(
+    exports: list[Export], order: str | None
+) -> tuple[Iterator[pl.DataFrame], list[About]] | None:
+    """The batches and an account of each file, or None if batches would differ from the whole.
 
-    def __init__(self, exports: list[Export]) -> None:
-        self.exports = sorted(exports, key=_first_time)
-        self._empty: list[str] = []
+    A batch cannot be taken back, so the files are first read through once, to type their columns
+    and see that their rows ascend evenly. Other files must be sorted, pivoted or put on a grid,
+    which takes all of their rows.
+    """
+    if any(export.layout.shape != "wide" for export in exports):
+        return None
+    files = [_BatchedFile(export, order) for export in exports]
+    in_time = sorted(files, key=_BatchedFile.first_time)
+    if len({(file.export.zone(file.formats), *file.tags.values()) for file in files}) > 1:
+        return None
+    first, log = in_time[0], in_time[0].log
+    surveyed = first.in_batches(chain.from_iterable(file.survey() for file in in_time), log)
+    if not _ascend_evenly(surveyed) or log.rows[MOVED] or any(f.has_keys for f in files):
+        return None
+    if len({file.columns() for file in files}) > 1:
+        return None
+    typed = chain.from_iterable(file.typed() for file in in_time)
+    return first.in_batches(typed, ReadingLog()), [file.about() for file in files]
 
-    def equal_the_whole(self) -> bool:
-        """Read the files through once, to type their columns and see that rows ascend evenly.
 
-        Any other file has to be sorted, pivoted or put on a grid, which takes all of its rows.
-        """
-        if not self._are_alike() or not self._ascend_evenly():
-            return False
-        for export in self.exports:
-            export.account()
-            export.parser.retype()
-        empty = {tuple(export.nameless_and_empty()) for export in self.exports}
-        self._empty = [*empty.pop()]
-        return not empty and self._are_alike() and not self.exports[0].counts["past midnight"]
+class _BatchedFile:
+    def __init__(self, export: Export, order: str | None) -> None:
+        with blaming(export.path):
+            self.export, self.formats = export, export.formats(order)
+        self.tags, self.log, self.has_keys = export.layout.tags, ReadingLog(), False
+        self.counts = {column: CellCounts() for column in self.tags}
+        self.parser = export.parser(self.formats)
 
-    def __iter__(self) -> Iterator[pl.DataFrame]:
+    def first_time(self) -> int:
+        with blaming(self.export.path):
+            times = [each.read(self.export.body.sample) for each in self.formats.values()]
+        return next(iter(micros(times[0].drop_nulls())), 0) if times else 0
+
+    def survey(self) -> Iterator[pl.DataFrame]:
+        """Count the cells, and give the rows with all their values as numbers."""
+        (group,) = self.export.layout.groups
+        with blaming(self.export.path):
+            for (rows,) in self.parser.pieces(limited=False):
+                count_cells(rows, self.counts, is_whole=False)
+                self.has_keys |= bool(self.export.separated(rows, group, self.counts))
+                self._last = rows
+                yield rows.frame
+
+    def columns(self) -> str:
+        """The types and units that the survey gives the tags."""
+        with blaming(self.export.path):
+            typed = self.export.typed(Series(self._last, self.tags), self.counts, self.log)
+        return str((typed.schema, self.log.about.units))
+
+    def about(self) -> About:
+        return self.export.about(self.formats, self.parser, self.log)
+
+    def typed(self) -> Iterator[pl.DataFrame]:
+        with blaming(self.export.path):
+            for (rows,) in self.export.parser(self.formats).pieces(limited=False):
+                yield self.export.typed(Series(rows, self.tags), self.counts, ReadingLog())
+
+    def in_batches(self, chunks: Iterable[pl.DataFrame], log: ReadingLog) -> Iterator[pl.DataFrame]:
         """The last few rows wait for the next chunk, which may repeat them."""
-        waiting = None
-        for export in self.exports:
-            with blaming(export.path):
-                for (piece,) in export.parser.pieces(limited=False):
-                    rows = piece.drop(self._empty)
-                    rows = rows if waiting is None else pl.concat([waiting, rows])
-                    cut = _settled_rows(rows)
-                    waiting = rows[cut:]
-                    if cut:
-                        yield self.exports[0].ordered(rows[:cut])
-        if waiting is not None and waiting.height:
-            with blaming(self.exports[-1].path):
-                yield self.exports[0].ordered(waiting)
-
-    def _are_alike(self) -> bool:
-        if any(export.layout.shape != "wide" for export in self.exports):
-            return False
-        return len({(export.zone, str(_sample(export).schema)) for export in self.exports}) == 1
-
-    def _ascend_evenly(self) -> bool:
-        last, periods, rows = -np.inf, [], 0
-        for batch in self:
-            rows += batch.height
-            if TIME in batch.columns:
-                times = micros(batch[TIME])
-                if times[0] <= last or len(times) < 2 or not is_regular(batch):
-                    return False
-                if place_column(batch):
-                    return False
-                last = times[-1]
-                periods.append(period_of(batch))
-                if not 0.8 < periods[-1] / periods[0] < 1.25:
-                    return False
-        return rows > 0
+        waiting = pl.DataFrame()
+        for chunk in chain(chunks, [None]):
+            rows = waiting if chunk is None else pl.concat([waiting, chunk], how="diagonal")
+            cut = rows.height if chunk is None else _settled_rows(rows)
+            waiting = rows[cut:]
+            if cut:
+                with blaming(self.export.path):
+                    batch = self.export.ordered(rows[:cut], self.formats, log)
+                yield batch
 
 
-def _sample(export: Export) -> pl.DataFrame:
-    return export.parser.read_blocks(export.parser.sheet.sample.head(20))[0]
-
-
-def _first_time(export: Export) -> int:
-    rows = _sample(export)
-    return micros(rows[TIME])[0] if TIME in rows.columns and rows.height else 0
+def _ascend_evenly(batches: Iterator[pl.DataFrame]) -> bool:
+    last, periods, rows = -np.inf, [], 0
+    for batch in batches:
+        rows += batch.height
+        if TIME in batch.columns:
+            times = micros(batch[TIME])
+            if times[0] <= last or len(times) < 2 or not is_regular(batch):
+                return False
+            last = times[-1]
+            periods.append(period_of(batch))
+            if not 0.8 < periods[-1] / periods[0] < 1.25:
+                return False
+    return rows > 0
 
 
 def _settled_rows(rows: pl.DataFrame) -> int:

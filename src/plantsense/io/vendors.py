@@ -26,14 +26,15 @@ TAG = (
     *_names("""
         variable variablename signal signalname field attribute item name point channel metric
         measurement sensor sensorname sensorid datapoint alias nodeid tagid tagindex address key
-        measurename messstelle variablenname repère etiqueta параметр тег 测点 测点名称 标签 名称
+        entityid measurename messstelle variablenname repère etiqueta параметр тег
+        测点 测点名称 标签 名称
     """),
 )
 VALUE = _names("""
     value varvalue iptrendvalue ipvalue floatvalue numericvalue valuey val result resultvalue
-    numericresult reading measuredvalue tagvalue wert messwert ergebnis valor valeur resultado
-    résultat valore значение measurevaluedouble 值 数值 结果 测量值
-    intvalue vvalue stringvalue textvalue
+    numericresult finalresult resultmeasurevalue reading measuredvalue tagvalue
+    wert messwert ergebnis valor valeur resultado résultat valore значение measurevaluedouble
+    值 数值 结果 测量值 intvalue vvalue stringvalue textvalue
 """)
 QUALITY = _names("""
     quality opcquality validity confidence conf dataintegrity qualitycode qualitystatus dataquality
@@ -49,7 +50,30 @@ PLACE = _names("""
     samplepoint samplingpoint samplelocation location stream site asset equipment device deviceid
     machine machineid station sensorid 采样点 取样点
 """)
-SHIFT = _names("shift schicht turno poste 班次")
+# Patterns for the many names that are made of these words, such as "Site location".
+LIKE_ANALYSIS = re.compile(
+    r"(?:lab|test|result)?(?:analysis|analyte|parameter|param|determinand|component|constituent"
+    r"|compound|characteristic|property|test|method)(?:name|short|long|code|id|desc|description)*"
+)
+LIKE_PLACE = re.compile(
+    r"(?:sampl(?:e|ing)|monitoring|collection|process|plant)?"
+    r"(?:site|location|loc|station|stream|outfall|line|well|tank|reactor)+(?:name|id|code|no|desc)?"
+    r"|sampl(?:e|ing)(?:point|pt|source|type)(?:name|id|code|no|desc)?|qc(?:type|code)?"
+    r"|probe(?:nahme)?(?:stelle|ort|punkt)"
+)
+LIKE_DEVICE = re.compile(
+    r"(?:meter|device|sensor|machine|asset|equipment|node|entity|channel|point|tag|unit|turbine"
+    r"|inverter|pump|logger|probe|source|var|variable|signal)(?:id|no|nr|number|key|index|serial)"
+)
+# Words about a row. They never tell one series from another.
+REMARK = re.compile(
+    r"remark|comment|note|qualifier|flag|status|analyst|operator|user|technician|by$|bemerkung|备注"
+    r"|^(?:shift|schicht|turno|poste|班次)$"
+)
+LABEL = re.compile(r"grade|class|label|fault|state|mode|product|condition|target|phase|type")
+DURATION = re.compile(r"run|duration|down|uptime|operating|elapsed|hours|hrs|dauer|laufzeit|total")
+# Samples that check the lab and not the plant.
+CONTROL_SAMPLE = r"(?i)(?:^|[^a-z])(?:blank|blk|spike|lcs|ccv|ccb|qc|blindwert)(?:[^a-z]|$)"
 TIME = re.compile(
     r"time|date|stamp|zeit|datum|fecha|hora|heure|epoch|时间|日期|時刻|время|^(ts|t|dt|data)$"
 )
@@ -83,7 +107,8 @@ OUTAGE = (
 MISSING = (
     r"(?i)^(?:bad|n/?a|n\.?[ad]\.?|none|nil|-+|–|—|\*+|\.|error|err|fail(?:ed)?|invalid|missing"
     r"|shutdown|configure|pending|unit down|questionable|uncertain|bad\W.*|.*time ?out"
-    r"|out ?(?:of )?(?:range|service)|(?:over|under) ?range|<? ?(?:b?dl|lo[dqr]|mdl)|trace|n/s)$"
+    r"|out ?(?:of )?(?:range|service)|(?:over|under) ?range|<? ?(?:b?dl|lo[dqr]|mdl)|trace|n/s"
+    r"|unavailable)$"
 )
 GOOD_WORDS = r"(?i)^(?:good|ok|valid|true|gut|bon|buen|bo[am]|buon|хорош|好|良好|正常)"
 UNCERTAIN_WORDS = r"(?i)^(?:uncertain|questionable|doubtful|suspect|stale)"
@@ -102,6 +127,7 @@ class Vendor:
     good: Container[int]
     uncertain: Container[int] = ()
     serial: str = ""  # a column of days since 1899-12-30, times a million
+    elapsed: str = ""  # a column of seconds since the date and time above the header
     not_tags: str = ""  # a pattern for bookkeeping records among the tags
     series: tuple[str, ...] = ()  # if set, these and all unprefixed columns name a series
 
@@ -114,6 +140,7 @@ VENDORS = (
     Vendor("wincc", ("varname validity",), (1,), serial="timems", not_tags=r"^\$RT_\w+\$$"),
     Vendor("ignition", ("tstamp", "path quality timestamp"), (0, 192), range(256, 512)),
     Vendor("phd", ("confidence", "conf"), (100,), range(100)),
+    Vendor("labview", ("x_value",), (), elapsed="xvalue"),
     Vendor("influxdb", ("_field _value",), (), series=("_measurement", "_field")),
 )
 

@@ -1,10 +1,8 @@
-"""Excel and OpenDocument workbooks."""
+"""Excel and OpenDocument workbooks as cells."""
 
+import io
 import re
 import zipfile
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import fastexcel
@@ -13,20 +11,30 @@ import polars as pl
 from plantsense.data.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.io.dates import is_date
-from plantsense.io.header import times_across
-from plantsense.io.sheets import Sheet, rows_of, sheet_of_cells, turned
+from plantsense.io.sheets import Sheet, numbered, rows_of
+
+_WORKSHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
+_ERROR_CELL = b' t="e"'
 
 
 def open_workbook(path: Path, wanted: str | int | None) -> Sheet:
     """The sheet asked for by name or number, or else the only one that holds a table."""
     try:
-        _check_unpacked_size(path)
-        book = fastexcel.read_excel(path.read_bytes())
-        if wanted is not None:
-            return _load(book, _find(str(wanted), book.sheet_names))
-        return _only_table(book)
+        data, counts_from_1904 = path.read_bytes(), False
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                _check_unpacked_size(archive)
+                data = _with_errors_as_text(archive) if _scan(archive) else data
+                counts_from_1904 = _counts_from_1904(archive)
+        book = fastexcel.read_excel(data)
+        name = _only_table(book) if wanted is None else _find(str(wanted), book.sheet_names)
+        cells = _load(book, name)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, EOFError, NotImplementedError) as fault:
         raise PlantsenseError("It is damaged, locked by a password, or not a workbook.") from fault
+    notes = [f"Sheet {name!r} of a workbook."]
+    if wanted is None and len(book.sheet_names) > 1:
+        notes.append("No other sheet holds a table like it.")
+    return Sheet(cells, tuple(notes), counts_from_1904=counts_from_1904)
 
 
 def _find(wanted: str, names: list[str]) -> str:
@@ -37,81 +45,109 @@ def _find(wanted: str, names: list[str]) -> str:
     return by_key[wanted.casefold()]
 
 
-def _only_table(book: fastexcel.ExcelReader) -> Sheet:
+def _only_table(book: fastexcel.ExcelReader) -> str:
     if len(book.sheet_names) == 1:
-        return _load(book, book.sheet_names[0])
-    sheets = {}
-    for name in book.sheet_names:
-        with suppress(PlantsenseError):
-            sheets[name] = _load(book, name)
-    ranks = {name: _rank(sheet.sample) for name, sheet in sheets.items()}
+        return book.sheet_names[0]
+    heads = {name: _read(book, name, "string", rows=60) for name in book.sheet_names}
+    ranks = {name: _rank(head) for name, head in heads.items() if not head.is_empty()}
     best = [name for name, rank in ranks.items() if rank == max(ranks.values())]
     if len(best) != 1:
         names = ", ".join(map(repr, best or book.sheet_names))
         raise PlantsenseError(f"It has the sheets {names}; choose one with --sheet.")
-    sheets[best[0]].notes.append("No other sheet holds a table like it.")
-    return sheets[best[0]]
+    return best[0]
 
 
-def _rank(sample: pl.DataFrame) -> int:
+def _rank(head: pl.DataFrame) -> int:
     """2 for a table with dates, 1 for one with numbers, and 0 for a cover page or notes."""
-    rows = [[cell for cell in row[:60] if cell] for row in sample.head(20).rows()]
-    if sum(len(row) > 1 and any(map(is_date, row)) for row in rows) > max(len(rows) / 2, 1):
+    rows = [cells for row in rows_of(head[:, :60]) if (cells := [*filter(None, row)])][1:]
+    rows = rows[len(rows) // 3 :]
+    dated = [sum(map(is_date, row)) for row in rows_of(head[:30, :60]) if row.count("") < len(row)]
+    is_timed = sum(len(row) > 1 and any(map(is_date, row)) for row in rows) > max(len(rows) / 2, 1)
+    if is_timed or max(dated, default=0) > 2:
         return 2
     return int(sum(any(re.match(r"-?\d", cell) for cell in row) for row in rows) > len(rows) / 2)
 
 
-def _load(book: fastexcel.ExcelReader, name: str) -> Sheet:
-    text = book.load_sheet(name, header_row=None, dtypes="string").to_polars()
-    if text.is_empty():
+def _read(
+    book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType, rows: int | None = None
+) -> pl.DataFrame:
+    return book.load_sheet(name, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind).to_polars()
+
+
+def _load(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    texts = _read(book, name, "string")
+    if texts.is_empty():
         raise PlantsenseError(f"Its sheet {name!r} is empty.")
-    # As text, a number is cut to nine decimals.
-    exact = book.load_sheet(name, header_row=None, dtypes="float").to_polars()
-    cells = pl.DataFrame(
-        _cells(*pair).alias(str(position))
-        for position, pair in enumerate(zip(text, exact, strict=True))
-    )
-    note, top = f"Sheet {name!r} of a workbook.", times_across(rows_of(cells.head(30)))
-    return sheet_of_cells(cells, note) if top is None else turned(cells[top:], note)
+    columns = [*map(_with_every_digit, texts, _read(book, name, "float"))]
+    # Times of day and durations come as dates soon after Excel's day zero.
+    early = [text.str.contains(r"^(?:1899|19[0-4]\d)-\d\d-\d\d ") for text in texts]
+    if any(each.any() for each in early):
+        columns = [*map(_with_durations, columns, early, _read(book, name, "duration"))]
+    return numbered(pl.DataFrame(columns))
 
 
-def _cells(text: pl.Series, exact: pl.Series) -> pl.Series:
-    cut = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-    # A time of day comes as a time on Excel's day zero.
-    return exact.cast(pl.String).zip_with(cut, text.str.strip_prefix("1899-12-31 "))
+def _with_every_digit(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """As text, a number is cut to nine decimals."""
+    is_cut = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return numbers.cast(pl.String).zip_with(is_cut, text)
 
 
-def _check_unpacked_size(path: Path) -> None:
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        if size > MAX_UNPACKED_BYTES:
-            raise PlantsenseError(
-                f"It unpacks to {size / 1e9:.1f} GB, over the {MAX_UNPACKED_BYTES / 1e9:g} GB "
-                "allowed; save it as CSV."
-            )
-        for name in archive.namelist():
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-                with archive.open(name) as sheet:
-                    _check_extent(iter(partial(sheet.read, 4_000_000), b""))
+def _with_durations(text: pl.Series, early: pl.Series, durations: pl.Series) -> pl.Series:
+    """Those cells as a time of day if none is longer than a day, and otherwise in hours."""
+    hours = durations.dt.total_milliseconds() / 3.6e6
+    early = early.fill_null(False) & hours.is_not_null()
+    if (hours.filter(early) > 24).any():
+        return (hours.cast(pl.String) + " h").zip_with(early, text).alias(text.name)
+    of_day = text.str.slice(len("1899-12-31 ")).set((hours == 24).fill_null(False), "24:00:00")
+    return of_day.zip_with(early, text)
 
 
-def _check_extent(xml: Iterator[bytes]) -> None:
-    """The parser sets memory aside for every cell up to the last, however few are filled.
+def _counts_from_1904(archive: zipfile.ZipFile) -> bool:
+    settings = archive.read("xl/workbook.xml") if "xl/workbook.xml" in archive.namelist() else b""
+    return bool(re.search(rb'date1904="(?:1|true)"', settings))
 
-    The extent that a sheet declares is no guide: it may be absent, or count empty cells.
-    """
-    letters, rows = {b"Z"}, 0
-    for piece in xml:
-        letters.update(re.findall(rb' r="([A-Z]{2,3})\d+"[^<>/]*>', piece))
-        end = piece.rfind(b"c>")
-        last = re.findall(rb' r="[A-Z]+(\d{1,9})"[^<>/]*>', piece[max(end - 40_000, 0) : end])
-        rows = max([rows, *map(int, last)])
-    column = max(letters, key=lambda name: (len(name), name))
-    columns = sum((letter - 64) * 26**place for place, letter in enumerate(column[::-1]))
-    if columns * rows > MAX_SHEET_CELLS:
+
+def _with_errors_as_text(archive: zipfile.ZipFile) -> bytes:
+    """The parser gives an error cell as an empty one, and fails on newer errors like #SPILL!."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as copy:
+        for name in dict.fromkeys(archive.namelist()):
+            part = archive.read(name)
+            is_sheet = _WORKSHEET.fullmatch(name)
+            copy.writestr(name, part.replace(_ERROR_CELL, b' t="str"') if is_sheet else part)
+    return packed.getvalue()
+
+
+def _check_unpacked_size(archive: zipfile.ZipFile) -> None:
+    size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_UNPACKED_BYTES:
         raise PlantsenseError(
-            f"A sheet reaches to cell {column.decode()}{rows}, over the "
-            f"{MAX_SHEET_CELLS:,} cells allowed; clear stray cells, or save it as CSV."
+            f"It unpacks to {size / 1e9:.1f} GB, over the {MAX_UNPACKED_BYTES / 1e9:g} GB "
+            "allowed; save it as CSV."
         )
+
+
+def _scan(archive: zipfile.ZipFile) -> bool:
+    """Refuse a sheet that reaches too far, and say whether any sheet has error cells.
+
+    The parser sets memory aside for every cell up to the last, however few are filled. The extent
+    that a sheet declares is no guide: it may be absent, or count empty cells.
+    """
+    has_errors = False
+    for name in filter(_WORKSHEET.fullmatch, archive.namelist()):
+        letters, rows, before = {b"Z"}, 0, b""
+        with archive.open(name) as sheet:
+            while piece := sheet.read(4_000_000):
+                has_errors |= _ERROR_CELL in piece or _ERROR_CELL in before[-8:] + piece[:8]
+                letters.update(re.findall(rb' r="([A-Z]{2,3})\d+"[^<>/]*>', piece))
+                end = piece.rfind(b"c>")
+                tail, before = piece[max(end - 40_000, 0) : end], piece
+                rows = max([rows, *map(int, re.findall(rb' r="[A-Z]+(\d{1,9})"[^<>/]*>', tail))])
+        column = max(letters, key=lambda name: (len(name), name))
+        columns = sum((letter - 64) * 26**place for place, letter in enumerate(column[::-1]))
+        if columns * rows > MAX_SHEET_CELLS:
+            raise PlantsenseError(
+                f"A sheet reaches to cell {column.decode()}{rows}, over the "
+                f"{MAX_SHEET_CELLS:,} cells allowed; clear stray cells, or save it as CSV."
+            )
+    return has_errors

@@ -9,9 +9,8 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from plantsense.files import PathLike, check_table_path, replacing
+from plantsense.io.cells import FORMULA
 
-# Text that a spreadsheet would run gets an apostrophe before it, which reading takes off again.
-FORMULA = r"'*[=+\-@\t\r]"
 _ROWS_AT_ONCE = 100_000
 
 

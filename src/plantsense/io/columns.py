@@ -1,0 +1,130 @@
+"""Parsed cells as tags: numbers in one unit, or text states. All of a tag's cells decide which."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from plantsense.data.units import conversion
+from plantsense.errors import PlantsenseError
+from plantsense.io.cells import DETECTION_LIMIT, Spellings, to_states, units_in
+from plantsense.io.parsing import Rows
+from plantsense.io.vendors import MISSING, OUTAGE
+
+_CAUSES_KEPT = 50
+_LIKE_SIZE = 30  # the largest ratio between the usual sizes of numbers in one unit
+
+
+@dataclass
+class CellCounts:
+    """What the cells of one tag held."""
+
+    filled: int = 0
+    words: int = 0  # cells with no number
+    unknown: int = 0  # words that are not known to mean a missing reading
+    limits: int = 0
+    is_measured: bool = False  # some numbers cannot be the codes of states
+    causes: Counter[str] = field(default_factory=Counter)
+    units: dict[str, None] = field(default_factory=dict)  # that follow numbers, in order
+    spellings: Spellings = field(default_factory=Spellings)
+
+    @property
+    def is_text(self) -> bool:
+        numbers = self.filled - self.words
+        if self.is_measured:
+            return numbers < min(self.unknown, len(self.causes))
+        return self.unknown > (max(2, 0.02 * numbers) if numbers else 0)
+
+
+def count_cells(rows: Rows, counts: dict[str, CellCounts], is_whole: bool = True) -> None:
+    """Add the rows to the counts of their columns."""
+    for column, texts in _by_column(rows).items():
+        _count_texts(texts, counts[column])
+    for column, each in counts.items():
+        numbers = rows.frame[column]
+        each.filled += numbers.count()
+        if not each.is_measured and (each.unknown or not is_whole):
+            values = np.abs(numbers.drop_nulls().drop_nans().to_numpy())
+            each.is_measured = bool((values >= 100).any() or (values % 1 != 0).any())
+
+
+def _count_texts(texts: pl.DataFrame, counts: CellCounts) -> None:
+    is_word, cells = texts["number"].is_nan(), texts["cell"]
+    if not is_word.all():
+        numbers = cells.filter(~is_word)
+        counts.limits += int(numbers.str.strip_chars().str.contains(DETECTION_LIMIT).sum())
+        units = units_in(numbers.unique(maintain_order=True)).drop_nulls()
+        counts.units |= dict.fromkeys(units.unique(maintain_order=True))
+    if is_word.any():
+        words = cells.filter(is_word).str.strip_chars().value_counts()
+        is_known = words["cell"].str.contains(f"{OUTAGE}|{MISSING}")
+        counts.words += int(is_word.sum())
+        counts.unknown += int(words["count"].filter(~is_known).sum())
+        ranked = words.sort("count", "cell", descending=[True, False]) if len(words) > 1 else words
+        counts.causes.update(dict(ranked.head(_CAUSES_KEPT).rows()))
+
+
+def _by_column(rows: Rows) -> dict[str, pl.DataFrame]:
+    parts = rows.texts.partition_by("column", as_dict=True) if rows.texts.height else {}
+    return {str(column): texts for (column,), texts in parts.items()}
+
+
+def as_states(rows: Rows, column: str) -> pl.Series:
+    """The cells of a column as text."""
+    texts = rows.texts.filter(rows.texts["column"] == column)
+    numbers = rows.frame[column].fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return to_states(numbers.scatter(texts["row"], texts["cell"]))
+
+
+def tag_values(
+    rows: Rows, column: str, counts: CellCounts, tag: str, unit: str | None
+) -> pl.Series:
+    """The column as a tag. `unit` is the one declared for it: "" if none, None to ignore units."""
+    if counts.is_text:
+        return counts.spellings.unified(as_states(rows, column)).alias(tag)
+    numbers = rows.frame[column].alias(tag)
+    if unit is None or not counts.units:
+        return numbers
+    texts = rows.texts.filter(rows.texts["column"] == column, pl.col("number").is_finite())
+    units = pl.Series(dtype=pl.String).clear(len(numbers))
+    units.scatter(texts["row"], units_in(texts["cell"]))
+    converted = in_unit(numbers, units, unit or next(iter(counts.units)))
+    if not unit:
+        _check_bare_numbers(converted, units)
+    return converted
+
+
+def in_unit(numbers: pl.Series, units: pl.Series, wanted: str) -> pl.Series:
+    """Each number converted from the unit beside it. Those with no unit stay as they are."""
+    for unit in units.drop_nulls().unique(maintain_order=True):
+        converted = converted_to(numbers, unit, wanted)
+        if converted is not numbers:
+            numbers = converted.zip_with((units == unit).fill_null(False), numbers)
+    return numbers
+
+
+def converted_to(numbers: pl.Series, unit: str, wanted: str) -> pl.Series:
+    found = conversion(unit, wanted)
+    if found is None:
+        raise PlantsenseError(
+            f"The tag {numbers.name!r} is given in both {wanted} and {unit}, which cannot be "
+            "converted; if they mean the same, give --ignore-units."
+        )
+    factor, offset = found
+    return numbers if found == (1, 0) else (numbers * factor + offset).round_sig_figs(14)
+
+
+def _check_bare_numbers(numbers: pl.Series, units: pl.Series) -> None:
+    """Numbers with no unit, among others that have one, must be of a like size."""
+    sizes, is_bare = np.abs(numbers.to_numpy()), units.is_null().to_numpy()
+    bare, others = sizes[is_bare & (sizes > 0)], sizes[~is_bare & (sizes > 0)]
+    if (
+        len(bare)
+        and len(others)
+        and not 1 / _LIKE_SIZE < np.median(bare) / np.median(others) < _LIKE_SIZE
+    ):
+        raise PlantsenseError(
+            f"Some values of {numbers.name!r} are in {units.drop_nulls()[0]}, and others of "
+            "another size have no unit; write the unit in the header, or give --ignore-units."
+        )

@@ -1,0 +1,239 @@
+"""Rows of several tags, machines or sample points, taken apart so that they are never pooled."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from plantsense.data.limits import check_size
+from plantsense.data.names import ROW_ID
+from plantsense.data.table import REPORTED, TIME
+from plantsense.data.units import conversion, is_known_unit
+from plantsense.io import vendors
+from plantsense.io.body import Body
+from plantsense.io.cells import Spellings
+from plantsense.io.columns import CellCounts, as_states
+from plantsense.io.keys import find_keys, is_key_name
+from plantsense.io.layout import ColumnGroup, Layout
+from plantsense.io.parsing import Rows
+
+_NO_UNIT = ["", "-", "–", "none", "None", "N/A", "n/a", "NA"]
+
+
+@dataclass(frozen=True)
+class Series:
+    """The rows of one tag, or of the tags of one machine or sample point."""
+
+    rows: Rows
+    tags: dict[str, str]  # for each column of values
+    is_long: bool = False  # each row is a record of its tag, so an empty one is a lost reading
+    units: pl.Series | None = None  # for each row
+    description: str = ""
+
+
+class Separation(NamedTuple):
+    series: list[Series]
+    notes: list[str]
+    used: list[str]  # the columns that went into the names
+    nameless: int = 0  # rows that were dropped for having no tag
+
+
+def split_long(rows: Rows, group: ColumnGroup, layout: Layout, body: Body) -> Separation:
+    """A series for each tag. Its name starts with the sample point, if it has several."""
+    frame, value = rows.frame, group.values[0]
+    tags = _joined([frame[column] for column in group.keys])
+    if layout.vendor and layout.vendor.not_tags:
+        names = tags.unique().cast(pl.String)
+        tags = _without(tags, names.filter(names.str.contains(layout.vendor.not_tags)).to_list())
+    if vendors.LIKE_ANALYSIS.fullmatch(name := body.plain_names[group.keys[0]]) or (
+        name in vendors.ANALYSIS
+    ):
+        tags = Spellings().unified(tags.cast(pl.String))
+    points = {column: _spelled_alike(frame[column]) for column in group.points}
+    others = {c: frame[c] for c in group.remaining if not ROW_ID.fullmatch(body.plain_names[c])}
+    found = find_keys(frame[TIME], others, {value: frame[value]}, body, [tags, *points.values()])
+    points |= {column: _spelled_alike(frame[column]) for column in found}
+    notes, used = [], []
+    for column, point in reversed(points.items()):
+        rows_of = pl.DataFrame({"tag": tags, "point": point})
+        has_several = rows_of.select(pl.col("point").drop_nulls().n_unique().over("tag") > 1)
+        if has_several.to_series().any():
+            tags = _prefixed(point.cast(pl.String).set(~has_several.to_series(), None), tags)
+            notes.append(f"Gave each {body.name_of(column)!r} tags of its own.")
+        used.append(column)
+    labels = [frame[c] for c in group.remaining if c not in points and _may_name_sample(body, c)]
+    if (controls := _control_samples(labels)) is not None:
+        tags = _prefixed(controls, tags)
+        notes.append("Gave blanks and other control samples tags of their own.")
+    units = frame[group.unit] if group.unit else None
+    series = _records(rows, value, tags, units, group.description)
+    return Separation(series, notes, used, tags.null_count())
+
+
+def split_wide(
+    rows: Rows,
+    group: ColumnGroup,
+    layout: Layout,
+    body: Body,
+    counts: dict[str, CellCounts],
+    search: bool,
+) -> Separation | None:
+    """Series for each machine or sample point, if the rows are of several.
+
+    The columns that tell them apart are those given in the group, or else are searched for.
+    """
+    frame = rows.frame
+    if TIME not in frame.columns or not (group.points or (search and len(group.values) > 1)):
+        return None
+    texts = {c: as_states(rows, c) for c in group.values if counts[c].is_text}
+    numbers = {c: frame[c] for c in group.values if c not in texts and counts[c].filled}
+    keys = {column: frame[column] for column in group.points}
+    if not keys:
+        found = find_keys(frame[TIME], texts | numbers, numbers, body)
+        keys = {c: (texts | numbers)[c].cast(pl.String).str.strip_suffix(".0") for c in found}
+    labels = [cells for c, cells in texts.items() if c not in keys and _names_samples(body, c)]
+    controls = _control_samples(labels)
+    if not keys and controls is None:
+        return None
+    parts = [_spelled_alike(keys[column]) for column in sorted(keys, key=int)]
+    names = _joined([*([] if controls is None else [controls]), *parts])
+    what = " and ".join(repr(body.name_of(column)) for column in keys) or "control sample"
+    notes = [f"Gave each {what} tags of its own; --tag-column none would keep it as a tag."]
+    measured = [
+        c for c in numbers if c not in keys and not ROW_ID.fullmatch(body.plain_names[c] or "-")
+    ]
+    is_place = not keys or any(c in numbers or _is_place(body.plain_names[c]) for c in keys)
+    if len(measured) == 1 and keys and (not is_place or _is_generic(body, measured[0])):
+        unit = next((c for c in texts if c not in keys and _holds_units(body, c, texts[c])), None)
+        series = _records(rows, measured[0], names, texts[unit] if unit else None, None)
+        unused = [c for c in group.values if c not in (*keys, *measured, unit) and counts[c].filled]
+        if unused:
+            notes.append(f"Did not use {', '.join(map(body.name_of, unused[:10]))}.")
+        return Separation(series, notes, [*keys], names.null_count())
+    values = [column for column in group.values if column not in keys]
+    check_size(0, names.n_unique() * len(values), "It")
+    series = [
+        Series(part, {c: f"{name}.{layout.tags[c]}" if name else layout.tags[c] for c in values})
+        for name, part in _partition(_selected(rows, values), names.fill_null("")).items()
+    ]
+    return Separation(series, notes, [*keys])
+
+
+def _is_place(name: str) -> bool:
+    return name in vendors.PLACE or (is_key_name(name) and name not in vendors.TAG)
+
+
+def _is_generic(body: Body, column: str) -> bool:
+    return body.plain_names[column] in ("", "state", *vendors.VALUE)
+
+
+def _holds_units(body: Body, column: str, cells: pl.Series) -> bool:
+    names = cells.drop_nulls().unique()
+    is_units = 0 < len(names) < 100 and sum(map(is_known_unit, names)) > max(len(names) / 2, 1)
+    return body.plain_names[column] in vendors.UNIT or is_units
+
+
+def _may_name_sample(body: Body, column: str) -> bool:
+    return not vendors.REMARK.search(body.plain_names[column])
+
+
+def _names_samples(body: Body, column: str) -> bool:
+    return bool(
+        re.fullmatch(r"(lab)?sample(id|name|no|number|code)?|labid", body.plain_names[column])
+    )
+
+
+def _control_samples(labels: list[pl.Series]) -> pl.Series | None:
+    """ "QC" for the rows of blanks and spikes, which check the lab and not the plant."""
+    for cells in labels:
+        names = cells.unique().cast(pl.String)
+        controls = names.filter(names.str.contains(vendors.CONTROL_SAMPLE)).to_list()
+        if 0 < len(controls) < names.count():
+            return (
+                cells.to_frame()
+                .select(pl.when(pl.first().is_in(controls)).then(pl.lit("QC")))
+                .to_series()
+            )
+    return None
+
+
+def _records(
+    rows: Rows, value: str, tags: pl.Series, units: pl.Series | None, description: str | None
+) -> list[Series]:
+    """A series for each tag of a long table."""
+    check_size(0, tags.n_unique(), "It")
+    frame = _selected(rows, [value], description).frame
+    if units is not None:
+        units = _without(units, _NO_UNIT).alias("unit")
+        tags, frame = _apart_by_dimension(tags, units), frame.with_columns(units)
+    series = []
+    for tag, part in _partition(Rows(frame, _selected(rows, [value]).texts), tags).items():
+        texts = part.frame[description].drop_nulls() if description else pl.Series()
+        series.append(
+            Series(
+                part,
+                {value: f"{tag} (2)" if tag in (TIME, REPORTED) else tag},
+                is_long=True,
+                units=part.frame["unit"] if units is not None else None,
+                description=texts[-1] if len(texts) else "",
+            )
+        )
+    return series
+
+
+def _apart_by_dimension(tags: pl.Series, units: pl.Series) -> pl.Series:
+    """An analysis in mg/L and in kg/d is two tags. The one that comes later gets its unit."""
+    pairs = pl.DataFrame({"tag": tags, "unit": units}).drop_nulls().unique(maintain_order=True)
+    kinds: dict[str, list[str]] = {}
+    for tag, unit in pairs.rows():
+        known = kinds.setdefault(tag, [])
+        like = next((each for each in known if conversion(unit, each)), unit)
+        known += [like] * (like not in known)
+        if like != known[0]:
+            is_other = ((tags == tag) & (units == unit)).fill_null(False)
+            tags = tags.cast(pl.String).set(is_other, f"{tag} [{like}]")
+    return tags
+
+
+def _selected(rows: Rows, values: list[str], label: str | None = None) -> Rows:
+    others = [name for name in (TIME, REPORTED, label) if name in rows.frame.columns]
+    texts = rows.texts.filter(pl.col("column").is_in(values))
+    return Rows(rows.frame[[*filter(None, others), *values]], texts)
+
+
+def _partition(rows: Rows, names: pl.Series) -> dict[str, Rows]:
+    """The rows of each name, in the order in which the names first come."""
+    frame, texts = rows.frame.with_columns(name=names), rows.texts
+    if texts.height:
+        own = frame.select("name", row=pl.int_range(pl.len(), dtype=pl.UInt32).over("name"))
+        texts = texts.with_columns(own[texts["row"]].get_columns())
+    by_name = texts.partition_by("name", as_dict=True, include_key=False) if texts.height else {}
+    return {
+        str(key[0]): Rows(part, by_name.get(key, rows.texts.clear()))
+        for key, part in frame.partition_by("name", as_dict=True, include_key=False).items()
+        if key[0] is not None
+    }
+
+
+def _joined(parts: list[pl.Series]) -> pl.Series:
+    """The texts of each row joined by dots; null if it has none."""
+    if len(parts) > 1:
+        frame = pl.DataFrame({str(n): _without(part, [""]) for n, part in enumerate(parts)})
+        parts = [*frame.select(pl.concat_str(pl.all(), separator=".", ignore_nulls=True))]
+    return _without(parts[0], [""])
+
+
+def _prefixed(prefixes: pl.Series, tags: pl.Series) -> pl.Series:
+    return _joined([prefixes, tags]).set(tags.is_null(), None)
+
+
+def _spelled_alike(names: pl.Series) -> pl.Series:
+    return Spellings().unified(_without(names, [""]).cast(pl.String))
+
+
+def _without(names: pl.Series, unwanted: list[str]) -> pl.Series:
+    is_unwanted = names.is_in(unwanted)
+    if not is_unwanted.any():
+        return names
+    return names.to_frame().select(pl.when(~is_unwanted).then(pl.first())).to_series()
