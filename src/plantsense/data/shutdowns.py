@@ -5,6 +5,8 @@ in a swap to a standby train as many tags start as stop. None of these counts.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -13,9 +15,63 @@ from plantsense.data.periods import mask_of, runs_of
 SHORTEST = 10
 _OFF = 0.1  # of a tag's running level
 _FAR = 4  # robust standard deviations
-# The shares of the tags that must be off and far from usual: the fewer off, the more far.
-_CRITERIA = ((0.15, 0.5), (0.05, 0.75))
 _NONE = np.empty((0, 2), int)
+
+
+@dataclass(frozen=True)
+class RunningLevels:
+    """How each tag behaves while the plant runs. NaN leaves a tag out."""
+
+    off_below: np.ndarray
+    on_share: np.ndarray
+    low: np.ndarray  # beyond these it is far from where it runs
+    high: np.ndarray
+    # The shares of the tags that must be off, and far: the fewer are off, the more must be far.
+    criteria: tuple[tuple[float, float], ...] = ((0.15, 0.5), (0.05, 0.75))
+    usually_on: float = 0.9  # an `on_share`
+    settled_below: float = 0.15  # the share of the tags that are far, once a start-up is over
+
+    @classmethod
+    def learn(cls, sample: np.ndarray, running: np.ndarray | slice = slice(None)) -> Self:
+        """From a sample of rows (rows × tags), and those of them in which the plant ran."""
+        usable = (np.isfinite(sample).mean(axis=0) > 0.5) & _varies(sample)
+        off_below = np.array(
+            [_off_below(c) if u else np.nan for c, u in zip(sample.T, usable, strict=True)]
+        )
+        values = sample[running]
+        known = np.isfinite(values)
+        on_share = (values > off_below).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+        values = np.where(known.any(axis=0), values, 0)
+        under, middle, over = np.nanquantile(values, [0.16, 0.5, 0.84], axis=0)
+        margin = np.where(usable, _FAR * (over - under) / 2, np.nan)
+        return cls(off_below, on_share, middle - margin, middle + margin)
+
+    def look_stopped(self, values: np.ndarray) -> np.ndarray:
+        """For each row, whether it is like one of a shutdown."""
+        off = np.abs(values) < self._stopped_below
+        stopped = np.zeros(len(values), bool)
+        if not np.count_nonzero(off):
+            return stopped
+        count, far = off.sum(axis=1), self.far_share(values)
+        started = ((values > self.off_below) & (self.on_share < 1 - self.usually_on)).sum(axis=1)
+        for off_share, far_share in self.criteria:
+            stopped |= (count >= off_share * self.tags) & (far > far_share)
+        # One tag at zero is a shutdown only if nearly all of several others follow it.
+        followed = (count > 1) | ((far > self.criteria[-1][1]) & (self.tags > 3))
+        return stopped & followed & (started < count / 2)
+
+    def far_share(self, values: np.ndarray) -> np.ndarray:
+        """For each row, the share of the tags that are far from where they run."""
+        far = (values < self.low) | (values > self.high) | (np.abs(values) < self._stopped_below)
+        return far.sum(axis=1) / np.maximum(np.isfinite(values + self.low).sum(axis=1), 1)
+
+    @cached_property
+    def tags(self) -> int:
+        return int(np.isfinite(self.low).sum())
+
+    @cached_property
+    def _stopped_below(self) -> np.ndarray:
+        return np.where(self.on_share > self.usually_on, self.off_below, np.nan)
 
 
 def shutdown_runs(columns: list[np.ndarray]) -> np.ndarray:
@@ -23,31 +79,39 @@ def shutdown_runs(columns: list[np.ndarray]) -> np.ndarray:
     rows = len(columns[0]) if columns else 0
     if rows < 5 * SHORTEST:
         return _NONE
-    sample = np.arange(0, rows, rows // 4000 + 1)
-    columns = [c for c in columns if np.isfinite(c[sample]).mean() > 0.5 and _varies(c)]
-    limits = np.array([_off_below(column[sample]) for column in columns])
+
+    def at(chosen: np.ndarray) -> np.ndarray:
+        return np.array([column[chosen] for column in columns]).T
+
+    def unsettled(levels: RunningLevels, chosen: np.ndarray) -> int:
+        """How many of these rows pass before the tags are back to normal, if they come back."""
+        settled = levels.far_share(at(chosen)) < levels.settled_below
+        return int(settled.argmax()) if settled.any() else 0
+
+    sampled = np.arange(0, rows, rows // 4000 + 1)
+    overall = RunningLevels.learn(sample := at(sampled))
     off_count = np.zeros(rows, np.int16)
-    for column, limit in zip(columns, limits, strict=True):
-        if np.mean(column[sample] > limit) > 0.25:
-            off_count += np.abs(column) < limit
+    for tag in np.flatnonzero(overall.on_share > 0.25):
+        off_count += np.abs(columns[tag]) < overall.off_below[tag]
     stops = []
-    for off_share, moved_share in _CRITERIA:
-        needed = max(off_share * len(columns), 1)
-        runs = runs_of(off_count >= needed)
+    for off_share, _ in overall.criteria:
+        running = off_count < max(off_share * overall.tags, 1)
+        runs = runs_of(~running)
         runs = runs[runs[:, 1] - runs[:, 0] >= SHORTEST]
-        running_rows = sample[off_count[sample] < needed]
-        if len(runs) and len(running_rows) >= len(sample) / 4:
-            running = _RunningLevels.of(columns, limits, running_rows)
-            stops += [
-                running.widened(*run)
-                for run in runs
-                if running.is_stopped(run, needed, moved_share)
-            ]
+        if not len(runs) or running[sampled].mean() < 0.25:
+            continue
+        levels = RunningLevels.learn(sample, running[sampled])
+        for start, stop in runs:
+            if levels.look_stopped(at(np.linspace(start, stop - 1, 9).astype(int))).mean() > 0.5:
+                margin = min(2 * (stop - start), 2000)
+                before = np.arange(start - 1, max(start - margin, 0) - 1, -1)
+                after = np.arange(stop, min(stop + margin, rows))
+                stops.append((start - unsettled(levels, before), stop + unsettled(levels, after)))
     return runs_of(mask_of(np.array(stops), rows))
 
 
-def _varies(column: np.ndarray) -> bool:
-    return bool(np.fmin.reduce(column) < np.fmax.reduce(column))
+def _varies(sample: np.ndarray) -> np.ndarray:
+    return np.fmin.reduce(sample) < np.fmax.reduce(sample)
 
 
 def _off_below(sample: np.ndarray) -> float:
@@ -58,56 +122,3 @@ def _off_below(sample: np.ndarray) -> float:
         return np.nan
     low, level = np.quantile(sample[sample > _OFF * top], [0.15, 0.5])
     return _OFF * level if low > 0.5 * level else np.nan
-
-
-@dataclass
-class _RunningLevels:
-    """How each tag behaves while the plant runs."""
-
-    columns: list[np.ndarray]
-    limits: np.ndarray
-    on_share: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-
-    @classmethod
-    def of(
-        cls, columns: list[np.ndarray], limits: np.ndarray, rows: np.ndarray
-    ) -> "_RunningLevels":
-        values = np.array([column[rows] for column in columns])
-        known = np.isfinite(values)
-        on_share = (values > limits[:, None]).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
-        values[~known.any(axis=1)] = 0
-        under, middle, over = np.nanquantile(values, [0.16, 0.5, 0.84], axis=1)
-        margin = _FAR * (over - under) / 2
-        return cls(columns, limits, on_share, middle - margin, middle + margin)
-
-    def is_stopped(self, run: np.ndarray, needed: float, moved_share: float) -> bool:
-        values = self._at(np.linspace(run[0], run[1] - 1, 9).astype(int))
-        off = np.mean(np.abs(values) < self.limits, axis=0) > 0.5
-        on = np.mean(values > self.limits, axis=0) > 0.5
-        stopped, started = np.sum(off & (self.on_share > 0.9)), np.sum(on & (self.on_share < 0.1))
-        moved = np.median(self._moved(values))
-        # One tag at zero is a shutdown only if nearly all of several others follow it.
-        followed = moved > moved_share if stopped > 1 else moved > 0.75 and len(self.columns) > 3
-        return bool(stopped >= needed and started < stopped / 2 and followed)
-
-    def widened(self, start: int, stop: int) -> tuple[int, int]:
-        margin = min(2 * (stop - start), 2000)
-        before = np.arange(start - 1, max(start - margin, 0) - 1, -1)
-        after = np.arange(stop, min(stop + margin, len(self.columns[0])))
-        return start - self._unsettled(before), stop + self._unsettled(after)
-
-    def _unsettled(self, rows: np.ndarray) -> int:
-        """How many of these rows pass before the tags are back to normal, if they come back."""
-        settled = self._moved(self._at(rows)) < 0.15
-        return int(settled.argmax()) if settled.any() else 0
-
-    def _at(self, rows: np.ndarray) -> np.ndarray:
-        return np.array([column[rows] for column in self.columns]).T
-
-    def _moved(self, values: np.ndarray) -> np.ndarray:
-        """For each row, the share of the tags that are far from where they run."""
-        far = (values < self.low) | (values > self.high)
-        far |= (np.abs(values) < self.limits) & (self.on_share > 0.9)
-        return far.sum(axis=1) / np.maximum(np.isfinite(values).sum(axis=1), 1)

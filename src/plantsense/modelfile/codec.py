@@ -53,6 +53,8 @@ def encode(value: Any) -> Any:
             return value
         case timedelta():
             return duration_text(value)
+        case tuple() if hasattr(value, "_fields"):
+            return {name: encode(getattr(value, name)) for name in value._fields}
         case list() | tuple():
             return [encode(item) for item in value]
         case dict():
@@ -72,7 +74,7 @@ def decode(data: Any, hint: Any = Any) -> Any:
     kind, parts = get_origin(hint) or hint, get_args(hint)
     if kind in (Union, types.UnionType):
         return decode(data, _alternative(data, parts))
-    if dataclasses.is_dataclass(kind) and kind not in FORMS:
+    if is_record(kind) and kind not in FORMS:
         return _build(kind, data)
     if isinstance(data, dict) and FORM in data:
         return _expect(_build(_class_of(data), data), kind)
@@ -80,17 +82,23 @@ def decode(data: Any, hint: Any = Any) -> Any:
         values = parts[-1] if parts else Any
         return _expect({k.removeprefix("$"): decode(v, values) for k, v in data.items()}, kind)
     if isinstance(data, list):
-        is_record = kind is tuple and parts and parts[-1] is not ...
-        hints = parts if is_record else [parts[0] if parts else Any] * len(data)
+        is_fixed = kind is tuple and parts and parts[-1] is not ...
+        hints = parts if is_fixed else [parts[0] if parts else Any] * len(data)
         items = [decode(item, each) for item, each in zip(data, hints, strict=True)]
         return _expect(tuple(items) if kind is tuple else items, kind)
     return parse_duration(data) if kind is timedelta else _expect(data, kind)
 
 
+def is_record(kind: Any) -> bool:
+    """A dataclass, or a named tuple, which compiled loops can take."""
+    return dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
+
+
 @cache
 def field_types(cls: Any) -> dict[str, Any]:
     hints = get_type_hints(cls)
-    return {field.name: hints[field.name] for field in dataclasses.fields(cls)}
+    names = getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
+    return {name: hints[name] for name in names}
 
 
 def _alternative(data: Any, alternatives: tuple[Any, ...]) -> Any:

@@ -66,7 +66,7 @@ class Number(Kind):
         return float
 
     def check(self, value: Any) -> float:
-        if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e300:
             raise PlantsenseError(f"give a number, not {value!r}.")
         if not self.low <= float(value) <= self.high:
             advice = f"; {self.advice}" if self.advice else ""
@@ -98,8 +98,9 @@ class Range(Kind):
 
 class NumberOrTag(Kind):
     def check(self, value: Any) -> float | str:
-        with suppress(TypeError, ValueError):
-            value = float(value)
+        if isinstance(value, str):
+            with suppress(ValueError):
+                value = float(value)
         return value if isinstance(value, str) else Number().check(value)
 
 

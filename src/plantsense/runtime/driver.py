@@ -13,6 +13,7 @@ from plantsense.runtime.binding import Arrays
 from plantsense.runtime.block import Block, Engine, LearningEngine
 from plantsense.runtime.outputs import UNCERTAIN, Columns, Outputs
 from plantsense.runtime.preprocessing import Preprocessor, PreprocessorState
+from plantsense.runtime.shutdown import REASONS
 from plantsense.times import NEVER, format_time
 
 
@@ -71,10 +72,7 @@ class Driver:
                 f"{format_time(self.state.last_row, zone)}."
             )
         values, condition = self._bind(times, readings)
-        if condition is None:
-            outputs = self._answer(times, values, setpoints)
-        else:
-            outputs = self._answer_when(condition, times, values, setpoints)
+        outputs = self._answer_while_running(condition, times, values, setpoints)
         trained = self.preprocessor.trained
         if trained and first <= trained[1] and trained[0] <= last:
             outputs.flag(self.preprocessor.is_trained(times), UNCERTAIN, "trained")
@@ -94,24 +92,36 @@ class Driver:
             self.state.analyses[name] = results[results.sampled + 2 * max_age >= times[-1]]
         return self.preprocessor.binding.matrix(readings)
 
-    def _answer_when(
+    def _answer_while_running(
         self,
-        condition: np.ndarray,
+        condition: np.ndarray | None,
         times: np.ndarray,
         values: np.ndarray,
         setpoints: np.ndarray | None,
     ) -> Outputs:
-        when, running = self.preprocessor.binding.when, condition != 0
-        count = np.count_nonzero(running)
-        parts = []
-        if count:
-            setpoints = None if setpoints is None else setpoints[running]
-            parts.append(self._answer(times[running], values[running], setpoints))
-            parts[0].flag(np.isnan(condition[running]), UNCERTAIN, f"cannot tell whether {when}")
-        if count == len(times):
-            return parts[0]
-        parts.append(Outputs.refused(self.columns, 1, f"not running: needs {when}"))
-        return Outputs.joined(parts)[np.where(running, running.cumsum() - 1, count)]
+        """The engine sees no row in which `when` is false or the plant is shut down."""
+        when, rule = self.preprocessor.binding.when, self.preprocessor.shutdown
+        stops = {} if condition is None else {f"not running: needs {when}": condition == 0}
+        if rule is not None:
+            phases = rule.phases(self.state.preprocessor.shutdown, times, values)
+            if np.count_nonzero(phases):
+                stops = {reason: phases == phase for phase, reason in REASONS.items()} | stops
+        stops = {reason: rows for reason, rows in stops.items() if np.count_nonzero(rows)}
+        if not stops:
+            outputs = self._answer(times, values, setpoints)
+        else:
+            running = ~np.any([*stops.values()], axis=0)
+            parts = [Outputs.refused(self.columns, 1, reason) for reason in stops]
+            source = len(parts) + running.cumsum() - 1
+            for number, rows in enumerate(stops.values()):
+                source[rows] = number
+            if running.any():
+                setpoints = None if setpoints is None else setpoints[running]
+                parts.append(self._answer(times[running], values[running], setpoints))
+            outputs = Outputs.joined(parts)[source]
+        if condition is not None:
+            outputs.flag(np.isnan(condition), UNCERTAIN, f"cannot tell whether {when}")
+        return outputs
 
     def _answer(
         self, times: np.ndarray, values: np.ndarray, setpoints: np.ndarray | None

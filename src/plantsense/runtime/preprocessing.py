@@ -13,12 +13,14 @@ from plantsense.numerics.resampling import BREAK, Resampler
 from plantsense.runtime.binding import Binding
 from plantsense.runtime.block import Block
 from plantsense.runtime.limits import MISSING, HeldReadings, TagLimits
+from plantsense.runtime.shutdown import ShutdownRule, ShutdownState
 
 
 @dataclass
 class PreprocessorState:
     grid: Resampler
     held: HeldReadings
+    shutdown: ShutdownState = field(default_factory=ShutdownState)
 
 
 class Processed(NamedTuple):
@@ -40,6 +42,7 @@ class Preprocessor:
     units: dict[str, str] = field(default_factory=dict)
     descriptions: dict[str, str] = field(default_factory=dict)
     gap_periods: int = 10  # a longer gap between rows is a break in time
+    shutdown: ShutdownRule | None = None  # for a model that gives no answer during one
 
     @property
     def tags(self) -> tuple[str, ...]:

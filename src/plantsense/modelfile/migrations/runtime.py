@@ -21,7 +21,7 @@ def _limits_by_name(old: Fields) -> Fields:
 
 @migrates("intake", 1, "preprocessor")
 def _preprocessor(old: Fields) -> Fields:
-    return renamed(old, guard="limits") | {"gap_periods": 10}
+    return renamed(old, guard="limits") | {"gap_periods": 10, "shutdown": None}
 
 
 @migrates("intake state", 1)
@@ -31,4 +31,5 @@ def _preprocessor_state(old: Fields) -> Fields:
     return {
         "grid": {"last_row": last_row, "last_step": last_step, "means": means, "weights": weights},
         "held": {"values": values, "repeats": repeats},
+        "shutdown": {"began": -(2**62), "last": -(2**62)},
     }
