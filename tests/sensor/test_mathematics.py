@@ -18,7 +18,7 @@ from plantsense.jobs.sensor.gp.projections import FilterBank, RelevanceWeights
 from plantsense.jobs.sensor.gp.tuning import GPTuner
 from plantsense.jobs.sensor.gp.warp import OutputWarp
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
-from plantsense.jobs.sensor.lab_samples import RegressionData
+from plantsense.jobs.sensor.lab_samples import SampleData
 from plantsense.jobs.sensor.row_buffer import RowBuffer
 from plantsense.numerics.imputation import SeriesImputer
 
@@ -83,7 +83,7 @@ def test_results_added_one_by_one_give_the_closed_form(rng, smoothness):
 )
 def test_the_gradient_is_that_of_the_loss(rng, projection):
     times, values = np.cumsum(rng.uniform(0.5, 1.5, 30)), rng.gamma(2, size=30)
-    samples = RegressionData(rng.normal(size=(30, 6, 2)), times, values, np.zeros(30))
+    samples = SampleData(rng.normal(size=(30, 6, 2)), times, values, np.zeros(30))
     tuner = GPTuner(projection, smoothness=1.0, warps=True)
     x = tuner.prior + rng.normal(0, 0.3, len(tuner.prior))
     numeric = approx_fprime(x, lambda x: tuner.loss(x, samples)[0], 1e-6)

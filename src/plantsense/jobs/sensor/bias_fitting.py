@@ -8,12 +8,8 @@ import numpy as np
 from plantsense import methods
 from plantsense.jobs.sensor.bias_update import BiasUpdate, LinearPredictor, biases
 from plantsense.jobs.sensor.delays import LaggedTags
-from plantsense.jobs.sensor.lab_samples import (
-    LabSamples,
-    RegressionData,
-    is_rejected,
-    outlier_weights,
-)
+from plantsense.jobs.sensor.lab_rules import is_rejected, outlier_weights
+from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
 from plantsense.jobs.sensor.screening import best_lags
 from plantsense.jobs.stored_estimator import StoredEstimator
 from plantsense.numerics.splits import consecutive_folds
@@ -32,7 +28,7 @@ class BiasFitter:
         return best_lags(samples)
 
     def fit(
-        self, samples: LabSamples, data: RegressionData, typical: np.ndarray
+        self, samples: LabSamples, data: SampleData, typical: np.ndarray
     ) -> tuple[BiasUpdate, np.ndarray]:
         weight = outlier_weights(data.median_residuals())
         accepted = data.take(~is_rejected(weight))
@@ -44,8 +40,8 @@ class BiasFitter:
         # The gain is the one that best corrects a model on results later than its own.
         cut = 2 * len(y) // 3
         errors = y[cut:] - BiasUpdate(self.regression(x[:cut], y[:cut]), 0, 0).encode(x[cut:])[:, 0]
-        left = [errors - biases(errors, np.full(len(errors), gain))[:-1] for gain in _GAINS]
-        variances = np.mean(np.square(left), axis=1)
+        corrected = [errors - biases(errors, np.full(len(errors), gain))[:-1] for gain in _GAINS]
+        variances = np.mean(np.square(corrected), axis=1)
         variance = max(float(variances.min()), 1e-12 * float(y.var()))
         return BiasUpdate(self.regression(x, y), _GAINS[variances.argmin()], variance), weight
 
@@ -70,6 +66,7 @@ def pls_path(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Intercepts and slopes for 1, 2, ... components, all from one pass.
 
     For one target, PLS is conjugate gradients on the normal equations, stopped early.
+    Every fit tests PLS, and importing scikit-learn's would add 0.6 s to a command of 2.2 s.
     """
     centred = x - x.mean(axis=0)
     gram, residual = centred.T @ centred, centred.T @ (y - y.mean())

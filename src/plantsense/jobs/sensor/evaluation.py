@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from plantsense.verdict import Verdict
 
 LAST_RESULT = "last lab result"
 AVERAGE = "average so far"
+_RMSE = attrgetter("rmse")
 _FOREVER = 1 << 60
 _SMALLEST_SHARE = 0.005
 
@@ -76,7 +78,7 @@ class SensorEvaluation(Evaluation):
     @property
     def baseline(self) -> SensorScore:
         """The better of the two baselines."""
-        return min((s for s in self.scores if s.name in (LAST_RESULT, AVERAGE)), key=_rmse)
+        return min((s for s in self.scores if s.name in (LAST_RESULT, AVERAGE)), key=_RMSE)
 
     @property
     def errors(self) -> np.ndarray:
@@ -126,7 +128,7 @@ def evaluate_sensor(
     scores = [
         _score(name, predictions[name], scored.values, covered.get(name)) for name in predictions
     ]
-    scores.sort(key=_rmse)
+    scores.sort(key=_RMSE)
     method = method or next(score.name for score in scores if score.name in replays)
     scores.sort(key=lambda score: score.name != method)
 
@@ -169,7 +171,3 @@ def _score(
     error, variance = float(np.sqrt(np.mean((predictions - values) ** 2))), float(values.var())
     coverage = np.nan if covered is None else float(covered.mean())
     return SensorScore(name, error, error**2 / variance if variance else np.nan, coverage)
-
-
-def _rmse(score: SensorScore) -> float:
-    return score.rmse

@@ -14,7 +14,8 @@ from plantsense.jobs.sensor.features import SensorFeatures
 from plantsense.jobs.sensor.gp.fitting import GPEnsembleFitter
 from plantsense.jobs.sensor.influence import SensitivityAnalysis, TagInfluence
 from plantsense.jobs.sensor.lab_buffer import LabBuffer, thin_older
-from plantsense.jobs.sensor.lab_samples import LabSamples, RegressionData, is_rejected
+from plantsense.jobs.sensor.lab_rules import is_rejected
+from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
 from plantsense.jobs.sensor.row_buffer import ROWS_KEPT
 from plantsense.runtime.training_data import TrainingData
 
@@ -28,7 +29,7 @@ class LearnerFitter(Protocol):
         """How the learner looks back in time."""
 
     def fit(
-        self, samples: LabSamples, data: RegressionData, typical: np.ndarray
+        self, samples: LabSamples, data: SampleData, typical: np.ndarray
     ) -> tuple[OnlineLearner, np.ndarray]:
         """The learner, and each sample's outlier weight. `typical` are rows of delayed inputs."""
 
@@ -65,7 +66,7 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
     # Until the model says how much each tag matters, they share the variance equally.
     input_variance = tag_variances.mean(axis=1) * samples.values.var()
     times = (samples.sampled - samples.sampled[0]) / samples.interval
-    data = RegressionData(delayed, times, samples.values, input_variance)
+    data = SampleData(delayed, times, samples.values, input_variance)
     learner, outlier_weight = fitter.fit(samples, data, typical)
     kept = thin_older(samples.sampled, SensorEngine.lab_thinned_to, SensorEngine.lab_newest_kept)
     lab = _lab_buffer(samples.sampled[kept], data.take(kept), learner, outlier_weight[kept])
@@ -97,7 +98,7 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
 
 
 def _lab_buffer(
-    sampled: np.ndarray, data: RegressionData, learner: OnlineLearner, outlier_weight: np.ndarray
+    sampled: np.ndarray, data: SampleData, learner: OnlineLearner, outlier_weight: np.ndarray
 ) -> LabBuffer:
     return LabBuffer(
         sampled=sampled,

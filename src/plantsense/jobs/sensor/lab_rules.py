@@ -1,4 +1,4 @@
-"""How a running sensor uses lab results. A model file stores every number of these rules."""
+"""How a sensor uses lab results. A model file stores every number of these rules."""
 
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
@@ -97,6 +97,17 @@ class OutlierRule:
         return replace(
             lab, outlier_weight=weight, rejected=lab.rejected & (weight > 0), segments=segments
         )
+
+
+def outlier_weights(residuals: np.ndarray) -> np.ndarray:
+    """`OutlierRule.weight` for residuals whose scale is estimated from themselves."""
+    rule = IntervalRule()
+    scale = np.quantile(np.abs(residuals), rule.coverage) / rule.normal_width
+    return OutlierRule().weight(residuals / scale) if scale else np.zeros(len(residuals))
+
+
+def is_rejected(outlier_weight: np.ndarray) -> np.ndarray:
+    return outlier_weight >= OutlierRule.rejected_from
 
 
 class Fallback(NamedTuple):

@@ -20,8 +20,8 @@ from plantsense.jobs.sensor import report
 from plantsense.jobs.sensor.engine import SensorEngine
 from plantsense.jobs.sensor.evaluation import ReplayedRows, SensorEvaluation, evaluate_sensor
 from plantsense.jobs.sensor.holdout import SensorHoldout
+from plantsense.jobs.sensor.lab_samples import refuse_target_leaks, usable_samples, with_lab_inputs
 from plantsense.jobs.sensor.options import METHODS, SensorOptions
-from plantsense.jobs.sensor.sources import refuse_target_leaks, usable_samples, with_lab_inputs
 from plantsense.jobs.sensor.summary import equation
 from plantsense.reports.page import Page, Section
 from plantsense.reports.wording import ON_NEW_ROWS

@@ -11,12 +11,8 @@ from plantsense.jobs.sensor.gp.posterior import GaussianProcess
 from plantsense.jobs.sensor.gp.projections import FilterBank, RelevanceWeights
 from plantsense.jobs.sensor.gp.tuning import GPTuner
 from plantsense.jobs.sensor.lab_buffer import thin_older
-from plantsense.jobs.sensor.lab_samples import (
-    LabSamples,
-    RegressionData,
-    is_rejected,
-    outlier_weights,
-)
+from plantsense.jobs.sensor.lab_rules import is_rejected, outlier_weights
+from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
 
 _RESULTS_TO_TUNE_ON = 1200
 _EVALUATIONS = 24
@@ -34,7 +30,7 @@ class GPEnsembleFitter:
         return DelayChain.reaching(samples.horizon)
 
     def fit(
-        self, samples: LabSamples, data: RegressionData, typical: np.ndarray
+        self, samples: LabSamples, data: SampleData, typical: np.ndarray
     ) -> tuple[GPEnsemble, np.ndarray]:
         tags = samples.training.tags
         data = data._replace(delayed=data.delayed.reshape(len(samples), -1, len(tags)))
@@ -65,13 +61,13 @@ def _tuners(taps: int, tags: int) -> list[GPTuner]:
     ]
 
 
-def _accepted(data: RegressionData, outlier_weight: np.ndarray) -> RegressionData:
+def _accepted(data: SampleData, outlier_weight: np.ndarray) -> SampleData:
     data = data.take(~is_rejected(outlier_weight))
     return data.take(thin_older(data.times, _RESULTS_TO_TUNE_ON, _RESULTS_TO_TUNE_ON // 3))
 
 
 def _tuned_gp(
-    tuner: GPTuner, data: RegressionData, typical: np.ndarray
+    tuner: GPTuner, data: SampleData, typical: np.ndarray
 ) -> tuple[GaussianProcess, np.ndarray]:
     """The GP, and a projection onto the principal components of its points."""
     taps, tags = data.delayed.shape[1:]

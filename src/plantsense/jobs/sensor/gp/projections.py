@@ -25,9 +25,7 @@ class RelevanceWeights:
 
     def project(self, x: np.ndarray, delayed: np.ndarray) -> np.ndarray:
         tag_logs, tap_logs, profile = np.split(x, [self.tags, self.tags + self.taps])
-        logs = (
-            tag_logs + tap_logs[:, None] + self.basis @ profile.reshape(_BASIS_FUNCTIONS, self.tags)
-        )
+        logs = tag_logs + tap_logs[:, None] + self.basis @ profile.reshape(-1, self.tags)
         return (delayed * np.exp(logs)).reshape(len(delayed), -1)
 
     def gradient(

@@ -20,9 +20,9 @@ from plantsense.jobs.sensor.gp.kernel import (
 )
 from plantsense.jobs.sensor.gp.projections import FilterBank, RelevanceWeights
 from plantsense.jobs.sensor.gp.warp import OutputWarp
-from plantsense.jobs.sensor.lab_samples import RegressionData
+from plantsense.jobs.sensor.lab_samples import SampleData
 
-# Logarithms of: nonlinear, linear, noise; the four drift_variances; their time_constants.
+# Logarithms of: nonlinear, linear, noise; the four drift variances; their time constants.
 _KERNEL_PRIOR = np.log([0.5, 0.3, 0.05, 0.05, 0.05, 0.05, 0.015, 1.5, 30, 10, 20])
 _KERNEL_PRIOR_STD = np.array([2, 2, 3, 3, 3, 3, 2, 1, 1.5, 1.5, 1.5])
 # The location and the log of the width, in standard deviations of the target, and the skew.
@@ -46,7 +46,7 @@ class GPTuner:
         self.prior_std = np.r_[_KERNEL_PRIOR_STD, _WARP_PRIOR_STD, self.projection.prior_std]
         self.x = self.prior
 
-    def tune(self, data: RegressionData, evaluations: int) -> None:
+    def tune(self, data: SampleData, evaluations: int) -> None:
         """Go on from the present `x`. More evaluations than about 25 only fit the noise."""
         from scipy.optimize import minimize  # Slow to import, and a running sensor does without.
 
@@ -58,15 +58,8 @@ class GPTuner:
 
     def kernel(self, x: np.ndarray) -> DriftKernel:
         nonlinear, linear, noise, *rest = np.exp(x[_KERNEL]).tolist()
-        drift_variances, time_constants = np.reshape(rest, (2, 4))
-        return DriftKernel(
-            nonlinear,
-            linear,
-            noise + _LEAST_NOISE,
-            drift_variances,
-            time_constants,
-            self.smoothness,
-        )
+        drifts, times = np.reshape(rest, (2, 4))
+        return DriftKernel(nonlinear, linear, noise + _LEAST_NOISE, drifts, times, self.smoothness)
 
     def warp(self, x: np.ndarray, values: np.ndarray) -> OutputWarp:
         location, log_width, skew = x[_WARP].tolist()
@@ -77,7 +70,7 @@ class GPTuner:
     def points(self, x: np.ndarray, delayed: np.ndarray) -> np.ndarray:
         return self.projection.project(x[_PROJECTION], delayed)
 
-    def loss(self, x: np.ndarray, data: RegressionData) -> tuple[float, np.ndarray]:
+    def loss(self, x: np.ndarray, data: SampleData) -> tuple[float, np.ndarray]:
         """The negative log posterior and its gradient.
 
         Blocks of time count as independent, so that the cost is linear in the results.
@@ -95,16 +88,15 @@ class GPTuner:
             block_loss, by_kernel, by_points[rows], by_warped[rows] = _block_loss(kernel, *block)
             loss += block_loss
             gradient[_KERNEL] += by_kernel
-        gradient[_PROJECTION] += self.projection.gradient(
-            x[_PROJECTION], data.delayed, points, by_points
-        )
+        by_projection = self.projection.gradient(x[_PROJECTION], data.delayed, points, by_points)
+        gradient[_PROJECTION] += by_projection
         for place in range(_WARP.start, _WARP.stop) if self.warps else ():
             stepped = self.warp(x + 1e-6 * (np.arange(len(x)) == place), values)
             change = by_warped @ (stepped.forward(values) - warped)
             gradient[place] += (change - np.log(stepped.slope(values)).sum() + log_jacobian) / 1e-6
         return loss, gradient
 
-    def residuals(self, data: RegressionData, accepted: np.ndarray) -> np.ndarray:
+    def residuals(self, data: SampleData, accepted: np.ndarray) -> np.ndarray:
         """Standardised leave-one-out residuals, given the accepted results."""
         kernel, values = self.kernel(self.x), data.values
         warped = self.warp(self.x, values[accepted]).forward(values)
@@ -136,18 +128,14 @@ def _invert(covariance: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, floa
 
 
 def _block_loss(
-    kernel: DriftKernel,
-    points: np.ndarray,
-    times: np.ndarray,
-    warped: np.ndarray,
-    noise: np.ndarray,
+    kernel: DriftKernel, points: np.ndarray, times: np.ndarray, y: np.ndarray, noise: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-    """The loss of one block, and its gradient by the kernel's logs, the points and the values."""
+    """The loss of one block, and its gradient by the kernel's logs, the points and `y`."""
     gaps = np.abs(times[:, None] - times)
     similarities, products = similarity(points, points), points @ points.T
     drifts = kernel.drifts(gaps)
     inverse, loss = _invert(kernel.covariance(similarities, products, gaps, drifts), noise)
-    weights = inverse @ warped
+    weights = inverse @ y
     by_cell = 0.5 * (inverse - np.outer(weights, weights))
 
     by_nonlinear, by_linear = by_cell * similarities, by_cell * products
@@ -164,4 +152,4 @@ def _block_loss(
     by_distance = 4 * (kernel.nonlinear * by_nonlinear + parts[NONLINEAR]) * similarities
     mixing = by_distance + 2 * by_cell * (kernel.linear + drifts[LINEAR])
     by_points = mixing @ points - by_distance.sum(axis=1)[:, None] * points
-    return loss + 0.5 * weights @ warped, np.r_[steady, by_drift, by_time], by_points, weights
+    return loss + 0.5 * weights @ y, np.r_[steady, by_drift, by_time], by_points, weights
