@@ -71,10 +71,13 @@ def on_grid(table: Table, every: timedelta | None = None) -> Table:
     return Table.of(frame, replace(table.about, notes=[*table.about.notes, grid.note]))
 
 
-def gridded(times: pl.Series, tags: list[Readings], notes: list[str]) -> pl.DataFrame:
+def gridded(
+    times: pl.Series, tags: list[Readings], notes: list[str], every: timedelta | None
+) -> pl.DataFrame:
     """`on_grid` for a table too large and too sparse to be laid out first."""
     clock, sample = micros(times), tags[:: len(tags) // _TAGS_SAMPLED + 1]
-    grid = _Grid.over(clock, sample, _natural_step(clock, sample), len(tags))
+    step = every // MICROSECOND if every else _natural_step(clock, sample)
+    grid = _Grid.over(clock, sample, step, len(tags))
     notes.append(grid.note)
     return pl.DataFrame([stamps(grid.ends, zone_of(times.to_frame())), *map(grid.resample, tags)])
 

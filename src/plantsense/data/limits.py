@@ -5,7 +5,7 @@ from plantsense.errors import PlantsenseError
 MAX_ROWS = 100_000_000
 MAX_TAGS = 20_000
 MAX_CELLS = 1_000_000_000  # 8 GB of readings
-MAX_SPARSE_CELLS = 200_000_000  # past this, readings stored on change go straight onto a grid
+MAX_SPARSE_CELLS = 20_000_000  # past this, a mostly empty table goes straight onto a grid
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_SHEET_CELLS = 50_000_000
 MAX_LINE_BYTES = 4_000_000

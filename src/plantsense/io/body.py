@@ -101,7 +101,7 @@ def _subtables(rows: list[Row]) -> list[Subtable]:
 
 def _refuse_several_tables(head: list[Row]) -> None:
     """A header that comes again unchanged, as on each page of a report, starts no new table."""
-    tables = _subtables(head)
+    tables = _subtables([row[:8] for row in head])
     timed = [t for t in tables if sum(any(map(is_date, head[n][:5])) for n in t.rows[-3:]) > 1]
     if len({tuple(table.names) for table in timed}) > 1:
         raise PlantsenseError(f"It holds several tables ({_listed(tables)}); choose with --table.")

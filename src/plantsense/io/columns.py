@@ -37,37 +37,69 @@ class CellCounts:
         return self.unknown > (max(2, 0.02 * numbers) if numbers else 0)
 
 
-def count_cells(rows: Rows, counts: dict[str, CellCounts], is_whole: bool = True) -> None:
-    """Add the rows to the counts of their columns."""
-    for column, texts in _by_column(rows).items():
-        _count_texts(texts, counts[column])
-    for column, each in counts.items():
-        numbers = rows.frame[column]
-        each.filled += numbers.count()
-        if not each.is_measured and (each.unknown or not is_whole):
-            values = np.abs(numbers.drop_nulls().drop_nans().to_numpy())
-            each.is_measured = bool((values >= 100).any() or (values % 1 != 0).any())
+Counts = dict[str, CellCounts]  # by column
 
 
-def _count_texts(texts: pl.DataFrame, counts: CellCounts) -> None:
-    is_word, cells = texts["number"].is_nan(), texts["cell"]
-    if not is_word.all():
-        numbers = cells.filter(~is_word)
-        counts.limits += int(numbers.str.strip_chars().str.contains(DETECTION_LIMIT).sum())
-        units = units_in(numbers.unique(maintain_order=True)).drop_nulls()
-        counts.units |= dict.fromkeys(units.unique(maintain_order=True))
-    if is_word.any():
-        words = cells.filter(is_word).str.strip_chars().value_counts()
-        is_known = words["cell"].str.contains(f"{OUTAGE}|{MISSING}")
-        counts.words += int(is_word.sum())
-        counts.unknown += int(words["count"].filter(~is_known).sum())
-        ranked = words.sort("count", "cell", descending=[True, False]) if len(words) > 1 else words
-        counts.causes.update(dict(ranked.head(_CAUSES_KEPT).rows()))
+def count_cells(series: list[tuple[Rows, Counts]], is_whole: bool = True) -> None:
+    """Add each set of rows to the counts of its columns."""
+    texts = [rows.texts for rows, _ in series]
+    if any(each.height for each in texts):
+        owners = np.repeat(np.arange(len(series)), [each.height for each in texts])
+        owned = pl.concat(texts).with_columns(pl.Series("owner", owners))
+        _count_texts(owned, [counts for _, counts in series])
+    for rows, counts in series:
+        for column, each in counts.items():
+            numbers = rows.frame[column]
+            each.filled += len(numbers) - numbers.null_count()
+            if not each.is_measured and (each.unknown or not is_whole):
+                values = np.abs(numbers.drop_nulls().drop_nans().to_numpy())
+                each.is_measured = bool((values >= 100).any() or (values % 1 != 0).any())
 
 
-def _by_column(rows: Rows) -> dict[str, pl.DataFrame]:
-    parts = rows.texts.partition_by("column", as_dict=True) if rows.texts.height else {}
-    return {str(column): texts for (column,), texts in parts.items()}
+def _count_texts(texts: pl.DataFrame, counts: list[Counts]) -> None:
+    cell, count, is_word = pl.col("cell"), pl.col("len"), pl.col("number").is_nan()
+    distinct = texts.group_by("owner", "column", "cell", maintain_order=True).agg(
+        pl.len(), pl.first("number")
+    )
+    distinct = distinct.with_columns(cell.str.strip_chars())
+    words = distinct.filter(is_word).sort(count, cell, descending=[True, False])
+    for row in (
+        words.group_by("owner", "column")
+        .agg(
+            cell.head(_CAUSES_KEPT),
+            count.head(_CAUSES_KEPT),
+            words=count.sum(),
+            unknown=count.filter(~cell.str.contains(OUTAGE) & ~cell.str.contains(MISSING)).sum(),
+        )
+        .iter_rows(named=True)
+    ):
+        each = counts[row["owner"]][row["column"]]
+        each.words += row["words"]
+        each.unknown += row["unknown"]
+        for cause, times in zip(row["cell"], row["len"], strict=True):
+            each.causes[cause] += times
+    if words.height == distinct.height:
+        return
+    numbers = distinct.filter(~is_word)
+    for row in (
+        numbers.with_columns(unit=units_in(numbers["cell"]))
+        .group_by("owner", "column")
+        .agg(
+            pl.col("unit").drop_nulls().unique(maintain_order=True),
+            limits=count.filter(cell.str.contains(DETECTION_LIMIT)).sum(),
+        )
+        .iter_rows(named=True)
+    ):
+        each = counts[row["owner"]][row["column"]]
+        each.limits += row["limits"]
+        each.units |= dict.fromkeys(row["unit"])
+
+
+def new_counts(series: list[tuple[Rows, list[str]]]) -> list[Counts]:
+    """The counts of those columns in each set of rows."""
+    pairs = [(rows, {column: CellCounts() for column in columns}) for rows, columns in series]
+    count_cells(pairs)
+    return [counts for _, counts in pairs]
 
 
 def as_states(rows: Rows, column: str) -> pl.Series:

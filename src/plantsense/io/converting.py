@@ -8,15 +8,17 @@ from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.table import REPORTED, tags_of
 from plantsense.durations import parse_duration
 from plantsense.errors import PlantsenseError
-from plantsense.io.reading import read
+from plantsense.io.options import ReadOptions
+from plantsense.io.reading import read_files
 from plantsense.io.writing import write_table
+from plantsense.options import checked
 from plantsense.text import counted, listed
 
 
 def convert(files: list[Path], output: Path | None, every: str | None, **options: Any) -> list[str]:
     """Write the table, and return the account of what was done to it."""
     step = None if every is None else parse_duration(every)
-    table, notes = read(*files, **options), []
+    table, notes = read_files(files, checked(ReadOptions, options), every=step), []
     if step is not None:
         if REPORTED in table.columns:
             raise PlantsenseError(

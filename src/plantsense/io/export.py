@@ -11,11 +11,11 @@ import polars as pl
 from plantsense.data.table import REPORTED, TIME, About
 from plantsense.errors import PlantsenseError
 from plantsense.io.body import find_body
-from plantsense.io.columns import CellCounts, count_cells, in_unit, tag_values
+from plantsense.io.columns import CellCounts, Counts, in_unit, new_counts, tag_values
 from plantsense.io.layout import ColumnGroup, find_layout
 from plantsense.io.notes import describe_changes, describe_layout
 from plantsense.io.options import ReadOptions, is_none
-from plantsense.io.ordering import in_order, with_dates_advanced
+from plantsense.io.ordering import in_order
 from plantsense.io.parsing import BodyParser, Rows
 from plantsense.io.series import Separation, Series, split_long, split_wide
 from plantsense.io.sheets import Sheet
@@ -88,28 +88,27 @@ class Export:
 
     def _series(
         self, rows: Rows, group: ColumnGroup, log: ReadingLog
-    ) -> list[tuple[Series, dict[str, CellCounts]]]:
+    ) -> list[tuple[Series, Counts]]:
         found: Separation | None
         if group.keys:
             found = split_long(rows, group, self.layout, self.body)
         else:
-            counts = _counted(rows, group.values)
+            (counts,) = new_counts([(rows, group.values)])
             if not (found := self.separated(rows, group, counts)):
                 return [(Series(rows, {c: self.layout.tags[c] for c in group.values}), counts)]
         log.about.notes += found.notes
         log.rows["no tag"] += found.nameless
         log.used += found.used
-        return [(series, _counted(series.rows, [*series.tags])) for series in found.series]
+        all_counts = new_counts([(series.rows, [*series.tags]) for series in found.series])
+        return [*zip(found.series, all_counts, strict=True)]
 
-    def separated(
-        self, rows: Rows, group: ColumnGroup, counts: dict[str, CellCounts]
-    ) -> Separation | None:
+    def separated(self, rows: Rows, group: ColumnGroup, counts: Counts) -> Separation | None:
         declined = is_none(self.options.get("tag_column")) or is_none(
             self.options.get("point_column")
         )
         return split_wide(rows, group, self.layout, self.body, counts, search=not declined)
 
-    def typed(self, series: Series, counts: dict[str, CellCounts], log: ReadingLog) -> pl.DataFrame:
+    def typed(self, series: Series, counts: Counts, log: ReadingLog) -> pl.DataFrame:
         """The times and tags of a series. Their units and descriptions go into the log."""
         frame, header = series.rows.frame, self.body.header
         columns = [frame[name] for name in (TIME, REPORTED) if name in frame.columns]
@@ -143,8 +142,7 @@ class Export:
             if part[REPORTED].count():
                 raise PlantsenseError("Only some of its times have a zone; give --timezone.")
             part = part.drop(REPORTED)
-        part = with_dates_advanced(part, bool(next(iter(formats)).of_day), log.rows)
-        return in_order(part, zone, log.rows)
+        return in_order(part, zone, bool(next(iter(formats)).of_day), log.rows)
 
     def zone(self, formats: Formats) -> str | None:
         """The zone asked for, or else that of the first offset, so that times look as written."""
@@ -165,12 +163,6 @@ class Export:
         ]
         bad = {tag: dict(cells.causes) for tag, cells in numeric.items() if cells.words}
         return About(log.about.units, log.about.descriptions, [self.path], notes, bad)
-
-
-def _counted(rows: Rows, columns: list[str]) -> dict[str, CellCounts]:
-    counts = {column: CellCounts() for column in columns}
-    count_cells(rows, counts)
-    return counts
 
 
 def _covers_times_again(part: pl.DataFrame) -> bool:

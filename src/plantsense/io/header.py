@@ -92,6 +92,8 @@ def is_header_row(row: Row, names: Row) -> bool:
 
 
 def is_data_row(row: Row) -> bool:
+    if row and is_date(row[0].strip()):
+        return True
     kinds = [_kind(shape_of(cell.strip())) for cell in row[:_COLUMNS_JUDGED]]
     return "d" in kinds or kinds.count("n") > kinds.count("t")
 

@@ -5,6 +5,7 @@ each from the start of the period again; or they take turns from row to row.
 """
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from plantsense.io import vendors
 from plantsense.io.body import Body
 
 _COLUMNS_COMPARED = 5
+_ROWS_IN_ORDER = 20_000
 
 
 def is_key_name(name: str) -> bool:
@@ -27,79 +29,71 @@ def find_keys(
     candidates: dict[str, pl.Series],
     values: dict[str, pl.Series],
     body: Body,
-    known: list[pl.Series] | None = None,
+    known: Sequence[pl.Series] = (),
 ) -> list[str]:
-    """The keys among the candidates, beside the `known` ones of a long table."""
-    names, is_one_series = body.plain_names, times.is_sorted() and times.n_unique() == len(times)
-    # Trying every column of numbers would be slow, and in a wide table in time order needless.
-    tries_numbers = not is_one_series or len(candidates) <= 3
-    usable = [
-        column
-        for column, cells in candidates.items()
-        if not vendors.REMARK.search(names[column])
-        and (
-            column not in values
-            or (
-                (tries_numbers or is_key_name(names[column])) and _may_be_code(cells, names[column])
-            )
-        )
-    ]
-    if not usable:
+    """The keys among the candidates, beside the `known` ones of a long table.
+
+    `values` are the columns of numbers, which may be candidates too.
+    """
+    names, ticks = body.plain_names, times.to_physical()
+    # Rows in strict time order can only take turns. Their first rows show that, and a wide table
+    # of numbers needs no search.
+    ascends = bool((np.diff(ticks.to_numpy()) > 0).all())
+    tried = [column for column in candidates if not vendors.REMARK.search(names[column])]
+    if ascends and len(candidates) > 3:
+        tried = [column for column in tried if column not in values or is_key_name(names[column])]
+    tried = [c for c in tried if c not in values or _may_be_code(values[c], names[c])]
+    if not tried:
         return []
-    usable.sort(key=lambda column: (not is_key_name(names[column]), column in values))
-    rows = pl.DataFrame({"time": times.to_physical(), "series": _codes(known or [], len(times))})
+    first = slice(_ROWS_IN_ORDER if ascends else None)
+    rows = pl.DataFrame({"time": ticks, "series": _codes(known) if known else 0})[first]
+    measured = {c: v[first] for c, v in values.items() if not ROW_ID.fullmatch(names[c] or "-")}
     keys: list[str] = []
-    for column in usable:
-        measured = [
-            cells
-            for each, cells in values.items()
-            if each not in (column, *keys) and not ROW_ID.fullmatch(names[each] or "-")
-        ]
-        keyed = rows.with_columns(key=_codes([candidates[column]], len(times)))
-        is_key = _is_key(keyed, measured, names[column], column in values, is_long=bool(known))
-        if is_key is None:
+    for column in sorted(tried, key=lambda each: (not is_key_name(names[each]), each in values)):
+        keyed = rows.with_columns(key=_codes([candidates[column][first]]))
+        others = [cells for each, cells in measured.items() if each not in (column, *keys)]
+        is_key = _is_key(keyed, others, names[column], column in values)
+        if is_key is None and not known:
+            name = body.name_of(column)
             raise PlantsenseError(
-                f"Its rows may be of several tags or machines, named in {body.name_of(column)!r}; "
-                f"give --tag-column {body.name_of(column)!r}, or else --tag-column none."
+                f"Its rows may be of several tags or machines, named in {name!r}; "
+                f"give --tag-column {name!r}, or else --tag-column none."
             )
         if is_key:
             keys.append(column)
-            rows = rows.with_columns(series=_codes([keyed["series"], keyed["key"]], len(times)))
+            rows = rows.with_columns(series=_codes([keyed["series"], keyed["key"]]))
     if keys and not known and not any(is_key_name(names[column]) for column in keys):
-        # Keys leave one row for each time. Labels of samples that share a date do not.
-        readings = rows.with_columns([*values.values()][-_COLUMNS_COMPARED:]).n_unique()
+        # Keys leave one row for each time. The labels of samples that share a date do not.
+        readings = rows.with_columns([*measured.values()][-_COLUMNS_COMPARED:]).n_unique()
         return keys if rows.n_unique() > 0.95 * readings else []
     return keys
 
 
-def _is_key(
-    rows: pl.DataFrame, measured: list[pl.Series], name: str, is_number: bool, is_long: bool
-) -> bool | None:
-    """Whether the column `key` parts each `series` into several; None if the rows do not say."""
+def _is_key(rows: pl.DataFrame, values: list[pl.Series], name: str, is_number: bool) -> bool | None:
+    """Whether the column `key` parts each `series` into several; None if that stays open."""
     parts, readings = rows.select("series", "key").n_unique(), rows.n_unique()
-    if not measured or parts == rows["series"].n_unique() or readings < 2 * parts:
+    if not values or parts == rows["series"].n_unique() or readings < 2 * parts:
         return False
     moments = rows.select("time", "series").n_unique()
-    shares_times, is_alone = readings > 1.3 * moments, len(measured) == 1
-    if is_key_name(name) and (shares_times or vendors.SAMPLED.search(name)):
-        return True
+    shares_times = readings > 1.3 * moments
+    if is_key_name(name):
+        if shares_times or vendors.SAMPLED.search(name) or _restarts(rows):
+            return True
+        return _takes_turns(rows) and (len(values) == 1 or _jump_ratio(rows, values) > 2)
     if shares_times and not is_number:
         return True
-    if vendors.LABEL.search(name) and not is_key_name(name):
+    if vendors.LABEL.search(name):
         return False
+    # With one column of values, nothing but a key explains such rows. With more, they could also
+    # be samples that are sorted by a label, or several runs of one machine.
     if _restarts(rows) or (shares_times and readings > moments * rows["key"].n_unique() / 2):
-        return True if is_alone or is_key_name(name) else None
+        return True if len(values) == 1 else None
     if not _takes_turns(rows):
         return False
-    jumps = _jump_ratio(rows, measured)
-    if is_key_name(name) or (is_alone and not is_number):
-        return (
-            jumps > 2
-            or (is_alone and is_key_name(name))
-            or (False if is_long or not is_alone else None)
-        )
-    is_even = rows["time"].diff().n_unique() <= 2
-    return None if jumps > 5 and (_is_in_rotation(rows) or (is_alone and not is_even)) else False
+    if len(values) == 1 and not is_number:
+        return True if _jump_ratio(rows, values) > 2 else None
+    is_polled = _is_in_rotation(rows) or (len(values) == 1 and rows["time"].diff().n_unique() > 3)
+    return None if is_polled and _jump_ratio(rows, values) > 5 else False
 
 
 def _may_be_code(numbers: pl.Series, name: str) -> bool:
@@ -109,10 +103,9 @@ def _may_be_code(numbers: pl.Series, name: str) -> bool:
     return not is_time and bool((first % 1 == 0).all()) and numbers.n_unique() <= len(numbers) / 2
 
 
-def _codes(columns: list[pl.Series], rows: int) -> pl.Series:
+def _codes(columns: Sequence[pl.Series]) -> pl.Series:
     """A number for each combination of values."""
-    frame = pl.DataFrame({str(n): column for n, column in enumerate(columns)})
-    return frame.hash_rows() if columns else pl.zeros(rows, pl.UInt64, eager=True)
+    return pl.DataFrame({str(n): column for n, column in enumerate(columns)}).hash_rows()
 
 
 def _restarts(rows: pl.DataFrame) -> bool:

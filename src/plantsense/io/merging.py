@@ -1,6 +1,7 @@
 """Parts from one file or many as one frame: the same tags end to end, others side by side."""
 
 from collections import Counter, defaultdict
+from datetime import timedelta
 from itertools import chain
 
 import numpy as np
@@ -15,8 +16,11 @@ from plantsense.io.cells import to_numbers
 from plantsense.io.ordering import REPEATS, without_repeats
 from plantsense.text import counted, listed
 
+_MOST_CELLS_PER_READING = 10
 
-def merged(parts: list[pl.DataFrame], notes: list[str]) -> pl.DataFrame:
+
+def merged(parts: list[pl.DataFrame], notes: list[str], every: timedelta | None) -> pl.DataFrame:
+    """`every` is the step of the grid, should the table be too sparse to be laid out."""
     if len(parts) == 1:
         return parts[0]
     timed = {TIME in part.columns for part in parts}
@@ -25,7 +29,8 @@ def merged(parts: list[pl.DataFrame], notes: list[str]) -> pl.DataFrame:
     if False in timed:
         return _end_to_end(parts)
     counts = Counter[str]()
-    frame = _joined([_overlaid(group, counts) for group in _stacked(_in_one_zone(parts))], notes)
+    stacks = [_overlaid(group, counts) for group in _stacked(_in_one_zone(parts))]
+    frame = _joined(stacks, notes, every)
     if counts[REPEATS]:
         notes.append(f"Dropped {counted(counts[REPEATS], 'row')} that another file has too.")
     return frame
@@ -100,7 +105,7 @@ def _stacked(parts: list[pl.DataFrame]) -> list[list[pl.DataFrame]]:
     ]
 
 
-def _joined(parts: list[pl.DataFrame], notes: list[str]) -> pl.DataFrame:
+def _joined(parts: list[pl.DataFrame], notes: list[str], every: timedelta | None) -> pl.DataFrame:
     """Ordered parts with different tags, side by side. Rows that share a time stay apart."""
     if len(parts) == 1:
         return parts[0]
@@ -120,8 +125,8 @@ def _joined(parts: list[pl.DataFrame], notes: list[str]) -> pl.DataFrame:
     columns = [key.clear(height).scatter(np.concatenate(rows), key) for key in keys]
     width = sum(len(tags_of(part)) for part in parts)
     filled = sum(part.height * len(tags_of(part)) for part in parts)
-    if height * width > max(MAX_SPARSE_CELLS, 10 * filled) and not has_reports:
-        return gridded(columns[0], [*chain(*map(_readings, parts, rows))], notes)
+    if height * width > max(MAX_SPARSE_CELLS, _MOST_CELLS_PER_READING * filled) and not has_reports:
+        return gridded(columns[0], [*chain(*map(_readings, parts, rows))], notes, every)
     check_size(height, width, "Side by side, it", "export fewer tags or a shorter period at a time")
     for part, places in zip(parts, rows, strict=True):
         source = pl.Series(dtype=pl.UInt32).clear(height).scatter(places, np.arange(part.height))

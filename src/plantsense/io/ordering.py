@@ -14,9 +14,19 @@ from plantsense.times import ALWAYS, NEVER, from_micros
 MOVED, REPEATS = "moved past midnight", "repeats"  # the counts of rows that are kept here
 
 
-def in_order(part: pl.DataFrame, zone: str | None, counts: Counter[str]) -> pl.DataFrame:
-    """Rows of one clock, given in the file's order, in ascending time and without repeats."""
-    steps = np.diff(micros(part[TIME]))
+def in_order(
+    part: pl.DataFrame, zone: str | None, is_log: bool, counts: Counter[str]
+) -> pl.DataFrame:
+    """Rows that are given in the file's order, in ascending time and without repeats.
+
+    A log has its dates and its times of day in separate columns.
+    """
+    steps = np.diff(part[TIME].to_physical().to_numpy())
+    if not zone and (steps > 0).all():
+        return part
+    if (steps < 0).any() and (steps > 0).any():
+        part = _with_dates_advanced(part, is_log, counts)
+        steps = np.diff(micros(part[TIME]))
     # Newest first. The order matters for rows of one time, and in the hour that comes twice.
     if np.sum(steps < 0) > np.sum(steps > 0) and (zone or steps.max() <= HOUR):
         part = part.reverse()
@@ -31,12 +41,10 @@ def in_order(part: pl.DataFrame, zone: str | None, counts: Counter[str]) -> pl.D
     return part if part[TIME].is_sorted() else part.sort(TIME, maintain_order=True)
 
 
-def with_dates_advanced(part: pl.DataFrame, is_log: bool, counts: Counter[str]) -> pl.DataFrame:
+def _with_dates_advanced(part: pl.DataFrame, is_log: bool, counts: Counter[str]) -> pl.DataFrame:
     """Some files keep the old date at midnight, or in a log sheet until the night shift ends."""
     times = micros(part[TIME])
     steps = np.diff(times)
-    if (steps >= 0).all() or (steps <= 0).all():
-        return part
     direction = 1 if np.sum(steps > 0) >= np.sum(steps < 0) else -1
     ascending = times[::direction]
     late = _night_shifts(ascending) if is_log and direction == 1 else None

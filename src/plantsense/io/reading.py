@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -50,20 +51,27 @@ read.__doc__ = f"{read.__doc__}{describe(ReadOptions)}"
 
 
 def read_files(
-    files: list[Path], options: ReadOptions, parsed: dict[Path, Export] | None = None
+    files: list[Path],
+    options: ReadOptions,
+    parsed: dict[Path, Export] | None = None,
+    every: timedelta | None = None,
 ) -> Table:
-    """`parsed` keeps files between calls with the same options, so that each is read once."""
-    return _read_all(_open_all(files, options, {} if parsed is None else parsed), options)
+    """`parsed` keeps files between calls with the same options, so that each is read once.
+
+    `every` is the step for a long export that is so sparse that it must go onto a grid at once.
+    """
+    return _read_all(_open_all(files, options, {} if parsed is None else parsed), options, every)
 
 
-def _read_all(exports: list[Export], options: ReadOptions) -> Table:
+def _read_all(exports: list[Export], options: ReadOptions, every: timedelta | None = None) -> Table:
     order, contents = _date_order(exports), []
     for export in exports:
         with blaming(export.path):
             contents.append(export.read(order))
     contents = _in_same_units(_named_by_file(contents))
     parts = [part for each in contents for part in each.parts]
-    return _table(parts, _about([each.about for each in contents]), options)
+    about = _about([each.about for each in contents])
+    return _table(merged(parts, about.notes, every), about, options)
 
 
 def as_table(data: Source) -> Table:
@@ -76,7 +84,8 @@ def as_table(data: Source) -> Table:
 def _read_frame(frame: Any, options: ReadOptions) -> Table:
     parts, about = Export(sheet_of_frame(frame), options).read()
     about.sources = []
-    return _table(parts, frame.about if isinstance(frame, Table) else about, options)
+    about = frame.about if isinstance(frame, Table) else about
+    return _table(merged(parts, about.notes, None), about, options)
 
 
 def read_batches(*paths: PathLike, **options: Unpack[ReadOptions]) -> Iterator[Table]:
@@ -182,8 +191,7 @@ def _about(files: list[About]) -> About:
     return about
 
 
-def _table(parts: list[pl.DataFrame], about: About, options: ReadOptions) -> Table:
-    frame = merged(parts, about.notes)
+def _table(frame: pl.DataFrame, about: About, options: ReadOptions) -> Table:
     check_size(frame.height, frame.width - 1, "The table")
     every = options.get("rows_every")
     if every is not None and TIME not in frame.columns:

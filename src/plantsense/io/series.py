@@ -13,7 +13,7 @@ from plantsense.data.units import conversion, is_known_unit
 from plantsense.io import vendors
 from plantsense.io.body import Body
 from plantsense.io.cells import Spellings
-from plantsense.io.columns import CellCounts, as_states
+from plantsense.io.columns import Counts, as_states
 from plantsense.io.keys import find_keys, is_key_name
 from plantsense.io.layout import ColumnGroup, Layout
 from plantsense.io.parsing import Rows
@@ -76,7 +76,7 @@ def split_wide(
     group: ColumnGroup,
     layout: Layout,
     body: Body,
-    counts: dict[str, CellCounts],
+    counts: Counts,
     search: bool,
 ) -> Separation | None:
     """Series for each machine or sample point, if the rows are of several.

@@ -61,7 +61,7 @@ class _BatchedFile:
         (group,) = self.export.layout.groups
         with blaming(self.export.path):
             for (rows,) in self.parser.pieces(limited=False):
-                count_cells(rows, self.counts, is_whole=False)
+                count_cells([(rows, self.counts)], is_whole=False)
                 self.has_keys |= bool(self.export.separated(rows, group, self.counts))
                 self._last = rows
                 yield rows.frame
