@@ -5,6 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from plantsense import Controller
+from plantsense.modelfile.codec import FORM
+from plantsense.modelfile.migrations.controller import copy_calm
+from plantsense.plants.ph_tank import PhTank
+
 MANUAL = Path(__file__).parents[2] / "docs" / "how-to" / "controller.md"
 # The free-run error over the spread, the error over the PID's, the level and the opening.
 CASES = [
@@ -45,6 +50,22 @@ def test_an_unstable_loop_is_bad(ph_model):
     assert trial.error_ratio > 2
     assert trial.verdict.level == trial.page().verdict.level == "bad"
     assert trial.summary().startswith("The controller is much worse")
+
+
+def test_a_loop_that_is_slow_on_purpose_is_not_bad():
+    model = Controller("pH", "base", (0, 30), calm=10).fit(PhTank().step_test(steps=40))
+    fitted = model.evaluation_
+    assert fitted.trial.error_ratio > 2
+    assert model.verdict_.level == model.simulate(PhTank()).verdict.level == "doubtful"
+    assert "slow on purpose, with --calm 10" in model.verdict_.in_full()
+    hunting = replace(fitted.trial.learned, travel=3 * fitted.trial.pid.travel)
+    assert replace(fitted, trial=replace(fitted.trial, learned=hunting)).verdict.level == "bad"
+
+
+def test_an_old_file_takes_calm_from_its_options():
+    old = {"engine": {FORM: "controller engine"}, "evaluation": {"trial": {}}}
+    copy_calm(old | {"options": {"calm": 10.0}})
+    assert old["evaluation"]["trial"] == {"calm": 10.0}
 
 
 def test_a_trial_without_any_change_is_not_judged_on_its_noise(ph_model):

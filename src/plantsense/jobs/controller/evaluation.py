@@ -117,6 +117,7 @@ class LoopTrial:
     learned: LoopRun
     pid: LoopRun
     gains: PidGains
+    calm: float  # the option of the learned controller
 
     @property
     def error_ratio(self) -> float:

@@ -106,7 +106,9 @@ class Controller(
             wrong = f" with {gain_factor:g} times its gain and {delay_factor:g} times its dead time"
             name = THE_MODEL + ("" if factors == (1, 1) else wrong)
         elif factors == (1, 1):
-            simulator = LoopSimulator.on_plant(law, plant, self.disturbances, self.adapt, setpoints)
+            simulator = LoopSimulator.on_plant(
+                law, plant, self.disturbances, self.calm, self.adapt, setpoints
+            )
             name = plant.title
         else:
             raise PlantsenseError("The gain and delay factors are for the learned model only.")

@@ -44,6 +44,11 @@ def judge_trial(trial: LoopTrial) -> Verdict:
     )
     if trial.error_ratio < 1:
         return Verdict("good", f"The controller beats a tuned PID: {figures}", reasons)
-    if trial.error_ratio <= MUCH_WORSE:
+    # A calm loop has `calm` times less gain, so it may have that much more error. One that also
+    # moves the valve more than the PID is not calm: it oscillates.
+    allowed = MUCH_WORSE * (trial.calm if trial.travel_ratio < 1 else 1)
+    if trial.error_ratio <= allowed:
+        if trial.calm > 1:
+            reasons.append(f"The loop is slow on purpose, with --calm {trial.calm:g}.")
         return Verdict("doubtful", f"The controller does not beat a tuned PID: {figures}", reasons)
     return Verdict("bad", f"The controller is much worse than a tuned PID: {figures}", reasons)

@@ -1,5 +1,6 @@
 """Migrations of a controller's stored forms."""
 
+from plantsense.modelfile.codec import FORM
 from plantsense.modelfile.migrations.steps import Fields, migrates, renamed, renames
 
 renames("hold-up", 1, by_level="by_response")
@@ -25,6 +26,12 @@ renames(
 renames("controller evaluation", 1)
 renames("free run", 1, straight_error="linear_error", tally="losses")
 renames("loop trial", 1, only_the_model="is_on_model")
+
+
+def copy_calm(model: Fields) -> None:
+    """In a model of the first release, only the options said how calm the loop was meant to be."""
+    if model["engine"][FORM] == "controller engine":
+        model["evaluation"]["trial"]["calm"] = model["options"].get("calm", 1.0)
 
 
 @migrates("process", 1)

@@ -1,6 +1,7 @@
 """Migrations of the forms that all jobs share."""
 
 from plantsense.modelfile.migrations.classifier import copy_normal_class
+from plantsense.modelfile.migrations.controller import copy_calm
 from plantsense.modelfile.migrations.steps import Fields, migrates, renamed, renames
 
 renames("driver state", 1, intake="preprocessor", last_answer="last_output")
@@ -9,6 +10,7 @@ renames("driver state", 1, intake="preprocessor", last_answer="last_output")
 @migrates("fitted", 1, "model")
 def _model(old: Fields) -> Fields:
     copy_normal_class(old)
+    copy_calm(old)
     return renamed(old, intake="preprocessor")
 
 

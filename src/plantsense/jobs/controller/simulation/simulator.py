@@ -31,6 +31,7 @@ class LoopSimulator:
     plant: LoopPlant
     loads: Sequence[str]
     rows: int
+    calm: float
     adapt: bool
 
     @classmethod
@@ -53,7 +54,7 @@ class LoopSimulator:
         paths = tuple(replace(path, delay=delay_factor * path.delay) for path in law.process.paths)
         truth = replace(law.process, paths=paths)
         plant = LearnedPlant(truth, tags, law.limits, setpoints, gain_factor)
-        return cls(law, plant, tags[2:], stage_rows(law.process), adapt)
+        return cls(law, plant, tags[2:], stage_rows(law.process), calm, adapt)
 
     @classmethod
     def on_plant(
@@ -61,6 +62,7 @@ class LoopSimulator:
         law: ControlLaw,
         plant: LoopPlant,
         loads: Sequence[str],
+        calm: float,
         adapt: bool,
         setpoints: Sequence[float] = (),
     ) -> Self:
@@ -81,7 +83,7 @@ class LoopSimulator:
         plant = copy.copy(plant)
         plant.limits, plant.trial = law.limits, [Stage(x, {}) for x in setpoints] or plant.trial
         _check_setpoints(law.process, [stage.setpoint for stage in plant.trial])
-        return cls(law, plant, loads, rows, adapt)
+        return cls(law, plant, loads, rows, calm, adapt)
 
     def trial(self, name: str, overshoot: float | None = None) -> LoopTrial:
         plant, (gains, pid) = self.plant, self._pid
@@ -96,6 +98,7 @@ class LoopSimulator:
             learned=self.run(overshoot or self.law.tuning.valve_overshoot),
             pid=pid,
             gains=gains,
+            calm=self.calm,
         )
 
     def best_valve_overshoot(self) -> float:
