@@ -66,7 +66,8 @@ class Number(Kind):
         return float
 
     def check(self, value: Any) -> float:
-        if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e300:
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        if not (is_number and -1e300 < value < 1e300):
             raise PlantsenseError(f"give a number, not {value!r}.")
         if not self.low <= float(value) <= self.high:
             advice = f"; {self.advice}" if self.advice else ""
