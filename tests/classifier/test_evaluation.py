@@ -38,6 +38,7 @@ CASES = {
     "Only ... of normal rows are called": (TRUTH, with_errors(20, 0, 0), 0 * TRUTH),
     "No better than the plain alternative": (TRUTH, with_errors(0, 5, 0), TRUTH),
     "Mostly misses": (TRUTH, with_errors(0, 150, 0), 0 * TRUTH),
+    "Unproven for": (TRUTH, with_errors(2, 5, 0), 0 * TRUTH),
     "LABEL is right on": (TRUTH, with_errors(2, 5, 0), 0 * TRUTH),
 }
 
@@ -55,7 +56,7 @@ def openings_of(verdict):
 
 @pytest.mark.parametrize("opening", CASES)
 def test_each_opening_has_the_level_that_the_manual_gives(opening):
-    result = evaluation(*CASES[opening])
+    result = evaluation(*CASES[opening], seen_once=() if "LABEL" in opening else ("leak",))
     assert documented_levels().keys() == CASES.keys()
     assert openings_of(result.verdict) == [opening]
     assert result.verdict.level == documented_levels()[opening]

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.options import Selection
-from plantsense.data.table import PandasFrame, Source, Table
+from plantsense.data.table import TIME, PandasFrame, Source, Table, micros
 from plantsense.errors import PlantsenseError
 from plantsense.evaluation.base import Evaluation
-from plantsense.files import PathLike
+from plantsense.files import PathLike, sha256
 from plantsense.io.reading import as_table
 from plantsense.jobs.capabilities import Alarm, ControlLoop, LabUse, OutputSummary
 from plantsense.jobs.options import EVENTS, LAB, JobOptions
@@ -28,7 +28,7 @@ from plantsense.reports.page import Page, Section
 from plantsense.reports.reportable import Reportable
 from plantsense.runtime.block import Engine
 from plantsense.runtime.driver import Driver
-from plantsense.runtime.frames import as_frame, as_pandas, replay
+from plantsense.runtime.frames import as_frame, as_pandas, replay, require_times
 from plantsense.runtime.outputs import Columns, columns_of
 from plantsense.runtime.preprocessing import Preprocessor
 from plantsense.runtime.rates import for_driver, pieces_for_driver
@@ -211,6 +211,15 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
 
     def rows_for_driver(self, table: Table) -> Table:
         return for_driver(self.fitted_.preprocessor, table)
+
+    def is_trained(self, table: Table) -> np.ndarray:
+        """The rows that the model learned from: by their times, or else by their file."""
+        if self.fitted_.preprocessor.trained:
+            require_times(table)
+            return self.fitted_.preprocessor.is_trained(micros(table[TIME]))
+        learned = {digest for _, digest in self.fitted_.provenance.files}
+        is_same = any(path.is_file() and sha256(path) in learned for path in table.about.sources)
+        return np.full(table.height, is_same)
 
     def name_sources(self, files: list[tuple[str, str]]) -> None:
         """Record the name and SHA-256 of each file behind tables that were fitted from memory."""

@@ -2,6 +2,7 @@
 
 options, model              the public class
 labels, preparation         from the user's table to `examples`
+replicates, seen            which rows are one sample, and which were learned from
 fitting                     tests each method, and fits the best
 over_time/                  the engine for rows in time order: a hidden Markov model
 samples                     the engine for independent samples

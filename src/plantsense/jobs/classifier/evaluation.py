@@ -109,6 +109,8 @@ class ClassifierEvaluation(Evaluation):
     baseline: NearestMean
     baseline_right: np.ndarray  # rows of each class
     baseline_losses: LossSeries
+    samples: int  # the tested rows, with the replicates of a sample counted once
+    seen_once: tuple[str, ...]  # the classes whose test could not use another episode or sample
     ranking: list[tuple[str, float]] = field(default_factory=list)  # methods and their scores
 
     @classmethod
@@ -125,6 +127,8 @@ class ClassifierEvaluation(Evaluation):
         tested_on: str,
         baseline: NearestMean,
         zone: str | None,
+        samples: int | None = None,
+        seen_once: tuple[str, ...] = (),
     ) -> Self:
         count, scored = len(classes), rows[rows.truth >= 0]
         pair_codes = rows.truth * (count + 2) + rows.predicted
@@ -157,6 +161,8 @@ class ClassifierEvaluation(Evaluation):
             baseline=baseline,
             baseline_right=np.bincount(scored.truth[baseline_right], minlength=count),
             baseline_losses=LossSeries.of(scored.times, 1.0 * ~baseline_right, groups),
+            samples=len(right) if samples is None else samples,
+            seen_once=seen_once,
         )
 
     @property
@@ -230,13 +236,14 @@ def evaluate_outputs(
     table: Table,
     label: str | None,
     outputs: pl.DataFrame,
+    is_trained: np.ndarray,
 ) -> ClassifierEvaluation:
     """Compare the `outputs` for newer rows with the table's `label` column, if it has one."""
     times = micros(table[TIME]) if TIME in table.columns else np.arange(table.height)
     truth = pl.repeat(None, table.height, dtype=pl.String, eager=True)
     if label is not None and label in table.columns:
         stopped = outputs["reason"].str.starts_with("not running")
-        truth = table[label].set(stopped | pl.Series(preprocessor.is_trained(times)), None)
+        truth = table[label].set(stopped | pl.Series(is_trained), None)
     new = sorted(set(truth.drop_nulls().unique()) - {*fit.classes, UNKNOWN_LABEL})
     classes = (*fit.classes, *new[:MOST_CLASSES])
     values, _ = preprocessor.binding.matrix(preprocessor.binding.from_frame(table))

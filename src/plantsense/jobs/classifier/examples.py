@@ -30,7 +30,8 @@ def stratified_rows(codes: np.ndarray, most: int) -> np.ndarray:
 class Examples:
     """A block whose rows have class `codes`. Only the rows marked `used` are learned from.
 
-    `starts` are the rows that follow a break in time, or None for independent samples.
+    `starts` are the rows that follow a break in time, or None for independent samples. Those
+    have `groups` instead: a number that the replicates of one sample share.
     """
 
     block: Block
@@ -40,6 +41,7 @@ class Examples:
     normal: int | None
     starts: np.ndarray | None
     in_order: bool  # whether neighbouring rows are correlated, so that folds must be consecutive
+    groups: np.ndarray | None = None
 
     @property
     def over_time(self) -> bool:
@@ -59,10 +61,29 @@ class Examples:
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes[self.used], minlength=len(self.classes))
 
-    def sample(self, most: int = _SAMPLE_ROWS) -> tuple[np.ndarray, np.ndarray]:
-        """The values and codes of about `most` random rows, rare classes among them."""
+    @property
+    def independent_count(self) -> int:
+        """The used rows, with the replicates of a sample counted once."""
+        if self.groups is None:
+            return int(self.counts.sum())
+        return len(np.unique(self.groups[self.used]))
+
+    @cached_property
+    def occasions(self) -> np.ndarray:
+        """How often each class was seen: its episodes, or its samples if the rows have no order."""
+        classes = range(len(self.classes))
+        if self.groups is not None and not self.in_order:
+            return np.array([len(np.unique(self.groups[self.of_class(k)])) for k in classes])
+        return np.bincount(self.codes[self._separate_starts], minlength=len(classes))
+
+    def sample_rows(self) -> np.ndarray:
+        """A limited number of random rows, rare classes among them."""
         rows = np.flatnonzero(self.used)
-        rows = rows[stratified_rows(self.codes[rows], most)]
+        return rows[stratified_rows(self.codes[rows], _SAMPLE_ROWS)]
+
+    def sample(self) -> tuple[np.ndarray, np.ndarray]:
+        """The values and codes of `sample_rows`."""
+        rows = self.sample_rows()
         return self.block.values[rows], self.codes[rows]
 
     def thinned(self, most: int) -> Self:
@@ -78,7 +99,11 @@ class Examples:
     def splits(self, count: int = FOLDS) -> list[tuple[Self, Self]]:
         """The rows to learn from and to test on, for each of `count` parts of every class."""
         part = self._parts(count)
-        tested = [number for number in range(count) if (part == number).any()]
+        for code in range(len(self.classes)):
+            # A class in only one part always trains: held out, it could only be missed.
+            if len(alone := np.unique(part[rows := self.of_class(code)])) == 1 and alone[0] >= 0:
+                part[rows if self.groups is None else np.isin(self.groups, self.groups[rows])] = -1
+        tested = [number for number in range(count) if (part[self.used] == number).any()]
         return [(self.only(part != number), self.only(part == number)) for number in tested]
 
     def runs(self) -> Iterator[slice | np.ndarray]:
@@ -101,6 +126,17 @@ class Examples:
         changes = np.flatnonzero(np.diff(self.codes)) + 1
         return np.union1d(changes, [0] if self.starts is None else self.starts)
 
+    @cached_property
+    def _separate_starts(self) -> np.ndarray:
+        """The first rows of the episodes. A gap shorter than the rows beside it divides none."""
+        rows = np.flatnonzero(self.used)
+        begins = np.isin(rows, self.episode_starts) | (np.diff(rows, prepend=-2) > 1)
+        firsts, lasts = rows[begins], rows[np.roll(begins, -1)]
+        times = self.block.times
+        lengths, gaps = times[lasts] - times[firsts], times[firsts[1:]] - times[lasts[:-1]]
+        goes_on = (np.diff(self.codes[firsts]) == 0) & (gaps < lengths[1:] + lengths[:-1])
+        return firsts[np.r_[True, ~goes_on]]
+
     def _lead_in(self, first: int) -> int:
         assert self.starts is not None
         episode = np.searchsorted(self.episode_starts, first)
@@ -110,18 +146,27 @@ class Examples:
 
     def _parts(self, count: int) -> np.ndarray:
         part = np.full(len(self.codes), -1)
-        rng = np.random.default_rng(0)
+        rng, leaders = np.random.default_rng(0), self._group_leaders()
         for code in range(len(self.classes)):
             rows = self.of_class(code)
+            rows = rows[leaders[rows] == rows]
             if not self.in_order:
                 rows = rng.permutation(rows)
             cuts = np.arange(1, count) * len(rows) // count
             if self.over_time:
                 cuts = self._between_episodes(rows, cuts)
-            # A lone row always trains: held out, it could only be missed.
-            if len(rows) > 1:
-                part[rows] = np.searchsorted(cuts, np.arange(len(rows)), "right")
-        return part if self.over_time else self._with_duplicates_together(part)
+            part[rows] = np.searchsorted(cuts, np.arange(len(rows)), "right")
+        return part[leaders]
+
+    def _group_leaders(self) -> np.ndarray:
+        """For each row, the row that it is held out with: the first of its group's rarest class."""
+        leaders = np.arange(len(self.codes))
+        if self.groups is not None:
+            rows = np.flatnonzero(self.used)
+            rows = rows[np.argsort(self.counts[self.codes[rows]], kind="stable")]
+            _, first, same = np.unique(self.groups[rows], return_index=True, return_inverse=True)
+            leaders[rows] = rows[first[same]]
+        return leaders
 
     def _between_episodes(self, rows: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         """Move each cut to a nearby start of an episode, so that whole episodes are held out."""
@@ -130,17 +175,3 @@ class Examples:
             return cuts
         nearest = firsts[np.abs(firsts - cuts[:, None]).argmin(axis=1)]
         return np.where(np.abs(nearest - cuts) < cuts[0] / 2, nearest, cuts)
-
-    def _with_duplicates_together(self, part: np.ndarray) -> np.ndarray:
-        """A row and its copy must not end up on both sides of a test."""
-        for code in range(len(self.classes)):
-            rows = self.of_class(code)
-            _, first, original = np.unique(
-                self.block.values[rows], return_index=True, return_inverse=True, axis=0
-            )
-            # Where most rows are copies, the tags are switches, and repeats are what will come.
-            if len(first) > max(len(rows) / 4, 1):
-                part[rows] = part[rows[first]][original]
-                if np.ptp(part[rows]) == 0:
-                    part[rows] = -1
-        return part

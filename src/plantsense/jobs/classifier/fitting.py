@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -60,7 +61,7 @@ def _test(data: LabelledData, method: str) -> ClassifierEvaluation:
     splits = examples.splits(TEST_PARTS)
     if not splits:
         raise PlantsenseError("Too few different rows are left to test a classifier on.")
-    if has_times or examples.counts.sum() >= _FEW_SAMPLES:
+    if has_times or examples.independent_count >= _FEW_SAMPLES:
         splits = splits[-1:]
     parts = [part for train, test in splits for part in _classify_held_out(train, test, method)]
     return ClassifierEvaluation.of(
@@ -74,6 +75,8 @@ def _test(data: LabelledData, method: str) -> ClassifierEvaluation:
         tested_on="the latest quarter of each class's rows" if has_times else "held-out rows",
         baseline=NearestMean.fit(*examples.sample()),
         zone=data.training.preprocessor.zone,
+        samples=sum(test.independent_count for _, test in splits),
+        seen_once=tuple(compress(examples.classes, examples.occasions == 1)),
     )
 
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from plantsense.data.table import Source, Table
@@ -70,7 +71,7 @@ class Classifier(
         selection = self.selection(keep_shutdowns=True)
         with one_thread():
             table = _with_column(table, column)
-            candidates = prepare(table, column.name, normal, selection, self.independent)
+            candidates = prepare(table, column.name, normal, selection, self)
             chosen, evaluation = select_model(candidates, self.method)
             rows = counted(chosen.examples.counts.sum(), "row")
             log.info("Fitting %s to %s", evaluation.method, rows)
@@ -91,6 +92,15 @@ class Classifier(
     def alarm_of(self, output: Mapping[str, Any]) -> Alarm:
         """Any label but the normal one is an alarm."""
         return Alarm(output["label"] != self.engine_.normal, output["label"], is_diagnosis=True)
+
+    def is_trained(self, table: Table) -> np.ndarray:
+        """Independent samples have no training period, and are known by their content."""
+        engine, preprocessor = self.engine_, self.fitted_.preprocessor
+        if not isinstance(engine, SampleClassifier) or engine.seen is None:
+            return super().is_trained(table)
+        values, _ = preprocessor.binding.matrix(preprocessor.binding.from_frame(table))
+        block = preprocessor.process(preprocessor.start(), np.arange(table.height), values).block
+        return engine.seen.contains(block.values)
 
     def output_summary(self) -> LabelCounts:
         """Counts the labels in the batches of `predict_batches`."""
@@ -117,7 +127,8 @@ class Classifier(
             table = _with_column(table, labels.fill_blanks(column, fit.normal, []))
         table = self.rows_for_driver(table)
         (outputs,) = self.predict_batches([table], lab)
-        return evaluate_outputs(fit, self.fitted_.preprocessor, table, label, outputs)
+        preprocessor, is_trained = self.fitted_.preprocessor, self.is_trained(table)
+        return evaluate_outputs(fit, preprocessor, table, label, outputs, is_trained)
 
     def _training_labels(
         self, table: Table, events: Source | None, notes: list[str]

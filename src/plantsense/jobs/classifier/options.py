@@ -1,8 +1,9 @@
 """The options of a classifier."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
+from plantsense.errors import OptionError
 from plantsense.jobs.options import EVENTS, JobOptions
 from plantsense.options import Option
 from plantsense.options.kinds import Choice, Flag, Kind, Tag
@@ -49,3 +50,13 @@ class ClassifierOptions(JobOptions):
             opposite="--over-time",
         ),
     ] = None
+    _: KW_ONLY
+    sample_id: Annotated[
+        str | None,
+        Option("The column that names the sample or batch of each row.", Tag()),
+    ] = None
+
+    def check_options(self) -> None:
+        super().check_options()
+        if self.sample_id is not None and self.independent is False:
+            raise OptionError("sample_id", "it is for separate samples, not for rows over time.")

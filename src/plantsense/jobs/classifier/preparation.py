@@ -1,6 +1,6 @@
 """The user's table as examples to learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,15 +9,18 @@ from plantsense.data.grid import is_regular
 from plantsense.data.leaks import refuse_leaks
 from plantsense.data.options import Selection
 from plantsense.data.table import TIME, Table, tags_of
-from plantsense.errors import PlantsenseError
+from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.jobs.classifier.examples import TEST_PARTS, Examples
 from plantsense.jobs.classifier.importance import tag_contrasts
 from plantsense.jobs.classifier.labels import choose_classes, codes_of, persistence
+from plantsense.jobs.classifier.options import ClassifierOptions
+from plantsense.jobs.classifier.replicates import find_id_column, replicate_groups
 from plantsense.runtime.training_data import TrainingData
 from plantsense.text import counted
 
 _MOST_TAGS = 120
 _LEAK_ROWS = 50_000
+_FEW_REPLICATES = 0.75  # samples per row, above which they are not worth a note
 _LOW_PERSISTENCE, _HIGH_PERSISTENCE = 0.3, 0.9
 
 
@@ -31,17 +34,20 @@ class LabelledData:
 
 
 def prepare(
-    table: Table, label: str, normal: str | None, selection: Selection, independent: bool | None
+    table: Table, label: str, normal: str | None, selection: Selection, options: ClassifierOptions
 ) -> list[LabelledData]:
     """Each way to take the rows that is possible. Where there are two, a test must decide."""
-    if independent is not None:
-        ways = [not independent]
+    if options.sample_id is not None:
+        ways = [False]
+    elif options.independent is not None:
+        ways = [not options.independent]
     else:
         ways = [True] if selection.every else _over_time_or_not(table, label)
     candidates, errors = [], []
     for over_time in ways:
         try:
-            candidates.append(_prepare(table, label, normal, selection, over_time))
+            ids = None if over_time else _id_column(table, label, options)
+            candidates.append(_prepare(table, label, normal, selection, over_time, ids))
         except PlantsenseError as error:
             errors.append(error)
     if not candidates:
@@ -49,10 +55,24 @@ def prepare(
     return candidates
 
 
+def _id_column(table: Table, label: str, options: ClassifierOptions) -> str | None:
+    if options.sample_id is None:
+        return find_id_column(table.drop(set(options.tags) - {label}, strict=False), label)
+    if options.sample_id not in (others := [tag for tag in tags_of(table) if tag != label]):
+        raise unknown_name("column of sample IDs", options.sample_id, others)
+    return options.sample_id
+
+
 def _prepare(
-    table: Table, label: str, normal: str | None, selection: Selection, over_time: bool
+    table: Table,
+    label: str,
+    normal: str | None,
+    selection: Selection,
+    over_time: bool,
+    ids: str | None,
 ) -> LabelledData:
-    training = TrainingData.choose(table, selection, roles=[label], ordered=over_time)
+    roles = [label] if ids is None else [label, ids]
+    training = TrainingData.choose(table, selection, roles=roles, ordered=over_time)
     if over_time and training.selected.period is None:
         raise PlantsenseError("To follow classes over time, the rows need different times.")
     classes = choose_classes(training.table[label], normal, over_time, training.notes)
@@ -61,10 +81,25 @@ def _prepare(
     if not selection.allow_leaks:
         _refuse_leaks(training, label)
     examples = _examples(training, label, classes, normal)
+    if not over_time:
+        examples = replace(examples, groups=_groups(examples, training, ids))
     if len(kept := _informative_tags(examples, training.notes)) < len(training.tags):
         training = training.keep(kept)
-        examples = _examples(training, label, classes, normal)
+        examples = replace(examples, block=training.block)
     return LabelledData(training, label, examples)
+
+
+def _groups(examples: Examples, training: TrainingData, ids: str | None) -> np.ndarray:
+    column = None if ids is None else training.table[ids]
+    groups = replicate_groups(examples.block.values, examples.codes, column)
+    if ids is not None:
+        training.notes.append(f"Took {ids} as the ID of each row's sample, and not as an input.")
+    if (samples := groups.max() + 1) < _FEW_REPLICATES * len(groups):
+        training.notes.append(
+            f"The {len(groups):,} rows are replicates of about {counted(samples, 'sample')}. "
+            "The test keeps the rows of each sample together."
+        )
+    return groups
 
 
 def _over_time_or_not(table: Table, label: str) -> list[bool]:

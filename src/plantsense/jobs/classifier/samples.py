@@ -13,6 +13,7 @@ from plantsense.jobs.classifier.ensemble.pooling import ClassifierEnsemble
 from plantsense.jobs.classifier.examples import Examples
 from plantsense.jobs.classifier.importance import tag_weights
 from plantsense.jobs.classifier.outputs import ClassStatusRule, class_outputs
+from plantsense.jobs.classifier.seen import SeenSamples
 from plantsense.jobs.classifier.shapes import require_array
 from plantsense.methods.kernels import Points
 from plantsense.modelfile.codec import stored_form
@@ -56,6 +57,7 @@ class SampleClassifier:
     ensemble: ClassifierEnsemble
     detector: NoveltyDetector
     tag_weights: np.ndarray
+    seen: SeenSamples | None = None
     status_rule: ClassStatusRule = field(default_factory=ClassStatusRule)
 
     def __post_init__(self) -> None:
@@ -65,9 +67,8 @@ class SampleClassifier:
     def fit(cls, examples: Examples, members: Sequence[FitMember]) -> Self:
         ensemble = ClassifierEnsemble.fit_calibrated(examples, members)
         detector = NoveltyDetector.fit(ensemble.features.transform(examples.sample()[0]))
-        return cls(
-            examples.classes, examples.normal_name, ensemble, detector, tag_weights(examples)
-        )
+        weights, seen = tag_weights(examples), SeenSamples.of(examples)
+        return cls(examples.classes, examples.normal_name, ensemble, detector, weights, seen)
 
     def start(self) -> None:
         return None

@@ -18,14 +18,15 @@ _LEAST_NORMAL_RECALL = 0.95
 def judge(result: ClassifierEvaluation) -> Verdict:
     """The first case that holds decides the level and the words."""
     if not result.rows.any():
-        unscored = f"Not scored: no row outside the training period has a {result.label!r} label."
+        unscored = f"Not scored: no row outside the training data has a {result.label!r} label."
         return Verdict("doubtful", unscored)
     averaged = ", averaged over the classes" if result.over_time else ""
     score = f"{result.label} is right on {result.score:.1%} of {result.tested_on}{averaged}"
     baseline = f"the nearest class mean gets {result.baseline_score:.1%}"
     figures = f"{score}; {baseline}, and guessing {result.guess_score:.1%}."
     facts, missed = _facts(result), _mostly_missed(result)
-    reasons = [*facts, f"{missed}."] if missed else facts
+    doubts = [doubt for doubt in (missed, _seen_once(result)) if doubt]
+    reasons = [*facts, *(f"{doubt}." for doubt in doubts)]
 
     if np.count_nonzero(result.rows) > 1 and not _beats_guessing(result):
         return Verdict("bad", f"No better than guessing: {figures}", reasons)
@@ -35,14 +36,15 @@ def judge(result: ClassifierEvaluation) -> Verdict:
     if result.score <= result.baseline_score:
         headline = f"No better than the plain alternative: {score}, and {baseline}."
         return Verdict("doubtful", headline, reasons)
-    if missed:
-        return Verdict("doubtful", f"{missed}: {figures}", facts)
+    if doubts:
+        reasons.remove(f"{doubts[0]}.")
+        return Verdict("doubtful", f"{doubts[0]}: {figures}", reasons)
     return Verdict("good", figures, facts)
 
 
 def _beats_guessing(result: ClassifierEvaluation) -> bool:
     """A one-sided binomial test at 5%. Rows of one episode are far from independent trials."""
-    trials, episodes, guess = result.rows.sum(), result.episodes.sum(), result.guess_score
+    trials, episodes, guess = float(result.samples), result.episodes.sum(), result.guess_score
     if result.over_time:
         trials = max(episodes, min(trials / 20, 10 * episodes))
     return bool(result.score > guess + 1.645 * np.sqrt(guess * (1 - guess) / max(trials, 1)))
@@ -61,6 +63,12 @@ def _mostly_missed(result: ClassifierEvaluation) -> str:
     missed = [result.classes[k] for k in known if 2 * result.right[k] < result.rows[k]]
     noun = "class" if len(missed) == 1 else "classes"
     return f"Mostly misses {noun} {listed(missed)}" if missed else ""
+
+
+def _seen_once(result: ClassifierEvaluation) -> str:
+    """What looks like the mark of such a class may be chance, such as the load on that day."""
+    once = list(result.seen_once)
+    return f"Unproven for {listed(once)}, seen only once" if once else ""
 
 
 def _facts(result: ClassifierEvaluation) -> list[str]:

@@ -15,10 +15,8 @@ from plantsense.errors import PlantsenseError
 from plantsense.evaluation.accuracy import Accuracy
 from plantsense.evaluation.calendar import Calendar
 from plantsense.evaluation.inputs import InputChange
-from plantsense.files import sha256
 from plantsense.io.reading import as_table
 from plantsense.jobs.review.result import EvaluationT, Review
-from plantsense.runtime.frames import require_times
 from plantsense.runtime.preprocessing import Preprocessor
 
 if TYPE_CHECKING:
@@ -34,7 +32,7 @@ def review(
     rows = model.rows_for_driver(table)
     timed = TIME in rows.columns
     times = micros(rows[TIME]).copy() if timed else np.arange(rows.height)
-    unseen = _unseen(model, rows, times)
+    unseen = _unseen(model, rows)
     span = (int(times[unseen][0]), int(times[unseen][-1])) if timed else None
     calendar = Calendar.over(*span, zone_of(rows)) if span else Calendar.whole()
 
@@ -73,16 +71,8 @@ def _evaluate_if_possible(
         raise
 
 
-def _unseen(model: AnyModel, table: Table, times: np.ndarray) -> np.ndarray:
-    """The rows outside the training period. Independent samples are known by their file alone."""
-    fitted = model.fitted_
-    if fitted.preprocessor.trained:
-        require_times(table)
-        unseen = ~fitted.preprocessor.is_trained(times)
-    else:
-        learned = {digest for _, digest in fitted.provenance.files}
-        seen = any(path.is_file() and sha256(path) in learned for path in table.about.sources)
-        unseen = np.full(len(times), not seen)
+def _unseen(model: AnyModel, table: Table) -> np.ndarray:
+    unseen = ~model.is_trained(table)
     if not unseen.any():
         raise PlantsenseError(
             f"The {model.job} was fitted on these rows, so they cannot test it; give newer data "

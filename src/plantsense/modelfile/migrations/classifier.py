@@ -43,7 +43,8 @@ def copy_normal_class(model: Fields) -> None:
 
 @migrates("grader", 1, "sample classifier")
 def _sample_classifier(old: Fields) -> Fields:
-    return renamed(old, panel="ensemble", familiar="detector") | {"status_rule": _STATUS_RULE}
+    added = {"seen": None, "status_rule": _STATUS_RULE}
+    return renamed(old, panel="ensemble", familiar="detector") | added
 
 
 @migrates("tracker", 1, "hmm classifier")
@@ -87,6 +88,7 @@ def _evaluation(old: Fields) -> Fields:
     old["calibration"] = {"rows": rows.astype(int), "confidence": confidence, "accuracy": accuracy}
     old["predicted_changes"], old["true_changes"] = old.pop("changes")
     old["right_margins"], old["wrong_margins"] = old.pop("margins")
+    old |= {"samples": int(old["confusion"].sum()), "seen_once": []}
     return renamed(
         old,
         spells="episodes",
