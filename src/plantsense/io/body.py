@@ -1,7 +1,7 @@
 """The table in a sheet: its header, and the rows below it."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
@@ -10,11 +10,13 @@ from plantsense.data.limits import check_size
 from plantsense.data.names import plain
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.io.dates import is_date
-from plantsense.io.header import Header, find_header, is_data_row, is_header_row, times_across
+from plantsense.io.header import Header, find_header, is_data_row, starts_table, times_across
 from plantsense.io.options import ReadOptions, rows_in
 from plantsense.io.sheets import Area, Row, Sheet, numbered, rows_of
+from plantsense.text import counted
 
 _HEAD_ROWS = 300  # among which the header is looked for
+_COLUMNS_COMPARED = 12  # to tell one table from another
 
 
 @dataclass(frozen=True)
@@ -55,73 +57,75 @@ class Body:
 def find_body(sheet: Sheet, options: ReadOptions) -> Body:
     if sheet.names is not None:
         return Body(sheet, Header.of(sheet.names), sheet.sample(Area(0, len(sheet.names))))
-    if (table := options.get("table")) is not None:
-        sheet = _one_table(sheet, str(table))
     given = rows_in(str(options["header_rows"])) if options.get("header_rows") else None
     rows = sheet.head(_HEAD_ROWS + (given.stop if given else 0))
     check_size(0, max(map(len, rows), default=0) // 2, "It")
+    if "table" in options or (given is None and _has_several_tables(rows)):
+        sheet = _one_table(sheet, str(options["table"]) if "table" in options else None)
+        rows = sheet.head(_HEAD_ROWS)
     if given is None and (top := times_across(rows)) is not None:
         cells = sheet.whole()[top:]
         check_size(0, cells.height, "It")
         sheet = _in_memory(sheet, numbered(cells.transpose()), "Its times run across.")
         rows = sheet.head(_HEAD_ROWS)
-    if given is None and table is None:
-        _refuse_several_tables(rows)
     header = find_header(rows, given)
     return Body(sheet, header, sheet.sample(Area(header.start, len(header.names))))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Subtable:
     """One of several tables below each other."""
 
     title: str
     names: Row
-    rows: range  # with its header
+    top: int  # the row of its header
+    data: list[int]  # its rows of data
 
 
 def _subtables(rows: list[Row]) -> list[Subtable]:
-    """A table begins at each header that follows data, and ends with its last row of data."""
     tables: list[Subtable] = []
-    title, names, top = "", [""], None
-    for number, row in enumerate(rows):
+    title, is_in_header = "", False
+    for number, (before, row, after) in enumerate(
+        zip([[], *rows], rows, [*rows[1:], []], strict=False)
+    ):
         cells = [cell.strip() for cell in row if cell.strip()]
         if len(cells) > 1 and is_data_row(cells):
-            if top is not None:
-                tables.append(Subtable(title.strip("[]"), names, range(top, number)))
+            title, is_in_header = "", False
             if tables:
-                tables[-1] = replace(tables[-1], rows=range(tables[-1].rows.start, number + 1))
-            title, top = "", None
-        elif top is None and is_header_row(row, names):
-            names, top = cells, number
-        elif top is None and cells:
-            title = " ".join(cells)
-    return tables
+                tables[-1].data.append(number)
+        elif len(cells) == 1:
+            title, is_in_header = cells[0].strip("[]"), False
+        elif not is_in_header and starts_table(
+            before, row, after, tables[-1].names[0] if tables else ""
+        ):
+            tables.append(Subtable(title, cells, number, []))
+            is_in_header = True
+    return [table for table in tables if table.data]
 
 
-def _refuse_several_tables(head: list[Row]) -> None:
-    """A header that comes again unchanged, as on each page of a report, starts no new table."""
-    tables = _subtables([row[:8] for row in head])
-    timed = [t for t in tables if sum(any(map(is_date, head[n][:5])) for n in t.rows[-3:]) > 1]
-    if len({tuple(table.names) for table in timed}) > 1:
-        raise PlantsenseError(f"It holds several tables ({_listed(tables)}); choose with --table.")
+def _has_several_tables(head: list[Row]) -> bool:
+    """Settings above a table do not count, nor does a header that comes again on each page."""
+    tables = _subtables([row[:_COLUMNS_COMPARED] for row in head])
+    if len(tables) < 2:
+        return False
+    timed = [t for t in tables if sum(any(map(is_date, head[n])) for n in t.data[-3:]) > 1]
+    return len({tuple(t.names) for t in timed or [t for t in tables if len(t.data) > 2]}) > 1
 
 
-def _one_table(sheet: Sheet, wanted: str) -> Sheet:
+def _one_table(sheet: Sheet, wanted: str | None) -> Sheet:
     cells = sheet.whole()
-    tables = _subtables(rows_of(cells))
-    for number, table in enumerate(tables, 1):
-        if wanted.casefold() in (str(number), table.title.casefold()):
-            rows = cells[table.rows.start : table.rows.stop]
+    tables = dict(enumerate(_subtables(rows_of(cells[:, :_COLUMNS_COMPARED])), 1))
+    for number, table in tables.items():
+        if wanted and wanted.casefold() in (str(number), table.title.casefold()):
+            rows = cells[table.top : table.data[-1] + 1]
             return _in_memory(sheet, rows, f"Table {number} of {len(tables)}.")
-    raise PlantsenseError(
-        f"It has no table {wanted!r}; its tables are {_listed(tables) or 'none'}."
-    )
-
-
-def _listed(tables: list[Subtable]) -> str:
-    titles = (table.title or " ".join(table.names[:3]) for table in tables[:8])
-    return ", ".join(f"{number} {title[:40]!r}" for number, title in enumerate(titles, 1))
+    largest = sorted(sorted(tables, key=lambda number: -len(tables[number].data))[:6])
+    titles = (tables[number].title or " ".join(tables[number].names[:3]) for number in largest)
+    listing = ", ".join(f"{n} {title[:40]!r}" for n, title in zip(largest, titles, strict=True))
+    holds = f"holds {counted(len(tables), 'table')}" + f" ({listing})" * bool(tables)
+    if wanted is None:
+        raise PlantsenseError(f"It {holds}; choose one with --table, by its number or its title.")
+    raise PlantsenseError(f"It has no table {wanted!r}; it {holds}.")
 
 
 def _in_memory(sheet: Sheet, cells: pl.DataFrame, note: str) -> Sheet:

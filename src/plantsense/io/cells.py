@@ -10,6 +10,7 @@ from plantsense.io.vendors import OUTAGE, UNIT_SYMBOL
 
 # Text that a spreadsheet would run. Writing puts an apostrophe before it, and reading takes it off.
 FORMULA = r"'*[=+\-@\t\r]"
+DURATION = r"^(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"
 DETECTION_LIMIT = r"^(?:[<>]=?|[≤≥])\s*"
 # Without a space, only units that cannot be part of a grade such as 2A.
 _UNIT = rf"(?: {UNIT_SYMBOL}|%|°[CF]?|[kmM]?(?:W|Wh|V|Pa|bar|Hz)|mA|pp[mb]|rpm|[km]g(?:/\w+)?)"
@@ -104,6 +105,13 @@ def _respelled(cells: pl.Series, comma: bool) -> pl.Series:
         .collect()
         .to_series()
     )
+
+
+def to_hours(cells: pl.Series) -> pl.Series:
+    """Durations such as 100:15 or 7:30:00.5, in hours. Other cells are null."""
+    parts = cells.str.strip_chars().str.extract_groups(DURATION).struct.unnest().cast(pl.Float64)
+    hours, minutes, seconds = parts.get_columns()
+    return hours + minutes / 60 + seconds.fill_null(0) / 3600
 
 
 def units_in(cells: pl.Series) -> pl.Series:

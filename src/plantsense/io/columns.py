@@ -1,16 +1,18 @@
 """Parsed cells as tags: numbers in one unit, or text states. All of a tag's cells decide which."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
+from plantsense.data.names import plain
 from plantsense.data.units import conversion
 from plantsense.errors import PlantsenseError
-from plantsense.io.cells import DETECTION_LIMIT, Spellings, to_states, units_in
+from plantsense.io import vendors
+from plantsense.io.cells import DETECTION_LIMIT, DURATION, Spellings, to_hours, to_states, units_in
 from plantsense.io.parsing import Rows
-from plantsense.io.vendors import MISSING, OUTAGE
 
 _CAUSES_KEPT = 50
 _LIKE_SIZE = 30  # the largest ratio between the usual sizes of numbers in one unit
@@ -69,7 +71,9 @@ def _count_texts(texts: pl.DataFrame, counts: list[Counts]) -> None:
             cell.head(_CAUSES_KEPT),
             count.head(_CAUSES_KEPT),
             words=count.sum(),
-            unknown=count.filter(~cell.str.contains(OUTAGE) & ~cell.str.contains(MISSING)).sum(),
+            unknown=count.filter(
+                ~cell.str.contains(vendors.OUTAGE) & ~cell.str.contains(vendors.MISSING)
+            ).sum(),
         )
         .iter_rows(named=True)
     ):
@@ -113,6 +117,9 @@ def tag_values(
     rows: Rows, column: str, counts: CellCounts, tag: str, unit: str | None
 ) -> pl.Series:
     """The column as a tag. `unit` is the one declared for it: "" if none, None to ignore units."""
+    if counts.is_text and _holds_durations(counts, plain(tag)):
+        states = as_states(rows, column)
+        return to_hours(states).fill_null(rows.frame[column]).alias(tag)
     if counts.is_text:
         return counts.spellings.unified(as_states(rows, column)).alias(tag)
     numbers = rows.frame[column].alias(tag)
@@ -125,6 +132,14 @@ def tag_values(
     if not unit:
         _check_bare_numbers(converted, units)
     return converted
+
+
+def _holds_durations(counts: CellCounts, name: str) -> bool:
+    """Run hours are written like times of day, which stay text."""
+    is_time = vendors.TIME.search(name) or vendors.REMARK.search(name)
+    if is_time and not vendors.LIKE_DURATION.search(name):
+        return False
+    return 2 * sum(bool(re.match(DURATION, word)) for word in counts.causes) > len(counts.causes)
 
 
 def in_unit(numbers: pl.Series, units: pl.Series, wanted: str) -> pl.Series:

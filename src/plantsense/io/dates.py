@@ -12,8 +12,10 @@ from plantsense.io.cells import to_numbers
 
 HOUR = 3_600_000_000  # in microseconds
 DAY = 24 * HOUR
+_DAY_ZERO = r"1899-12-3[01][ T]"  # Excel and Access put it before a time of day
 TIME_OF_DAY = (
-    r"(?i)^(?:上午|下午)? ?\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)? ?(?:[ap]\.?m\.?)?(?:Z|[+-][\d:]+)?$"
+    rf"(?i)^(?:{_DAY_ZERO})?"
+    r"(?:上午|下午)? ?\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)? ?(?:[ap]\.?m\.?)?(?:Z|[+-][\d:]+)?$"
 )
 _WORD = r"[^\W\d_]{3,10}"
 _STAMP = re.compile(
@@ -180,7 +182,7 @@ def time_of_day_text(cells: pl.Series, digits: int) -> pl.Series:
 
     `digits` says how numbers are meant: 2 for 14, 4 for 1430, 6 for 143000, 0 for part of a day.
     """
-    cells = cells.cast(pl.String).str.strip_chars().replace("", None)
+    cells = cells.cast(pl.String).str.strip_chars().str.replace(_DAY_ZERO, "").replace("", None)
     if not digits:
         nanos = (to_numbers(cells) * 86400).round().cast(int, strict=False) * 10**9
         return nanos.cast(pl.Time, strict=False).cast(pl.String).fill_null(cells)

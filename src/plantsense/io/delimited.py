@@ -203,6 +203,7 @@ def _separator_of(lines: list[str]) -> str:
     """The first separator that most lines have. Commas come late, as they may be decimal."""
     unquoted = re.sub(r'"[^"]*"', "x", "\n".join(line.strip("\r\n") for line in lines))
     lines = [line for line in unquoted.split("\n") if line.strip()]
+    lines = [line for line in lines if not line.startswith("#")] or lines
     commas = {line.count(",") for line in lines}
     for separator in "\t;|,":
         has = [separator in line for line in lines]

@@ -49,8 +49,15 @@ def find_header(rows: list[Row], given: range | None = None) -> Header:
         raise PlantsenseError(f"It has no names in row {given.stop}; check --header-rows.")
     width = max(filled)
     padded = [[cell.strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
-    start, at, near = _find_rows(padded) if given is None else _given_rows(padded, given)
-    skipped = tuple(row for row in rows[: min(near, default=start)] if any(row))
+    if given is None and (known := _vendor_header(padded)) is not None:
+        start, at, near = known
+    else:
+        start, at, near = _find_rows(padded) if given is None else _given_rows(padded, given)
+    skipped = tuple(
+        row
+        for n, row in enumerate(rows[: start if at is None else at])
+        if any(row) and n not in near
+    )
     if at is None:
         return replace(Header.of([""] * width), start=start, skipped=skipped)
     usual = median_high([extent for extent in filled[start:] if extent] or [0])
@@ -67,6 +74,8 @@ def find_header(rows: list[Row], given: range | None = None) -> Header:
 
 def times_across(rows: list[Row]) -> int | None:
     """The first row of a table that lies on its side, with a column for each time."""
+    if _vendor_header(rows):
+        return None
     rows = [[cell.strip() for cell in row[1:_COLUMNS_JUDGED]] for row in rows[:30]]
     dates = [sum(map(is_date, row)) for row in rows]
     filled = [sum(map(bool, row)) for row in rows]
@@ -77,18 +86,21 @@ def times_across(rows: list[Row]) -> int | None:
     # Above a table, a row may give the date on which each tag's recording began. Then the date is
     # the same all along, and no row of different times of day follows.
     moments = {*zip(*rows[across[0] : across[0] + 2], strict=False)}
-    times = {(day, hour if re.match(TIME_OF_DAY, hour) else "") for day, hour in moments}
+    times = {(day, hour[:8] if re.match(TIME_OF_DAY, hour) else "") for day, hour in moments}
     is_one_time = sum(is_date(day) for day, _ in times) <= dates[across[0]] / 2
     return None if is_one_time or any(dates[across[-1] + 1 :]) else across[0]
 
 
-def is_header_row(row: Row, names: Row) -> bool:
-    """Whether a row among the data is a header: words alone, of which one is a known name."""
+def starts_table(before: Row, row: Row, after: Row, first_name: str) -> bool:
+    """Whether a row is a header: words that name a time, or follow a title or a gap."""
     cells = [cell.strip() for cell in row[:_COLUMNS_JUDGED] if cell.strip()]
     kinds = [_kind(shape_of(cell)) for cell in cells]
     if len(cells) < 2 or "d" in kinds or kinds.count("n") >= kinds.count("t"):
         return False
-    return _names_a_time(cells) or cells[:1] == names[:1]
+    if _names_a_time(cells) or cells[0] == first_name or re.fullmatch(r"\[.+\]", "".join(before)):
+        return True
+    is_apart = sum(bool(cell.strip()) for cell in before) <= 1
+    return is_apart and is_data_row(after) and len(cells) == _extent(after[:_COLUMNS_JUDGED])
 
 
 def is_data_row(row: Row) -> bool:
@@ -173,6 +185,19 @@ def _find_rows(rows: list[Row]) -> tuple[int, int | None, list[int]]:
     return start, at, [n for n in near if n in heads or (n >= at - 1 and any(rows[n]))]
 
 
+def _vendor_header(rows: list[Row]) -> tuple[int, int | None, list[int]] | None:
+    """The same, for a file whose settings above the header look too much like data."""
+    marks = {vendor.elapsed for vendor in vendors.VENDORS if vendor.elapsed}
+    at = next((n for n, row in enumerate(rows) if row and row[0] in marks), None)
+    if at is None:
+        return None
+    return (
+        at + 1,
+        at,
+        [*(n for n in range(at) if rows[n] and plain(rows[n][0]) in vendors.UNIT), at],
+    )
+
+
 def _given_rows(rows: list[Row], given: range) -> tuple[int, int | None, list[int]]:
     """The same, where the user has named the header's rows. A row of units may still follow."""
     if not given:
@@ -225,7 +250,8 @@ def _combined(rows: dict[int, Row], at: int, given: range) -> Header:
 def _with_row(header: Header, cells: Row, below: int, is_given: bool) -> Header:
     names = header.names
     if _is_unit_row(cells, below > 0):
-        return replace(header, units=[cell.strip("[]()") for cell in cells])
+        units = ["" if plain(cell) in vendors.UNIT else cell.strip("[]()") for cell in cells]
+        return replace(header, units=units)
     if plain(cells[0]) in vendors.DESCRIPTION:
         return replace(header, descriptions=cells)
     if below == -1 and _repeats(names):

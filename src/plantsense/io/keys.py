@@ -87,8 +87,8 @@ def _is_key(rows: pl.DataFrame, values: list[pl.Series], name: str, is_number: b
     # With one column of values, nothing but a key explains such rows. With more, they could also
     # be samples that are sorted by a label, or several runs of one machine.
     if _restarts(rows) or (shares_times and readings > moments * rows["key"].n_unique() / 2):
-        return True if len(values) == 1 else None
-    if not _takes_turns(rows):
+        return len(values) == 1 or (None if readings >= 4 * parts else False)
+    if readings < 4 * parts or not _takes_turns(rows):
         return False
     if len(values) == 1 and not is_number:
         return True if _jump_ratio(rows, values) > 2 else None

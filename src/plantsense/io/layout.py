@@ -135,6 +135,7 @@ def _long(
         next(iter(_named(body, names, rest)), None)
         for names in (vendors.QUALITY, vendors.UNIT, vendors.DESCRIPTION[:4])
     )
+    unit = unit or next(iter(_like(body, vendors.LIKE_UNIT, rest)), None)
     judges = [*filter(None, [quality]), *_named(body, ["questionable"], rest)]
     rest = [column for column in rest if column not in (*judges, unit, description)]
     methods: list[str] = []
@@ -173,7 +174,7 @@ def _tag_column(body: Body, rest: list[str]) -> tuple[list[str], list[str]]:
     named = [*dict.fromkeys(_named(body, vendors.TAG, rest) + like)]
     keys = [column for column in named if is_mostly_words(body.sample[column])]
     keys = keys or [column for column in named if re.search("tag|id", body.plain_names[column])]
-    analyses = [c for c in keys if c in like or body.plain_names[c] in vendors.ANALYSIS]
+    analyses = [c for c in keys if vendors.is_analysis(body.plain_names[c])]
     if not analyses or (keys[0] not in analyses and "tag" in body.plain_names[keys[0]]):
         return keys[:1], []
     # LabWare lists the components of an analysis in a column called just "Name".
@@ -181,12 +182,13 @@ def _tag_column(body: Body, rest: list[str]) -> tuple[list[str], list[str]]:
     methods = [column for column in analyses if "method" in body.plain_names[column]]
     named = [column for column in analyses if column not in methods] or methods
     finest = max(named, key=lambda column: body.sample[column].drop_nulls().n_unique())
-    return [finest], [column for column in named if column != finest]
+    return [finest], [column for column in analyses if column != finest]
 
 
 def _value_columns(body: Body, keys: list[str], rest: list[str], is_sure: bool) -> list[str]:
     """The columns of a long table's values, or none if it is a wide table with a "Name"."""
-    values = _named(body, vendors.VALUE, rest) or _named(body, ["state"], rest[:2])
+    values = _named(body, vendors.VALUE, rest) or _like(body, vendors.LIKE_VALUE, rest)[:1]
+    values = values or _named(body, ["state"], rest[:2])
     if len({body.plain_names[column] for column in values}) < len(values):
         return []
     if not values:

@@ -47,19 +47,20 @@ def _with_dates_advanced(part: pl.DataFrame, is_log: bool, counts: Counter[str])
     steps = np.diff(times)
     direction = 1 if np.sum(steps > 0) >= np.sum(steps < 0) else -1
     ascending = times[::direction]
-    late = _night_shifts(ascending) if is_log and direction == 1 else None
-    late = (_late_midnights(ascending) if late is None else late)[::direction]
+    late = _late_midnights(ascending)[::direction]
+    if is_log and direction == 1 and (np.diff(times + late * DAY) < 0).any():
+        late |= _night_shifts(times)
     counts[MOVED] += int(late.sum())
     return part.with_columns(stamps(times + late * DAY, zone_of(part))) if late.any() else part
 
 
-def _night_shifts(times: np.ndarray) -> np.ndarray | None:
+def _night_shifts(times: np.ndarray) -> np.ndarray:
     """The rows after midnight, if days run from, say, 06:00 to 05:00 under one date."""
     starts = np.flatnonzero(np.diff(times // DAY, prepend=-1))
     late = times < np.repeat(times[starts], np.diff(starts, append=len(times)))
     days = len(np.unique(times[late] // DAY))
     is_habit = 2 * days >= len(starts) > 1 and (times[late] % DAY < 9 * HOUR).all()
-    return late if is_habit and (np.diff(times + late * DAY) >= 0).all() else None
+    return late & is_habit & (np.diff(times + late * DAY) >= 0).all()
 
 
 def _late_midnights(times: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from plantsense.data.table import REPORTED, TIME
 from plantsense.errors import PlantsenseError
 from plantsense.io.body import Body
 from plantsense.io.cells import has_text, plain_numbers, to_numbers, unread_rows
-from plantsense.io.header import is_header_row
+from plantsense.io.header import starts_table
 from plantsense.io.layout import ColumnGroup, Layout
 from plantsense.io.quality import apply_quality
 from plantsense.io.sheets import OVERFLOW, rows_of
@@ -141,7 +141,7 @@ class BodyParser:
         if keep.all() and not damaged.any():
             return keep
         if group is self._layout.groups[0] and self._body.sheet.names is None:
-            self._check_headers(chunk.filter(~keep).select(*self._body.names).cast(pl.String))
+            self._check_headers(chunk, ~keep)
         first = chunk[group.time.column if group.time else "0"].to_physical().cast(pl.String)
         if group.time:
             damaged |= ~keep & first.str.contains(r"^\s*\d+[-/.]\w+[-/.]\d").fill_null(False)
@@ -153,22 +153,28 @@ class BodyParser:
         self.dropped[cause] += int(filled.to_series().sum())
         return keep & ~damaged
 
-    def _check_headers(self, others: pl.DataFrame) -> None:
+    def _check_headers(self, chunk: pl.DataFrame, dropped: pl.Series) -> None:
         """Exports pasted end to end may not list their tags in the same order."""
-        written = self._body.header.written
-        for row in rows_of(others.unique(maintain_order=True).head(200)):
-            if [cell.strip() for cell in row] == written and any(written):
+        header, cells = self._body.header, chunk.select(*self._body.names)
+        others = cells.filter(dropped).cast(pl.String)
+        is_new = others.select(pl.struct(pl.all()).is_first_distinct()).to_series()
+        own = {*" ".join(header.names + header.units).split(), "Value"}
+        preamble = {row[0] for row in header.skipped} - {header.written[0]}
+        for at in dropped.arg_true().filter(is_new).head(100):
+            before, row, after = (
+                (rows_of(cells.slice(max(n, 0), 1).cast(pl.String)) or [[]])[0]
+                for n in (at - 1, at, at + 1)
+            )
+            if [cell.strip() for cell in row] == header.written and any(header.written):
                 self.repeats_header = True
-            elif is_header_row(row, written) and not self._is_part_of_header(row):
-                raise PlantsenseError(
-                    "A second header further down names other columns; "
-                    "choose one table with --table, such as --table 1."
-                )
-
-    def _is_part_of_header(self, row: list[str]) -> bool:
-        names = " ".join(self._body.header.names + self._body.header.units).split()
-        is_first = row[0].strip() == self._body.header.written[0] != ""
-        return not is_first and {*" ".join(row[1:]).split()} <= {*names, "Value"}
+            elif starts_table(before, row, after, header.written[0]) and row[0] not in preamble:
+                # A header of several rows comes again with all of them.
+                is_first = row[0].strip() == header.written[0] != ""
+                if is_first or not own.issuperset(" ".join(row[1:]).split()):
+                    raise PlantsenseError(
+                        "A second header further down names other columns; "
+                        "choose one table with --table, by its number or its title."
+                    )
 
     def _are_samples(self, chunk: pl.DataFrame) -> pl.Series:
         """Which rows of a table without times are samples."""

@@ -17,7 +17,10 @@ from plantsense.io.columns import Counts, as_states
 from plantsense.io.keys import find_keys, is_key_name
 from plantsense.io.layout import ColumnGroup, Layout
 from plantsense.io.parsing import Rows
+from plantsense.text import listed
 
+_SAMPLE = re.compile(r"(lab)?sample(id|name|no|number|code)?|labid")
+_CONTROLS_NOTE = "Gave blanks and other control samples tags of their own, which start with QC."
 _NO_UNIT = ["", "-", "–", "none", "None", "N/A", "n/a", "NA"]
 
 
@@ -46,38 +49,31 @@ def split_long(rows: Rows, group: ColumnGroup, layout: Layout, body: Body) -> Se
     if layout.vendor and layout.vendor.not_tags:
         names = tags.unique().cast(pl.String)
         tags = _without(tags, names.filter(names.str.contains(layout.vendor.not_tags)).to_list())
-    if vendors.LIKE_ANALYSIS.fullmatch(name := body.plain_names[group.keys[0]]) or (
-        name in vendors.ANALYSIS
-    ):
-        tags = Spellings().unified(tags.cast(pl.String))
+    if vendors.is_analysis(body.plain_names[group.keys[0]]):
+        tags = _spelled_alike(tags)
     points = {column: _spelled_alike(frame[column]) for column in group.points}
-    others = {c: frame[c] for c in group.remaining if not ROW_ID.fullmatch(body.plain_names[c])}
+    others = {c: frame[c] for c in group.remaining if not _is_row_id(body, c)}
     found = find_keys(frame[TIME], others, {value: frame[value]}, body, [tags, *points.values()])
-    points |= {column: _spelled_alike(frame[column]) for column in found}
-    notes, used = [], []
+    points = {column: _spelled_alike(frame[column]) for column in found} | points
+    notes = []
     for column, point in reversed(points.items()):
-        rows_of = pl.DataFrame({"tag": tags, "point": point})
-        has_several = rows_of.select(pl.col("point").drop_nulls().n_unique().over("tag") > 1)
-        if has_several.to_series().any():
-            tags = _prefixed(point.cast(pl.String).set(~has_several.to_series(), None), tags)
+        pairs = pl.DataFrame({"tag": tags, "point": point})
+        is_shared = pl.col("point").drop_nulls().n_unique().over("tag") > 1
+        prefixes = pairs.select(pl.when(is_shared).then("point")).to_series()
+        if prefixes.count():
+            tags = _prefixed(prefixes, tags)
             notes.append(f"Gave each {body.name_of(column)!r} tags of its own.")
-        used.append(column)
-    labels = [frame[c] for c in group.remaining if c not in points and _may_name_sample(body, c)]
-    if (controls := _control_samples(labels)) is not None:
+    labels = [c for c in group.remaining if not vendors.REMARK.search(body.plain_names[c])]
+    if (controls := _control_samples([frame[c] for c in labels if c not in points])) is not None:
         tags = _prefixed(controls, tags)
-        notes.append("Gave blanks and other control samples tags of their own.")
+        notes.append(_CONTROLS_NOTE)
     units = frame[group.unit] if group.unit else None
     series = _records(rows, value, tags, units, group.description)
-    return Separation(series, notes, used, tags.null_count())
+    return Separation(series, notes, [*points], tags.null_count())
 
 
 def split_wide(
-    rows: Rows,
-    group: ColumnGroup,
-    layout: Layout,
-    body: Body,
-    counts: Counts,
-    search: bool,
+    rows: Rows, group: ColumnGroup, layout: Layout, body: Body, counts: Counts, search: bool
 ) -> Separation | None:
     """Series for each machine or sample point, if the rows are of several.
 
@@ -86,38 +82,41 @@ def split_wide(
     frame = rows.frame
     if TIME not in frame.columns or not (group.points or (search and len(group.values) > 1)):
         return None
-    texts = {c: as_states(rows, c) for c in group.values if counts[c].is_text}
-    numbers = {c: frame[c] for c in group.values if c not in texts and counts[c].filled}
-    keys = {column: frame[column] for column in group.points}
-    if not keys:
-        found = find_keys(frame[TIME], texts | numbers, numbers, body)
-        keys = {c: (texts | numbers)[c].cast(pl.String).str.strip_suffix(".0") for c in found}
-    labels = [cells for c, cells in texts.items() if c not in keys and _names_samples(body, c)]
-    controls = _control_samples(labels)
+    filled = [column for column in group.values if counts[column].filled]
+    # The values of a long table mix numbers with the words of its text tags.
+    numeric = [c for c in filled if not counts[c].is_text] or [
+        c for c in filled if counts[c].words < 0.9 * counts[c].filled
+    ]
+    numbers = {column: frame[column] for column in numeric}
+    texts = {column: as_states(rows, column) for column in filled if column not in numbers}
+    found = group.points or find_keys(frame[TIME], texts | numbers, numbers, body)
+    keys = {c: _spelled_alike(texts.get(c, frame[c])) for c in sorted(found, key=int)}
+    texts = {column: cells for column, cells in texts.items() if column not in keys}
+    controls = _control_samples([texts[c] for c in texts if _SAMPLE.fullmatch(body.plain_names[c])])
     if not keys and controls is None:
         return None
-    parts = [_spelled_alike(keys[column]) for column in sorted(keys, key=int)]
-    names = _joined([*([] if controls is None else [controls]), *parts])
-    what = " and ".join(repr(body.name_of(column)) for column in keys) or "control sample"
-    notes = [f"Gave each {what} tags of its own; --tag-column none would keep it as a tag."]
-    measured = [
-        c for c in numbers if c not in keys and not ROW_ID.fullmatch(body.plain_names[c] or "-")
-    ]
-    is_place = not keys or any(c in numbers or _is_place(body.plain_names[c]) for c in keys)
-    if len(measured) == 1 and keys and (not is_place or _is_generic(body, measured[0])):
-        unit = next((c for c in texts if c not in keys and _holds_units(body, c, texts[c])), None)
-        series = _records(rows, measured[0], names, texts[unit] if unit else None, None)
-        unused = [c for c in group.values if c not in (*keys, *measured, unit) and counts[c].filled]
-        if unused:
-            notes.append(f"Did not use {', '.join(map(body.name_of, unused[:10]))}.")
-        return Separation(series, notes, [*keys], names.null_count())
+    names = _joined([*([] if controls is None else [controls]), *keys.values()])
+    notes = [f"Gave each {body.name_of(column)!r} tags of its own." for column in keys]
+    notes += [] if controls is None else [_CONTROLS_NOTE]
     values = [column for column in group.values if column not in keys]
+    measured = [c for c in numbers if c not in keys and not _is_row_id(body, c)]
+    are_places = any(c in numbers or _is_place(body.plain_names[c]) for c in keys)
+    if len(measured) == 1 and keys and (not are_places or _is_generic(body, measured[0])):
+        unit = next((c for c, cells in texts.items() if _holds_units(body, c, cells)), "")
+        if unused := [body.name_of(c) for c in filled if c not in (*keys, *measured, unit)]:
+            notes.append(f"Did not use {listed(unused)}.")
+        series = _records(rows, measured[0], names, texts.get(unit), None)
+        return Separation(series, notes, [*keys], names.null_count())
     check_size(0, names.n_unique() * len(values), "It")
     series = [
         Series(part, {c: f"{name}.{layout.tags[c]}" if name else layout.tags[c] for c in values})
         for name, part in _partition(_selected(rows, values), names.fill_null("")).items()
     ]
     return Separation(series, notes, [*keys])
+
+
+def _is_row_id(body: Body, column: str) -> bool:
+    return bool(body.names[column] and ROW_ID.fullmatch(body.plain_names[column]))
 
 
 def _is_place(name: str) -> bool:
@@ -134,18 +133,8 @@ def _holds_units(body: Body, column: str, cells: pl.Series) -> bool:
     return body.plain_names[column] in vendors.UNIT or is_units
 
 
-def _may_name_sample(body: Body, column: str) -> bool:
-    return not vendors.REMARK.search(body.plain_names[column])
-
-
-def _names_samples(body: Body, column: str) -> bool:
-    return bool(
-        re.fullmatch(r"(lab)?sample(id|name|no|number|code)?|labid", body.plain_names[column])
-    )
-
-
 def _control_samples(labels: list[pl.Series]) -> pl.Series | None:
-    """ "QC" for the rows of blanks and spikes, which check the lab and not the plant."""
+    """The mark QC for the rows of blanks and spikes, which check the lab and not the plant."""
     for cells in labels:
         names = cells.unique().cast(pl.String)
         controls = names.filter(names.str.contains(vendors.CONTROL_SAMPLE)).to_list()
@@ -229,7 +218,9 @@ def _prefixed(prefixes: pl.Series, tags: pl.Series) -> pl.Series:
 
 
 def _spelled_alike(names: pl.Series) -> pl.Series:
-    return Spellings().unified(_without(names, [""]).cast(pl.String))
+    text = names.cast(pl.String)
+    text = text.str.strip_suffix(".0") if names.dtype.is_float() else text
+    return Spellings().unified(_without(text, [""]))
 
 
 def _without(names: pl.Series, unwanted: list[str]) -> pl.Series:

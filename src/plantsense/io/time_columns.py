@@ -78,7 +78,7 @@ def find_times(body: Body, options: ReadOptions) -> tuple[list[TimeColumns], Tim
     names, form = body.plain_names, options.get("date_format") or ""
     found = list(time_candidates(body))
     found = [each for each in found if not each.is_elapsed] or found
-    found.sort(key=lambda each: _rank(each, names[each.column]))
+    found.sort(key=lambda each: _rank(each, body))
     given = body.columns_named(wanted) if (wanted := options.get("time")) else []
     if not given and form and not found:
         given = [next((column for column in names if vendors.TIME.search(names[column])), "0")]
@@ -95,10 +95,13 @@ def find_times(body: Body, options: ReadOptions) -> tuple[list[TimeColumns], Tim
     return [each for each in found if each is not reported], reported
 
 
-def _rank(times: TimeColumns, name: str) -> tuple[bool, ...]:
+def _rank(times: TimeColumns, body: Body) -> tuple[bool, ...]:
+    name, cells = body.plain_names[times.column], body.sample[times.of_day or times.column]
     return (
         bool(vendors.REPORTED.search(name)),
         not vendors.SAMPLED.search(name),
+        cells.null_count() > len(cells) / 2,
+        bool(re.search("change|modified|updated|export", name)),
         bool(re.search("start|begin|^from|^von|开始", name)),  # a period is known once it ends
         bool(times.scale),
         not (times.of_day or name in ("time", "timestamp", "datetime", "")),
@@ -109,7 +112,7 @@ def time_candidates(body: Body) -> Iterator[TimeColumns]:
     names, vendor = body.plain_names, vendors.vendor_of(body.header.names)
     kinds = {column: _kind(body.sample[column]) for column in names}
     of_day = {c for c, kind in kinds.items() if kind == "time of day"}
-    of_day -= {c for c in of_day if vendors.DURATION.search(names[c])}
+    of_day -= {c for c in of_day if vendors.LIKE_DURATION.search(names[c])}
     of_day |= {c for c, kind in kinds.items() if kind == "other" and _OF_DAY.fullmatch(names[c])}
     if "date" not in kinds.values():
         yield from _in_fields(body, of_day)
@@ -118,7 +121,7 @@ def time_candidates(body: Body) -> Iterator[TimeColumns]:
         found, after = None, str(int(column) + 1)
         if kinds[column] == "date" or (kinds[column] == "empty" and _awaits_times(name)):
             found = TimeColumns(column)
-        elif kinds[column] == "other" and vendor and name and name == vendor.elapsed:
+        elif kinds[column] == "other" and vendor and name and name == plain(vendor.elapsed):
             found = TimeColumns(column, _elapsed_since_start(body, column))
         elif kinds[column] == "other":
             # A tag's name may stand over its times, with nothing over the values beside them.
@@ -200,10 +203,9 @@ def _kind(cells: pl.Series) -> str:
     texts = [*filter(None, map(str.strip, spread))]
     if not texts:
         return "empty"
-    if 2 * sum(map(is_date, texts)) >= len(texts):
-        return "date"
-    is_of_day = 2 * sum(bool(re.match(TIME_OF_DAY, text)) for text in texts) > len(texts)
-    return "time of day" if is_of_day else "other"
+    if 2 * sum(bool(re.match(TIME_OF_DAY, text)) for text in texts) > len(texts):
+        return "time of day"
+    return "date" if 2 * sum(map(is_date, texts)) >= len(texts) else "other"
 
 
 def _digits(of_day: pl.Series) -> int:

@@ -11,9 +11,10 @@ import polars as pl
 from plantsense.errors import PlantsenseError
 from plantsense.io import vendors
 from plantsense.io.body import Body
-from plantsense.io.cells import to_numbers
+from plantsense.io.cells import to_hours, to_numbers
 from plantsense.io.dates import (
     DAY,
+    HOUR,
     format_of,
     has_open_order,
     parse_stamp,
@@ -200,11 +201,7 @@ def _from_numbers(cells: pl.Series, scale: TimeScale) -> pl.Series:
     text = pl.first().cast(pl.String).str.strip_chars().str.replace(",", ".")
     number = text.cast(pl.Float64, strict=False)
     if scale.is_elapsed and cells.dtype == pl.String:
-        hours, minutes, seconds = (
-            text.str.extract(r"^(\d+):(\d\d):([\d.]+)$", group).cast(pl.Float64, strict=False)
-            for group in (1, 2, 3)
-        )
-        number = number.fill_null((3600 * hours + 60 * minutes + seconds) * 1e6 / scale.unit)
+        number = number.fill_null(to_hours(cells) * HOUR / scale.unit)
     micros = number * scale.unit
     if scale.name == EXCEL.name:
         # A day number cut to a few decimals misses its second by up to half of the last one.

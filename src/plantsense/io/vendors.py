@@ -42,7 +42,8 @@ QUALITY = _names("""
     质量 质量码 isgood good status flag 状态
 """)
 UNIT = _names(
-    "unit units uom engunits engunit engineeringunits eu einheit unité unidad unidade 单位"
+    "unit units uom engunits engunit engineeringunits eu einheit unité unidad unidade 单位 "
+    "yunitlabel"
 )
 DESCRIPTION = _names("description descriptor desc descr comment beschreibung 描述 说明")
 # Where a reading or sample was taken, when one tag or analysis is recorded at several places.
@@ -55,9 +56,15 @@ LIKE_ANALYSIS = re.compile(
     r"(?:lab|test|result)?(?:analysis|analyte|parameter|param|determinand|component|constituent"
     r"|compound|characteristic|property|test|method)(?:name|short|long|code|id|desc|description)*"
 )
+LIKE_VALUE = re.compile(
+    r"(?:lab|test|final|reported|numeric|formatted)?(?:result|measure|value|entry|concentration)+"
+    r"(?:num|numeric|text)?"
+)
+LIKE_UNIT = re.compile(r"(?:test|reported|result|measure|value)*(?:units?|uom)(?:ofmeasure|code)?")
 LIKE_PLACE = re.compile(
     r"(?:sampl(?:e|ing)|monitoring|collection|process|plant)?"
-    r"(?:site|location|loc|station|stream|outfall|line|well|tank|reactor)+(?:name|id|code|no|desc)?"
+    r"(?:site|location|loc|station|stream|outfall|line|well|tank|reactor)+"
+    r"(?:name|id|identifier|code|no|desc)?"
     r"|sampl(?:e|ing)(?:point|pt|source|type)(?:name|id|code|no|desc)?|qc(?:type|code)?"
     r"|probe(?:nahme)?(?:stelle|ort|punkt)"
 )
@@ -71,7 +78,9 @@ REMARK = re.compile(
     r"|^(?:shift|schicht|turno|poste|班次)$"
 )
 LABEL = re.compile(r"grade|class|label|fault|state|mode|product|condition|target|phase|type")
-DURATION = re.compile(r"run|duration|down|uptime|operating|elapsed|hours|hrs|dauer|laufzeit|total")
+LIKE_DURATION = re.compile(
+    r"run|duration|down|uptime|operating|elapsed|hours|hrs|dauer|laufzeit|total"
+)
 # Samples that check the lab and not the plant.
 CONTROL_SAMPLE = r"(?i)(?:^|[^a-z])(?:blank|blk|spike|lcs|ccv|ccb|qc|blindwert)(?:[^a-z]|$)"
 TIME = re.compile(
@@ -140,9 +149,13 @@ VENDORS = (
     Vendor("wincc", ("varname validity",), (1,), serial="timems", not_tags=r"^\$RT_\w+\$$"),
     Vendor("ignition", ("tstamp", "path quality timestamp"), (0, 192), range(256, 512)),
     Vendor("phd", ("confidence", "conf"), (100,), range(100)),
-    Vendor("labview", ("x_value",), (), elapsed="xvalue"),
+    Vendor("labview", ("x_value",), (), elapsed="X_Value"),
     Vendor("influxdb", ("_field _value",), (), series=("_measurement", "_field")),
 )
+
+
+def is_analysis(name: str) -> bool:
+    return name in ANALYSIS or bool(LIKE_ANALYSIS.fullmatch(name))
 
 
 def vendor_of(columns: Iterable[str]) -> Vendor | None:

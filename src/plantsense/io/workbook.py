@@ -14,6 +14,7 @@ from plantsense.io.dates import is_date
 from plantsense.io.sheets import Sheet, numbered, rows_of
 
 _WORKSHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
+_XLS = b"\xd0\xcf"
 _ERROR_CELL = b' t="e"'
 
 
@@ -29,6 +30,8 @@ def open_workbook(path: Path, wanted: str | int | None) -> Sheet:
         book = fastexcel.read_excel(data)
         name = _only_table(book) if wanted is None else _find(str(wanted), book.sheet_names)
         cells = _load(book, name)
+        if data.startswith(_XLS):
+            cells, counts_from_1904 = _with_xls_errors(cells, data, name)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, EOFError, NotImplementedError) as fault:
         raise PlantsenseError("It is damaged, locked by a password, or not a workbook.") from fault
     notes = [f"Sheet {name!r} of a workbook."]
@@ -116,6 +119,25 @@ def _with_errors_as_text(archive: zipfile.ZipFile) -> bytes:
             is_sheet = _WORKSHEET.fullmatch(name)
             copy.writestr(name, part.replace(_ERROR_CELL, b' t="str"') if is_sheet else part)
     return packed.getvalue()
+
+
+def _with_xls_errors(cells: pl.DataFrame, data: bytes, name: str) -> tuple[pl.DataFrame, bool]:
+    """The cells with their errors, and whether days count from 1904. Only xlrd tells these."""
+    import xlrd
+
+    try:
+        book = xlrd.open_workbook(file_contents=data, on_demand=True, logfile=io.StringIO())
+        sheet = book.sheet_by_name(name)
+    except Exception as fault:  # It has no one type of error for a damaged file.
+        raise zipfile.BadZipFile from fault
+    kinds = [sheet.col_types(column) for column in range(sheet.ncols)]
+    first = next((n for n, each in enumerate(kinds) if any(each)), 0)  # as `cells` begins there
+    errors = [pl.Series(each[: cells.height]) == xlrd.XL_CELL_ERROR for each in kinds[first:]]
+    marked = [
+        column.clone().scatter(is_error.arg_true(), "#ERROR!")
+        for column, is_error in zip(cells, errors, strict=False)
+    ]
+    return cells.with_columns(marked), bool(book.datemode)
 
 
 def _check_unpacked_size(archive: zipfile.ZipFile) -> None:
