@@ -16,10 +16,10 @@ import psutil
 
 import plantsense as ps
 from benchmarks.harness import Race, Scores
+from plantsense.connections.values import Reading
 from plantsense.demo.live.server import NAMESPACE, PlantServer
 from plantsense.live import labs, timestamps
 from plantsense.live.journal import Journal
-from plantsense.live.links.base import Reading
 from plantsense.live.runner import Runner
 from plantsense.live.service import operate
 from plantsense.live.site import load_site

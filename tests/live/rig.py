@@ -13,12 +13,12 @@ import numpy as np
 import polars as pl
 
 import plantsense as ps
+from plantsense.connections.values import Reading
 from plantsense.demo.live.server import NAMESPACE
 from plantsense.jobs.model import Model
 from plantsense.live import timestamps
 from plantsense.live.exporting import export
 from plantsense.live.journal import Journal
-from plantsense.live.links.base import Reading
 from plantsense.live.page.server import serving
 from plantsense.live.runner import Runner
 from plantsense.live.service import in_background

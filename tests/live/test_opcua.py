@@ -10,12 +10,12 @@ from asyncua.common.callback import CallbackType
 from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.ua.ua_binary import struct_to_binary
 
+from plantsense.connections.opcua_nodes import as_reading, cast
+from plantsense.connections.values import StatusValue
 from plantsense.demo.live.server import PlantServer
 from plantsense.errors import PlantsenseError
 from plantsense.live.checking import check
 from plantsense.live.journal import Journal
-from plantsense.live.links.base import StatusValue
-from plantsense.live.links.opcua_nodes import as_reading, cast
 from plantsense.live.links.opcua_polling import Poller
 from tests.live import models
 from tests.live.rig import assert_outputs_equal_predict, linked, make_site, opcua, query, until

@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Iterator
 
+from plantsense.connections.values import StatusValue, Written
 from plantsense.errors import PlantsenseError
 from plantsense.live.database import for_reading
 from plantsense.live.instance import ModelInstance
 from plantsense.live.journal_reader import JournalReader
 from plantsense.live.lab_sources import read_sheet
 from plantsense.live.links import make_link
-from plantsense.live.links.base import StatusValue, Written
 from plantsense.live.model_config import ModelConfig
 from plantsense.live.page.server import page_token
 from plantsense.live.runner import require_own_journal, watch_tags

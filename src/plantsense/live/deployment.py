@@ -2,13 +2,13 @@
 
 import logging
 
+from plantsense.connections.values import StatusValue, Written
 from plantsense.errors import PlantsenseError
 from plantsense.jobs.capabilities import Alarm
 from plantsense.live.engagement import Engagement
 from plantsense.live.instance import ModelInstance, Output
 from plantsense.live.journal import Journal
 from plantsense.live.journal_reader import OUTPUT_AT_LEAST_EVERY, Values
-from plantsense.live.links.base import StatusValue, Written
 from plantsense.live.model_config import ModelConfig
 from plantsense.live.site import Site
 from plantsense.times import NEVER

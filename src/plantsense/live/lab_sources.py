@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
+from plantsense.connections.values import Reading
 from plantsense.data.lab import find_tag, lab_results
 from plantsense.data.table import Table, tags_of
 from plantsense.errors import PlantsenseError
@@ -14,7 +15,6 @@ from plantsense.live.database import JournalError
 from plantsense.live.deployment import Deployment
 from plantsense.live.journal import Journal
 from plantsense.live.labs import LabResult, accept, parse_result
-from plantsense.live.links.base import Reading
 from plantsense.live.links.mqtt_messages import parse_json
 from plantsense.live.model_config import ModelConfig
 from plantsense.live.timestamps import SECOND, span

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+from plantsense.connections.values import StatusValue
 from plantsense.durations import MICROSECOND, format_duration
 from plantsense.errors import PlantsenseError
 from plantsense.evaluation.performance import Performance
 from plantsense.jobs.capabilities import ControlLoop
 from plantsense.jobs.loading import loads
 from plantsense.jobs.model import AnyModel
-from plantsense.live.links.base import StatusValue
 from plantsense.live.settings import LoopSettings, ModelSettings
 from plantsense.live.site import Site
 from plantsense.live.timestamps import span

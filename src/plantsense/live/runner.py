@@ -6,6 +6,7 @@ from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
+from plantsense.connections.values import Reading
 from plantsense.errors import PlantsenseError
 from plantsense.live import timestamps
 from plantsense.live.database import JournalError
@@ -14,7 +15,7 @@ from plantsense.live.journal import Journal
 from plantsense.live.journal_reader import JournalReader, Values
 from plantsense.live.lab_sources import LabSheet, LabTag, LabTopics
 from plantsense.live.links import make_link
-from plantsense.live.links.base import PlantLink, Reading
+from plantsense.live.links.base import PlantLink
 from plantsense.live.site import Site
 from plantsense.live.writer import Writer
 

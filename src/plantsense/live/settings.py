@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, FiniteFloat, PlainValidator, model_validator
 
+from plantsense.connections.security import OwnCertificate, is_loopback
 from plantsense.live.links import parse_link
 from plantsense.live.links.base import LinkSettings
-from plantsense.live.security import OwnCertificate, is_loopback
 from plantsense.settings import Duration, File, Name, ReadingTable, SettingsTable, Text, Zone
 
 CycleTime = Annotated[Duration, Field(ge=timedelta(milliseconds=10), le=timedelta(hours=1))]

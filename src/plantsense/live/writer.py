@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from plantsense.connections.values import Written
 from plantsense.live import timestamps
 from plantsense.live.deployment import Deployment
 from plantsense.live.journal import Journal
-from plantsense.live.links.base import LINK_DOWN, OK, PlantLink, Written
+from plantsense.live.links.base import LINK_DOWN, OK, PlantLink
 from plantsense.live.site import Site
 
 _REFRESH = 30 * timestamps.SECOND  # An unchanged value is written again after this long.

@@ -6,13 +6,13 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from plantsense.connections.values import Reading
 from plantsense.demo.live.plant import TICK, TICKS_A_MINUTE, DemoPlant
 from plantsense.demo.live.server import NAMESPACE, PlantServer
 from plantsense.files import replacing
 from plantsense.live import timestamps
 from plantsense.live.database import locked
 from plantsense.live.journal import Journal
-from plantsense.live.links.base import Reading
 from plantsense.live.runner import Runner
 from plantsense.live.service import in_background, operate
 from plantsense.live.site import Site, load_site

@@ -1,15 +1,10 @@
 """What every link does, and the record of its health."""
 
-import math
-import socket
-import struct
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from datetime import datetime
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar
 
-from plantsense.runtime.outputs import STATUS_NAMES
+from plantsense.connections.values import Reading, Written
 from plantsense.settings import SettingsTable
 
 if TYPE_CHECKING:
@@ -18,23 +13,6 @@ if TYPE_CHECKING:
 OK = "ok"
 LINK_DOWN = "the link is down"
 FIRST_RETRY, LAST_RETRY = 0.25, 10.0  # seconds between tries to connect
-_LONGEST_TEXT = 200
-
-
-class Reading(NamedTuple):
-    value: float | str
-    stamp: int
-
-
-class StatusValue(str):
-    """A status, which a numeric node takes as its `code`."""
-
-    @property
-    def code(self) -> int:
-        return STATUS_NAMES.index(self)
-
-
-Written = float | int | str
 
 
 class LinkSettings(SettingsTable):
@@ -89,23 +67,3 @@ class PlantLink(ABC):
     def _came_up(self) -> None:
         self.connections += 1
         self.problem = ""
-
-
-def as_value(given: object) -> float | str | None:
-    """A finite number or a short text; None for anything else."""
-    if isinstance(given, datetime):
-        return given.isoformat()
-    if not isinstance(given, int | float | str):
-        return None
-    try:
-        number = float(given)
-    except (ValueError, OverflowError):
-        text = given.strip() if isinstance(given, str) else ""
-        return text if 0 < len(text) <= _LONGEST_TEXT and text.isprintable() else None
-    return number if math.isfinite(number) else None
-
-
-def discard_on_close(connection: Any) -> None:
-    """Else the system goes on sending after a close, and a write could arrive minutes late."""
-    linger = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)

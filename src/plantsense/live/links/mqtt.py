@@ -19,20 +19,14 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 from pydantic import Field, model_validator
 
+from plantsense.connections.security import secret
+from plantsense.connections.server import discard_on_close
+from plantsense.connections.values import Reading, Written
 from plantsense.errors import PlantsenseError
 from plantsense.live import timestamps
-from plantsense.live.links.base import (
-    LAST_RETRY,
-    LINK_DOWN,
-    OK,
-    PlantLink,
-    Reading,
-    Written,
-    discard_on_close,
-)
+from plantsense.live.links.base import LAST_RETRY, LINK_DOWN, OK, PlantLink
 from plantsense.live.links.mqtt_messages import TagValue, parse_many, parse_one
 from plantsense.live.links.network import NetworkSettings
-from plantsense.live.security import secret
 from plantsense.live.site import Site
 from plantsense.settings import Duration, File, Text
 

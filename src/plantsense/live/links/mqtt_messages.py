@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from plantsense.live.links.base import as_value
+from plantsense.connections.values import as_value
 from plantsense.live.timestamps import parse_timestamp
 
 MAX_BYTES = 1_000_000

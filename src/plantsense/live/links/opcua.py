@@ -1,64 +1,33 @@
 """A link to an OPC UA server. Every tag is read every cycle, so no subscription can go dead."""
 
 import asyncio
-import logging
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Annotated, Literal, Self
 
 from asyncua import ua
-from pydantic import Field, model_validator
 
+from plantsense.connections.opcua_credentials import Credentials
+from plantsense.connections.opcua_nodes import as_reading, cast, content, parse_address
+from plantsense.connections.opcua_session import OpcUaSession, cause_of, connected
+from plantsense.connections.opcua_settings import OpcUaServerSettings
+from plantsense.connections.security import secret
+from plantsense.connections.values import Reading, Written
 from plantsense.errors import PlantsenseError
 from plantsense.live import timestamps
-from plantsense.live.links.base import (
-    FIRST_RETRY,
-    LAST_RETRY,
-    LINK_DOWN,
-    OK,
-    PlantLink,
-    Reading,
-    Written,
-)
+from plantsense.live.links.base import FIRST_RETRY, LAST_RETRY, LINK_DOWN, OK, PlantLink
 from plantsense.live.links.network import NetworkSettings
-from plantsense.live.links.opcua_credentials import Credentials
-from plantsense.live.links.opcua_nodes import as_reading, cast, content, parse_address
 from plantsense.live.links.opcua_polling import Poller
-from plantsense.live.links.opcua_session import OpcUaSession, connected
-from plantsense.live.security import secret
 from plantsense.live.site import Site
-from plantsense.settings import File, Text
 
-# asyncua logs whole requests, and a traceback for each lost connection.
-logging.getLogger("asyncua").setLevel(logging.CRITICAL)
 _PROBE_EVERY = 1.0
 _READ_BACKS = 4  # A gateway may show the old value for a moment.
 
 
-class OpcUaSettings(NetworkSettings):
+class OpcUaSettings(NetworkSettings, OpcUaServerSettings):
     can_close_loop = True
-
-    namespace: Text | None = None
-    server_certificate: File | None = None
-    policy: Literal["Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss"] = (
-        "Basic256Sha256"
-    )
-    nodes_per_call: Annotated[int, Field(ge=1)] = 500
 
     def in_full(self, address: str) -> str:
         return address if address.startswith("nsu=") else f"nsu={self.namespace};{address}"
-
-    @model_validator(mode="after")
-    def _check_security(self) -> Self:
-        self._check_url("opc.tcp")
-        if not self.server_certificate and not self.may_be_plain:
-            raise ValueError(
-                "a server on another machine needs server_certificate, the file of the "
-                "certificate to trust; insecure = true does without signing and encryption"
-            )
-        if self.certificate and not self.server_certificate:
-            raise ValueError("certificate is only used together with server_certificate")
-        return self
 
 
 class OpcUaLink(PlantLink):
@@ -108,7 +77,9 @@ class OpcUaLink(PlantLink):
         readings, self.bad_tags = {}, {}
         for tag, address in addresses.items():
             answer = answers.get(address, TimeoutError())
-            found = _cause(answer) if isinstance(answer, Exception) else as_reading(answer, arrival)
+            found = (
+                cause_of(answer) if isinstance(answer, Exception) else as_reading(answer, arrival)
+            )
             if isinstance(found, str):
                 self.bad_tags[tag] = found
             else:
@@ -124,7 +95,7 @@ class OpcUaLink(PlantLink):
             await asyncio.wait_for(self._write(session, values, outcomes), self.deadline)
         except Exception as fault:
             await self._abort_if_silent(session)
-            return dict.fromkeys(values, f"unconfirmed: {_cause(fault)}") | outcomes
+            return dict.fromkeys(values, f"unconfirmed: {cause_of(fault)}") | outcomes
         return outcomes
 
     async def check(self, examples: Mapping[str, Written]) -> list[str]:
@@ -211,23 +182,13 @@ class OpcUaLink(PlantLink):
         refused = isinstance(fault, OSError) and fault.errno is not None
         if self._settings.server_certificate and not refused and not self.connections:
             return (
-                f"{_cause(fault)}; check the user, that server_certificate is the server's, and "
+                f"{cause_of(fault)}; check the user, that server_certificate is the server's, and "
                 f"that the server trusts {self._credentials.own_certificate}"
             )
-        return _cause(fault)
+        return cause_of(fault)
 
 
 def _holds(answer: ua.DataValue, sent: ua.Variant) -> bool:
     if answer.StatusCode is not None and answer.StatusCode.is_bad():
         return False
     return content(answer) == sent.Value or (sent.Value == "" and content(answer) is None)
-
-
-def _cause(fault: BaseException) -> str:
-    if isinstance(fault, TimeoutError):
-        return "no answer in time"
-    if isinstance(fault, ua.UaStatusCodeError):
-        return ua.StatusCode(fault.code).name
-    if isinstance(fault, ConnectionRefusedError):
-        return "the connection was refused"
-    return str(fault).rstrip(".")[:200] or type(fault).__name__

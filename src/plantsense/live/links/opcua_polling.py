@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from plantsense.live.links.opcua_session import chunks
+from plantsense.connections.opcua_session import chunks
 
 _FEW_SLOW_GROUPS, _MOST_SLOW_GROUPS = 16, 64
 _CYCLES_BEFORE_REJOINING = 100  # after which the groups are joined up again

@@ -6,11 +6,12 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from plantsense.connections.values import Reading, Written, as_value
 from plantsense.data.grid import is_regular, on_grid
 from plantsense.data.table import micros
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.io.reading import read
-from plantsense.live.links.base import LinkSettings, PlantLink, Reading, Written, as_value
+from plantsense.live.links.base import LinkSettings, PlantLink
 from plantsense.live.site import Site
 from plantsense.live.timestamps import SECOND
 from plantsense.runtime.frames import require_times

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from fastapi import Request
 
-from plantsense.live.security import is_loopback
+from plantsense.connections.security import is_loopback
 
 MAX_BODY_BYTES = 10_000
 HEADERS = {

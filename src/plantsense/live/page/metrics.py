@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from plantsense.connections.values import StatusValue
 from plantsense.live.deployment import Deployment
-from plantsense.live.links.base import StatusValue
 from plantsense.live.runner import Runner
 from plantsense.live.timestamps import SECOND
 

@@ -6,9 +6,9 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
+from plantsense.connections.security import secret
 from plantsense.errors import PlantsenseError
 from plantsense.live.runner import Runner
-from plantsense.live.security import secret
 from plantsense.live.settings import PageSettings
 
 log = logging.getLogger(__name__)

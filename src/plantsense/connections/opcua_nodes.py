@@ -6,8 +6,8 @@ from typing import Any
 
 from asyncua import ua
 
+from plantsense.connections.values import Reading, StatusValue, Written, as_value
 from plantsense.errors import PlantsenseError
-from plantsense.live.links.base import Reading, StatusValue, Written, as_value
 from plantsense.times import to_micros
 
 Kind = ua.VariantType

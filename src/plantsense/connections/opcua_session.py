@@ -1,26 +1,27 @@
 """One connection to an OPC UA server, from its handshake to its end."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from asyncua import Client, ua
 from asyncua.common.ua_utils import data_type_to_variant_type
 
-from plantsense.live.links.base import discard_on_close
-from plantsense.live.links.opcua_credentials import Credentials
-from plantsense.live.links.opcua_nodes import content, parse_address
+from plantsense.connections.opcua_credentials import Credentials
+from plantsense.connections.opcua_nodes import content, parse_address
+from plantsense.connections.opcua_settings import OpcUaServerSettings
+from plantsense.connections.server import discard_on_close
 
-if TYPE_CHECKING:
-    from plantsense.live.links.opcua import OpcUaSettings
-
+# asyncua logs whole requests, and a traceback for each lost connection.
+logging.getLogger("asyncua").setLevel(logging.CRITICAL)
 TIMEOUT = 5.0  # seconds without an answer after which a connection counts as lost
 _IDS: Any = ua.ObjectIds
 
 
 class OpcUaSession:
-    def __init__(self, client: Client, settings: "OpcUaSettings") -> None:
+    def __init__(self, client: Client, settings: OpcUaServerSettings) -> None:
         self._client, self._settings = client, settings
         self.namespaces: list[str] = []
         self.read_limit = self.write_limit = settings.nodes_per_call
@@ -114,7 +115,7 @@ class OpcUaSession:
 
 @asynccontextmanager
 async def connected(
-    settings: "OpcUaSettings", credentials: Credentials
+    settings: OpcUaServerSettings, credentials: Credentials
 ) -> AsyncIterator[OpcUaSession]:
     client = Client(settings.url, timeout=TIMEOUT, watchdog_intervall=TIMEOUT)
     client.name = client.description = "plantsense"
@@ -131,6 +132,16 @@ async def connected(
         with suppress(Exception):
             await asyncio.wait_for(client.close_session(), 1)
         session.abort()
+
+
+def cause_of(fault: BaseException) -> str:
+    if isinstance(fault, TimeoutError):
+        return "no answer in time"
+    if isinstance(fault, ua.UaStatusCodeError):
+        return ua.StatusCode(fault.code).name
+    if isinstance(fault, ConnectionRefusedError):
+        return "the connection was refused"
+    return str(fault).rstrip(".")[:200] or type(fault).__name__
 
 
 def chunks(items: Sequence, size: int) -> list[Sequence]:

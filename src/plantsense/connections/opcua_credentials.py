@@ -3,18 +3,16 @@
 import socket
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from asyncua import Client
 from asyncua.crypto import cert_gen, security_policies, uacrypto
 from cryptography import x509
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from plantsense.connections.opcua_settings import OpcUaServerSettings
 from plantsense.errors import PlantsenseError
 from plantsense.files import replacing
-
-if TYPE_CHECKING:
-    from plantsense.live.links.opcua import OpcUaSettings
 
 _CERTIFICATE_DAYS = 20 * 365  # A new one would have to be trusted by hand again.
 
@@ -22,7 +20,7 @@ _CERTIFICATE_DAYS = 20 * 365  # A new one would have to be trusted by hand again
 class Credentials:
     """Read when the link is made, so that a wrong file stops the start and not a reconnect."""
 
-    def __init__(self, settings: "OpcUaSettings", password: str | None, folder: Path) -> None:
+    def __init__(self, settings: OpcUaServerSettings, password: str | None, folder: Path) -> None:
         self._settings, self._password = settings, password
         self.own_certificate = settings.certificate or folder / "plantsense-client.der"
         if settings.server_certificate is None:
