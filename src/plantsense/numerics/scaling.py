@@ -22,7 +22,7 @@ class Scaler:
     @classmethod
     def fit(cls, values: np.ndarray, limit: float = np.inf) -> Self:
         """By mean and standard deviation. A constant column gets the scale 1."""
-        centre, scale = values.mean(axis=0), values.std(axis=0)
+        centre, scale = mean_and_spread(values)
         return cls(centre, np.where(varies(scale, centre), scale, 1.0), limit)
 
     def transform(self, values: np.ndarray) -> np.ndarray:
@@ -32,8 +32,18 @@ class Scaler:
         return self.centre + scaled * self.scale
 
 
+def mean_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation. A constant column's are exact at any length."""
+    centre = values.mean(axis=0)
+    # The rounding error of a sum grows with the rows; a second pass measures and removes it.
+    deviations = values - centre
+    error = deviations.mean(axis=0)
+    deviations -= error
+    return centre + error, np.sqrt(np.square(deviations, out=deviations).mean(axis=0))
+
+
 def varies(spread: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """Averaging leaves rounding errors on a constant column, which are no variation."""
+    """Differences as small as rounding errors are no variation."""
     return spread > 1e-12 * np.abs(centre)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from plantsense.jobs.classifier.examples import Examples
 from plantsense.jobs.classifier.over_time.autoregression import ClassAutoregression
 from plantsense.jobs.classifier.over_time.nested_ridge import fit_nested_ridge
-from plantsense.numerics.scaling import Scaler, glitch_bounds, varies
+from plantsense.numerics.scaling import Scaler, glitch_bounds, mean_and_spread, varies
 from plantsense.runtime.limits import MISSING
 
 _TERM_COST = 8.0  # the log evidence that a class needs to get a term of its own
@@ -69,7 +69,7 @@ def _scaling(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
     values, codes = examples.sample()
     usual = values if examples.normal is None else values[codes == examples.normal]
     usual = usual[_without_glitches(usual)]
-    centre, spread = usual.mean(axis=0), usual.std(axis=0)
+    centre, spread = mean_and_spread(usual)
     return centre, np.where(varies(spread, centre), spread, Scaler.fit(values).scale)
 
 
