@@ -20,6 +20,19 @@ def _truth(test: Callable[..., Any]) -> Callable[..., Any]:
     return lambda left, right: test(left, right) + (left * 0.0 + right * 0.0)
 
 
+def _both(left: Any, right: Any) -> Any:
+    """Three-valued logic: one false operand decides, even if the other is unknown."""
+    return np.where((left == 0) | (right == 0), 0.0, 1.0 + left * 0.0 + right * 0.0)
+
+
+def _either(left: Any, right: Any) -> Any:
+    return _negate(_both(_negate(left), _negate(right)))
+
+
+def _negate(value: Any) -> Any:
+    return (value == 0) + value * 0.0
+
+
 def _choose(condition: Any, then: Any, otherwise: Any) -> Any:
     return np.where(condition != 0, then, otherwise) + condition * 0.0
 
@@ -33,9 +46,9 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Pow: np.power,
     ast.USub: np.negative,
     ast.UAdd: np.positive,
-    ast.Not: lambda value: (value == 0) + value * 0.0,
-    ast.And: _truth(np.logical_and),
-    ast.Or: _truth(np.logical_or),
+    ast.Not: _negate,
+    ast.And: _both,
+    ast.Or: _either,
     ast.Lt: _truth(np.less),
     ast.LtE: _truth(np.less_equal),
     ast.Gt: _truth(np.greater),
@@ -99,7 +112,7 @@ class Expression:
         return Expression, (self.text,)
 
     def evaluate(self, columns: Columns) -> np.ndarray:
-        """Floats: 1 or 0 for a condition, and NaN where an input is or there is no answer."""
+        """Floats: 1 or 0 for a condition, and NaN where the answer is unknown."""
         with np.errstate(all="ignore"):
             result = self._formula(columns)
             return np.asarray(result + result * 0.0)
