@@ -24,6 +24,8 @@ MODELS = [
     ),
     *(f"controller:{method}" for method in ("auto", "linear")),
 ]
+UNEVEN = [f"{job}:auto:uneven" for job in ("sensor", "monitor", "classifier", "controller")]
+MODELS += UNEVEN
 
 
 @dataclass
@@ -36,11 +38,13 @@ class Subject:
         return (model or self.model).predict(self.later if rows is None else rows, self.lab)
 
 
-def timed(columns):
-    minutes = np.arange(len(next(iter(columns.values()))))
-    return pl.DataFrame(
-        {"time": [datetime(2025, 1, 1) + timedelta(minutes=int(m)) for m in minutes]} | columns
-    )
+def timed(columns, uneven=False):
+    """A minute apart, or from 15 to 105 seconds."""
+    rows = len(next(iter(columns.values())))
+    steps = np.random.default_rng(0).integers(15, 106, rows) if uneven else np.full(rows, 60)
+    seconds = (steps.cumsum() - steps[0]).tolist()
+    times = [datetime(2025, 1, 1) + timedelta(seconds=second) for second in seconds]
+    return pl.DataFrame({"time": times} | columns)
 
 
 def spoiled(rows, tag):
@@ -51,8 +55,8 @@ def spoiled(rows, tag):
     return rows.with_columns(pl.Series(tag, values))[kept]
 
 
-def sensor(method):
-    table = timed(simulate_mill(1500 + LATER_ROWS))
+def sensor(method, uneven=False):
+    table = timed(simulate_mill(1500 + LATER_ROWS), uneven)
     lab = table.select("time", "fineness")[::20]
     wrong = pl.when(pl.int_range(pl.len()) == 77).then(90.0).otherwise("fineness")
     lab = lab.with_columns(fineness=wrong)
@@ -61,15 +65,15 @@ def sensor(method):
     return Subject(model.fit(plant[:1500], lab[:75]), spoiled(plant[1500:], "PDI103"), lab)
 
 
-def monitor(method):
-    table = timed(simulate_furnace(1500 + LATER_ROWS, 0, (1570, "air-leak"))).drop("state")
+def monitor(method, uneven=False):
+    table = timed(simulate_furnace(1500 + LATER_ROWS, 0, (1570, "air-leak")), uneven).drop("state")
     return Subject(
         ps.Monitor(method=method).fit(table[:1500]), spoiled(table[1500:], table.columns[1])
     )
 
 
-def classifier(method):
-    table = timed(simulate_furnace(1500 + LATER_ROWS, 0))
+def classifier(method, uneven=False):
+    table = timed(simulate_furnace(1500 + LATER_ROWS, 0), uneven)
     model = ps.Classifier("state", method=method, independent=False).fit(table[:1500])
     return Subject(model, spoiled(table[1500:].drop("state"), model.tags_[0]))
 
@@ -83,16 +87,23 @@ def grader(method):
     return Subject(model, spoiled(table[150:], "b"))
 
 
-def controller(method):
+def controller(method, uneven=False):
     table = PhTank().step_test(steps=40)
+    if uneven:
+        table = table.filter(np.random.default_rng(0).random(table.height) < 0.6)
     model = ps.Controller("pH", "base", (0, 30), setpoint=7, method=method)
     return Subject(model.fit(table[:-LATER_ROWS]), spoiled(table[-LATER_ROWS:], "pH"))
 
 
 @cache
 def build(name):
-    job, method = name.split(":")
-    return globals()[job](method)
+    job, *options = name.split(":")
+    return globals()[job](*options)
+
+
+@pytest.fixture(scope="session", params=UNEVEN)
+def uneven_subject(request):
+    return build(request.param)
 
 
 @pytest.fixture(scope="session", params=MODELS)

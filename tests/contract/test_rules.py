@@ -97,6 +97,15 @@ def test_a_row_is_either_whole_or_bad_and_empty(subject):
     assert set(nothing["status"]) == {"bad"}
 
 
+def test_an_uneven_row_is_answered_from_its_own_readings(uneven_subject):
+    rows, usual = uneven_subject.later[:19], uneven_subject.predict()[:19]
+    assert usual["time"].equals(rows["time"])
+    for last in range(12, 19):
+        blank = rows[last].with_columns(pl.col(pl.Float64) * np.nan)
+        outputs = uneven_subject.predict(pl.concat([rows[:last], blank]))
+        assert (outputs["status"][last], usual["status"][last] == "bad") == ("bad", False)
+
+
 def test_a_missing_tag_is_named(subject):
     tag = subject.model.tags_[0]
     with pytest.raises(ps.PlantsenseError, match=f"no tag '{tag}'"):

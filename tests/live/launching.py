@@ -18,7 +18,7 @@ def warm_up():
     for name in ("pydantic.v1", "uvicorn.protocols.http.auto"):
         import_module(name)
     # The first compiled call of a process sets numba up.
-    Resampler.start(1).run(np.zeros(1, np.int64), np.zeros((1, 1)), 1, 1)
+    Resampler.start(1).run(np.zeros(1, np.int64), np.zeros((1, 1)), 1, 1, None)
 
 
 def command(*words):

@@ -1,4 +1,7 @@
-"""Resampling readings at irregular times to evenly spaced rows."""
+"""Making rows from readings that have no common stamps, or at a rate that the user chose.
+
+Rows that hold all their tags need no grid, however uneven they are: they keep their own stamps.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -18,6 +21,7 @@ PATIENCE = 5  # an interval of this many times a tag's longest usual one is an o
 _ROUND_SECONDS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600)
 _ROUND = np.array([*_ROUND_SECONDS, 900, 1800, 3600, 7200, 14400, 28800, 43200, 86400]) * 1e6
 _TAGS_SAMPLED = 20
+FEW_ROWS = 20  # too few to show how a table was recorded
 
 
 class Readings(NamedTuple):
@@ -34,29 +38,58 @@ class Readings(NamedTuple):
 
 
 def is_regular(table: pl.DataFrame) -> bool:
-    """Whether the rows are evenly sampled, jitter and gaps aside, and so need no grid."""
+    """Whether the rows are evenly sampled, jitter and gaps aside, and hold their tags together."""
     if TIME not in table.columns or table.height < 2:
         return True
     steps = np.diff(micros(table[TIME]))
-    if not steps.all() or _even_step(steps) is None:
+    return bool(steps.all()) and even_step(steps) is not None and not is_stored_on_change(table)
+
+
+def is_stored_on_change(table: pl.DataFrame) -> bool:
+    """Whether each tag has its own stamps, so that a row is no sample of the whole plant."""
+    steps, tags = np.diff(_times(table)), [table[tag] for tag in tags_of(table)]
+    if not steps.any():
         return False
-    filled = [1 - table[tag].null_count() / table.height for tag in tags_of(table)]
     # Lab columns are very sparse; tags stored on change or at a slower rate lie in between.
-    dense, sparse = sum(share > 0.5 for share in filled), sum(share > 0 for share in filled)
-    return 3 * dense >= sparse
+    dense = sum(2 * tag.count() > table.height for tag in tags)
+    recorded = sum(tag.count() > 0 for tag in tags)
+    if even_step(steps[steps > 0]):
+        return 3 * dense < recorded
+    return 0 < recorded >= 2 * dense or _repeats_last_values(tags)
+
+
+def _repeats_last_values(tags: list[pl.Series]) -> bool:
+    """Some exports fill each row with the last values. Then no tag is new in most of the rows."""
+    changes = pl.DataFrame([(tag != tag.shift()).fill_null(False) for tag in tags])
+    rows = changes.max_horizontal().sum() if tags else 0
+    return rows >= FEW_ROWS and max(changes.sum().row(0)) < 0.6 * rows
+
+
+def one_row_per_stamp(table: Table) -> Table:
+    """Rows that share a stamp become their mean. Text takes its last state."""
+    if np.diff(_times(table)).all():
+        return table
+    numbers, others = pl.col(pl.Float64), pl.exclude(pl.Float64)
+    means = numbers.fill_nan(None).mean().fill_null(numbers.max())
+    rows = table.group_by(TIME, maintain_order=True).agg(means, others.drop_nulls().last())
+    return Table.of(rows.select(table.columns), table.about)
 
 
 def period_of(table: pl.DataFrame) -> timedelta:
     """The step of an even clock, or else a round figure near the usual tag's usual step."""
-    steps = np.diff(_times(table))
-    even = _even_step(steps[steps > 0]) if steps.any() else None
-    return (even or _natural_step(_times(table), _sampled_readings(table))) * MICROSECOND
+    return _natural_step(_times(table), _sampled_readings(table)) * MICROSECOND
+
+
+def round_step(interval: float) -> int:
+    """The nearest round length of time, such as 15 minutes, in microseconds."""
+    return int(_ROUND[np.abs(np.log(_ROUND / interval)).argmin()])
 
 
 def on_grid(table: Table, every: timedelta | None = None) -> Table:
     """One row per `every`, the time-weighted mean of the interval that ends at its stamp.
 
-    A reading holds until the tag's next one, but not through an outage. Text takes its last state.
+    A whole row stands for the time before its stamp, as it does for a model. A reading stored on
+    change holds until the tag's next one, but not through an outage. Text takes its last state.
     """
     times = _times(table)
     if not len(times) or (every is None and times[0] == times[-1]):
@@ -66,6 +99,9 @@ def on_grid(table: Table, every: timedelta | None = None) -> Table:
     tags, sample = tags_of(table), _sampled_readings(table)
     step = every // MICROSECOND if every else _natural_step(times, sample)
     grid = _Grid.over(times, sample, step, len(tags))
+    # A lone tag at uneven times has its own stamps.
+    if grid.weights is None and len(tags) > 1 and not is_stored_on_change(table):
+        grid.weights = np.diff(times, prepend=times[0] - step).clip(max=step)
     columns = [grid.resample(Readings.of(table[tag])) for tag in tags]
     frame = pl.DataFrame([stamps(grid.ends, zone_of(table)), *columns])
     return Table.of(frame, replace(table.about, notes=[*table.about.notes, grid.note]))
@@ -91,9 +127,9 @@ def _natural_step(times: np.ndarray, tags: list[Readings]) -> int:
     steps = np.diff(times)
     if not steps.any():
         raise PlantsenseError("The data needs rows at two or more different times.")
-    if step := _even_step(steps[steps > 0]):
+    if step := even_step(steps[steps > 0]):
         return step
-    return int(_ROUND[np.abs(np.log(_ROUND / _usual_interval(times, tags, 0.5))).argmin()])
+    return round_step(_usual_interval(times, tags, 0.5))
 
 
 def _times(table: pl.DataFrame) -> np.ndarray:
@@ -102,7 +138,7 @@ def _times(table: pl.DataFrame) -> np.ndarray:
     return micros(table[TIME])
 
 
-def _even_step(steps: np.ndarray) -> int | None:
+def even_step(steps: np.ndarray) -> int | None:
     """The step of a clock that ticks evenly between its breaks, if this one does."""
     step = np.quantile(steps, 0.4, method="lower")
     unbroken = steps[steps <= PATIENCE * step]
@@ -133,12 +169,12 @@ class _Grid:
     run_ends: np.ndarray  # for each row, the last stamp before the next gap
     ends: np.ndarray
     step: int
-    sampled: bool  # rows of an even clock already stand for the interval before them
+    weights: np.ndarray | None  # of rows that stand for the time before them; None if they hold
 
     @classmethod
     def over(cls, times: np.ndarray, sample: list[Readings], step: int, tags: int) -> "_Grid":
         steps = np.diff(times)
-        tick = _even_step(steps[steps > 0]) if steps.any() else step
+        tick = even_step(steps[steps > 0]) if steps.any() else step
         gaps = np.flatnonzero(steps > PATIENCE * max(step, _usual_interval(times, sample, 0.9)))
         starts, stops = np.r_[0, gaps + 1], np.r_[gaps + 1, len(times)]
         first, last = -(-times[starts] // step), -(-times[stops - 1] // step)
@@ -149,7 +185,7 @@ class _Grid:
         check_size(int(lengths.sum()), tags, what, remedy)
         cells = np.arange(lengths.sum()) + np.repeat(first - lengths.cumsum() + lengths, lengths)
         run_ends = np.repeat(last * step, stops - starts)
-        return cls(times, run_ends, cells * step, step, tick is not None)
+        return cls(times, run_ends, cells * step, step, np.ones(len(times)) if tick else None)
 
     @property
     def note(self) -> str:
@@ -166,9 +202,8 @@ class _Grid:
         if column.dtype != pl.Float64:
             return column.gather(latest).scatter(np.flatnonzero(~known), None)
         values = column.to_numpy()
-        cells, readings, weights = (self._row_pieces if self.sampled else self._held_pieces)(
-            rows, expiry
-        )
+        pieces = self._held_pieces if self.weights is None else self._row_pieces
+        cells, readings, weights = pieces(rows, expiry)
         means = _means(cells, values[readings], weights, len(self.ends))
         known[cells[weights > 0]] = True
         # A cell with no good value of any length takes the reading at its end, bad or not.
@@ -183,10 +218,10 @@ class _Grid:
         return times + np.maximum(timeout, self.step)
 
     def _row_pieces(self, rows: np.ndarray, expiry: np.ndarray) -> tuple[np.ndarray, ...]:
-        """For each row: its cell, the reading in force, and whether that still counts."""
+        """For each row: its cell, the reading in force, and its weight if it still counts."""
         readings = np.bincount(rows, minlength=len(self.times)).cumsum() - 1
-        weights = (readings >= 0) & (self.times <= expiry[readings])
-        return np.searchsorted(self.ends, self.times), readings, weights.astype(float)
+        counts = (readings >= 0) & (self.times <= expiry[readings])
+        return np.searchsorted(self.ends, self.times), readings, counts * self.weights
 
     def _held_pieces(self, rows: np.ndarray, expiry: np.ndarray) -> tuple[np.ndarray, ...]:
         """For each stretch of one reading in one cell: the cell, the reading and the length."""

@@ -9,16 +9,18 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.expressions import Expression, parse_derived
-from plantsense.data.grid import is_regular, on_grid, period_of
+from plantsense.data.grid import is_stored_on_change, on_grid, one_row_per_stamp, period_of
 from plantsense.data.options import Selection
 from plantsense.data.periods import Period, mask_of, periods_of, runs_of
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.shutdowns import shutdown_runs
+from plantsense.data.spacing import exact_period, spacing_of
 from plantsense.data.stretches import frozen_runs, ramp_runs
 from plantsense.data.table import REPORTED, TIME, Table, micros, tags_of, zone_of
 from plantsense.data.tags import match_tags, why_unusable
-from plantsense.durations import parse_duration
+from plantsense.durations import MICROSECOND, format_duration, parse_duration
 from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.numerics.resampling import UnevenRows
 from plantsense.text import counted, listed
 from plantsense.times import ALWAYS, parse_period, parse_time
 
@@ -35,10 +37,16 @@ class Selected:
     sentinels: dict[str, tuple[float, ...]] = field(default_factory=dict)
     left_out: list[Period] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    uneven: UnevenRows | None = None
 
 
 def select(
-    table: Table, selection: Selection, *, roles: Sequence[str] = (), ordered: bool = True
+    table: Table,
+    selection: Selection,
+    *,
+    roles: Sequence[str] = (),
+    ordered: bool = True,
+    exact_steps: bool = False,
 ) -> Selected:
     """Apply a selection. Columns in `roles` have a job, such as target, and are not inputs.
 
@@ -47,7 +55,7 @@ def select(
     sentinels = find_sentinels(table)
     chosen = Selected(blank_sentinels(table, sentinels), [], None, sentinels)
     if ordered:
-        _put_on_grid(chosen, selection.every)
+        _choose_period(chosen, selection.every, exact_steps)
     derived = [_derive(chosen, text) for text in selection.derive]
     _keep_periods(chosen, selection)
     if selection.when:
@@ -79,15 +87,26 @@ def _reported_late(table: Table) -> list[str]:
     return late if 2 * reported.height < table.height else []
 
 
-def _put_on_grid(chosen: Selected, every: str | timedelta | None) -> None:
+def _choose_period(chosen: Selected, every: str | timedelta | None, exact_steps: bool) -> None:
     table = chosen.table
-    if every:
-        chosen.period = parse_duration(every)
-    elif TIME in table.columns and table.height and table[TIME][0] != table[TIME][-1]:
-        chosen.period = period_of(table)
-    if chosen.period is not None and (every or not is_regular(table)):
+    if not (
+        every or (TIME in table.columns and table.height and table[TIME][0] != table[TIME][-1])
+    ):
+        return
+    if every or is_stored_on_change(table):
+        chosen.period = parse_duration(every) if every else period_of(table)
         chosen.table = on_grid(table, chosen.period)
         chosen.notes += chosen.table.about.notes[-1:]
+        return
+    chosen.table = one_row_per_stamp(table)
+    if shared := table.height - chosen.table.height:
+        chosen.notes.append(f"Averaged {counted(shared, 'row')} with others of the same time.")
+    times = micros(chosen.table[TIME])
+    period, chosen.uneven = (exact_period(times), None) if exact_steps else spacing_of(times)
+    chosen.period = period * MICROSECOND
+    if chosen.uneven:
+        about = format_duration(chosen.period)
+        chosen.notes.append(f"The rows are uneven; took each as one step of about {about}.")
 
 
 def _evaluate(expression: Expression, table: Table) -> np.ndarray:

@@ -36,6 +36,7 @@ class About:
     notes: list[str] = field(default_factory=list)
     bad: dict[str, dict[str, int]] = field(default_factory=dict)  # tag, then cause, then count
     default_times: bool = False  # whether the rows had no times, and got some from FIRST_ROW on
+    is_long: bool = False  # whether the file had no rows of its own, only each tag's readings
 
 
 class Table(pl.DataFrame):

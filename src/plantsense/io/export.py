@@ -162,7 +162,8 @@ class Export:
             *describe_changes(self.body, self.layout, log.used, parser, log.rows, numeric),
         ]
         bad = {tag: dict(cells.causes) for tag, cells in numeric.items() if cells.words}
-        return About(log.about.units, log.about.descriptions, [self.path], notes, bad)
+        named = log.about.units, log.about.descriptions
+        return About(*named, [self.path], notes, bad, is_long=self.layout.shape != "wide")
 
 
 def _covers_times_again(part: pl.DataFrame) -> bool:

@@ -31,7 +31,7 @@ from plantsense.runtime.driver import Driver
 from plantsense.runtime.frames import as_frame, as_pandas, replay, require_times
 from plantsense.runtime.outputs import Columns, columns_of
 from plantsense.runtime.preprocessing import Preprocessor
-from plantsense.runtime.rates import for_driver, pieces_for_driver
+from plantsense.runtime.rates import for_driver, outputs_at, pieces_for_driver
 from plantsense.runtime.stream import Stream, read_state
 from plantsense.verdict import Verdict
 
@@ -126,8 +126,9 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
         """`predict` for consecutive pieces of one table, which need not fit in memory."""
         self._refuse_extra_tables(lab)
         driver, first_row = Driver(self.fitted_.preprocessor, self.engine_, self.columns), 1
-        for table in pieces_for_driver(driver.preprocessor, self._with_lab(driver, tables, lab)):
-            outputs = replay(driver, table, self._setpoints(table))
+        tables = self._with_lab(driver, tables, lab)
+        for table, rows in pieces_for_driver(driver.preprocessor, tables):
+            outputs = outputs_at(table, rows, replay(driver, rows, self._setpoints(rows)), driver)
             yield as_frame(outputs, self.columns, table, first_row)
             first_row += table.height
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from plantsense.durations import MICROSECOND
 from plantsense.modelfile.codec import stored_form
-from plantsense.numerics.resampling import BREAK, Resampler
+from plantsense.numerics.resampling import BREAK, Resampled, Resampler, UnevenRows
 from plantsense.runtime.binding import Binding
 from plantsense.runtime.block import Block
 from plantsense.runtime.limits import MISSING, HeldReadings, TagLimits
@@ -43,6 +43,7 @@ class Preprocessor:
     descriptions: dict[str, str] = field(default_factory=dict)
     gap_periods: int = 10  # a longer gap between rows is a break in time
     shutdown: ShutdownRule | None = None  # for a model that gives no answer during one
+    uneven: UnevenRows | None = None
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -80,7 +81,7 @@ class Preprocessor:
         """Turn rows in ascending time into a block."""
         if self.period is None:
             return Processed(self._samples(times, values), [], None)
-        steps, means, one_each = state.grid.run(times, values, self.period_micros, self.gap_micros)
+        steps, means, one_each = self._resample(state.grid, times, values)
         if one_each:
             quality = self.limits.judge(means, state.held)
             return Processed(Block(self.tags, times, means, quality, setpoints), [], None)
@@ -104,8 +105,10 @@ class Preprocessor:
         if self.period is None:
             return len(times)
         no_tags = np.empty((len(times), 0))
-        grid = Resampler.start(0).run(times, no_tags, self.period_micros, self.gap_micros)
-        return int(np.abs(grid.steps).sum())
+        return int(np.abs(self._resample(Resampler.start(0), times, no_tags).steps).sum())
+
+    def _resample(self, grid: Resampler, times: np.ndarray, values: np.ndarray) -> Resampled:
+        return grid.run(times, values, self.period_micros, self.gap_micros, self.uneven)
 
     def _judge_runs(
         self, state: PreprocessorState, values: np.ndarray, starts: list[int]

@@ -49,15 +49,17 @@ class TrainingData:
         tags: Sequence[str] | None = None,
         ordered: bool = True,
         drop_wild: bool = False,
+        exact_steps: bool = False,
     ) -> Self:
         """Apply the user's choices.
 
         `roles` are columns with a job, which are not inputs unless `tags` lists the inputs itself.
         Rows that are not `ordered` are independent samples. For `drop_wild`, see `TagLimits.learn`.
+        With `exact_steps`, an uneven row is as many steps as its interval holds, and not one.
         """
         if ordered:
             require_times(table)
-        selected = select(table, selection, roles=roles, ordered=ordered)
+        selected = select(table, selection, roles=roles, ordered=ordered, exact_steps=exact_steps)
         binding = _bind(selected, selection, selected.tags if tags is None else tags)
         return cls(selected.table, selected, binding, table.about, drop_wild)
 
@@ -106,7 +108,8 @@ class TrainingData:
         limits = TagLimits.learn(columns, ordered=period is not None, drop_wild=self.drop_wild)
         trained = (int(times[0]), int(times[-1])) if period else None
         about = self.about.units, self.about.descriptions
-        return Preprocessor(self.binding, limits, period, zone_of(self.table), trained, *about)
+        zone, uneven = zone_of(self.table), self.selected.uneven
+        return Preprocessor(self.binding, limits, period, zone, trained, *about, uneven=uneven)
 
     def column(self, tag: str) -> np.ndarray:
         """One input at the table's rows, NaN where it has no good reading."""

@@ -120,7 +120,9 @@ class Controller(
 
     def _training(self, table: Table, selection: Selection) -> TrainingData:
         roles = self._roles
-        training = TrainingData.choose(table, selection, roles=roles, tags=roles, drop_wild=True)
+        training = TrainingData.choose(
+            table, selection, roles=roles, tags=roles, drop_wild=True, exact_steps=True
+        )
         for tag in roles:
             if tag not in training.tags:
                 raise PlantsenseError(f"{tag} holds text, but a controller needs numbers.")

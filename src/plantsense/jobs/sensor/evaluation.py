@@ -113,7 +113,7 @@ def evaluate_sensor(
     final = results.final()
     rows = rows_described(times, final.sampled, period)
     # A sample from just before the first row may have been learned from.
-    placed = (rows >= 0) & (final.sampled > times[:1].sum() - period)
+    placed = (rows >= 0) & (final.sampled >= times[:1].sum())
     predictions = {n: r.outputs.columns["estimate"][rows[placed]] for n, r in replays.items()}
     predictions |= _baselines(results, final.sampled[placed])
     answered = np.isfinite(sum(predictions.values(), np.zeros(1)))

@@ -37,7 +37,9 @@ class RowBuffer:
         if not len(self.times):
             return None
         distances = np.abs(self.times - sampled - (period - 1) // 2)
-        nearest = distances.argmin()
+        # Uneven rows: the nearest to the middle of a period need not be the first in it.
+        later = np.flatnonzero(self.times >= sampled) if self.stride == 1 else ()
+        nearest = later[self.times[later].argmin()] if len(later) else distances.argmin()
         close = distances[nearest] <= window + (self.stride - 1) * period
         return {name: column[nearest] for name, column in self.columns.items()} if close else None
 

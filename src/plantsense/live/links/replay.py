@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from plantsense.connections.values import Reading, Written, as_value
-from plantsense.data.grid import is_regular, on_grid
+from plantsense.data.grid import is_stored_on_change, on_grid, one_row_per_stamp
 from plantsense.data.table import micros
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.io.reading import read
@@ -35,7 +35,7 @@ class ReplayLink(PlantLink):
         super().__init__(site, name)
         table = read(*settings.files, **site.reading_options(settings.reading))
         require_times(table)
-        self._table = table if is_regular(table) else on_grid(table)
+        self._table = on_grid(table) if is_stored_on_change(table) else one_row_per_stamp(table)
         self._times = micros(self._table["time"])
         if not len(self._times):
             raise PlantsenseError(f"{settings.files[0]} has no rows to replay.")

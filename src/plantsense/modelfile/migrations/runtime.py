@@ -23,15 +23,16 @@ def _limits_by_name(old: Fields) -> Fields:
 
 @migrates("intake", 1, "preprocessor")
 def _preprocessor(old: Fields) -> Fields:
-    return renamed(old, guard="limits") | {"gap_periods": 10, "shutdown": None}
+    return renamed(old, guard="limits") | {"gap_periods": 10, "shutdown": None, "uneven": None}
 
 
 @migrates("intake state", 1)
 def _preprocessor_state(old: Fields) -> Fields:
     (last_row, last_step), (means, weights) = old["clock"].tolist(), old["sums"]
     values, repeats = old["held"].T.copy()
+    clock = {"last_row": last_row, "last_step": last_step, "mean_interval": 0.0}
     return {
-        "grid": {"last_row": last_row, "last_step": last_step, "means": means, "weights": weights},
+        "grid": clock | {"means": means, "weights": weights},
         "held": {"values": values, "repeats": repeats},
         "shutdown": {"began": -(2**62), "last": -(2**62)},
     }
