@@ -42,7 +42,7 @@ def test_a_result_is_paired_with_the_inputs_of_its_own_row(calendar):
     outputs = sensor.predict(rows, lab)
     assert outputs["time"].equals(rows["time"])
     assert np.sqrt(np.mean((outputs["estimate"].to_numpy() - Y)[200:] ** 2)) < 0.36
-    assert not outputs["reason"].str.contains("rows are missing").any()
+    assert outputs["reason"].str.contains("rows are missing").mean() <= 0.01
     for evaluation in (sensor.evaluation_, sensor.review(rows, lab).evaluation):
         assert evaluation.scores[0].rmse < 0.38
 

@@ -61,7 +61,7 @@ def is_stored_on_change(table: pl.DataFrame) -> bool:
 def _repeats_last_values(tags: list[pl.Series]) -> bool:
     """Some exports fill each row with the last values. Then no tag is new in most of the rows."""
     changes = pl.DataFrame([(tag != tag.shift()).fill_null(False) for tag in tags])
-    rows = changes.max_horizontal().sum() if tags else 0
+    rows = changes.filter(pl.any_horizontal(pl.all())).height if tags else 0
     return rows >= FEW_ROWS and max(changes.sum().row(0)) < 0.6 * rows
 
 

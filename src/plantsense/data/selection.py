@@ -1,7 +1,7 @@
 """Choosing the tags and rows that a model learns from."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -55,7 +55,9 @@ def select(
     sentinels = find_sentinels(table)
     chosen = Selected(blank_sentinels(table, sentinels), [], None, sentinels)
     if ordered:
-        _choose_period(chosen, selection.every, exact_steps)
+        # A formula may need any tag.
+        used = tags_of(table) if selection.derive else _wanted_tags(selection, tags_of(table), [])
+        _choose_period(chosen, [*used, *roles], selection.every, exact_steps)
     derived = [_derive(chosen, text) for text in selection.derive]
     _keep_periods(chosen, selection)
     if selection.when:
@@ -87,13 +89,21 @@ def _reported_late(table: Table) -> list[str]:
     return late if 2 * reported.height < table.height else []
 
 
-def _choose_period(chosen: Selected, every: str | timedelta | None, exact_steps: bool) -> None:
+def _wanted_tags(selection: Selection, known: list[str], derived: list[str]) -> list[str]:
+    """Those that --tags and --exclude leave."""
+    wanted = match_tags([*selection.tags, *derived], known) if selection.tags else known
+    excluded = set(match_tags(selection.exclude, known))
+    return [tag for tag in wanted if tag not in excluded]
+
+
+def _choose_period(
+    chosen: Selected, used: list[str], every: str | timedelta | None, exact_steps: bool
+) -> None:
     table = chosen.table
-    if not (
-        every or (TIME in table.columns and table.height and table[TIME][0] != table[TIME][-1])
-    ):
+    spans_time = TIME in table.columns and table.height and table[TIME][0] != table[TIME][-1]
+    if not (every or spans_time):
         return
-    if every or is_stored_on_change(table):
+    if every or is_stored_on_change(table.drop({*tags_of(table)} - {*used})):
         chosen.period = parse_duration(every) if every else period_of(table)
         chosen.table = on_grid(table, chosen.period)
         chosen.notes += chosen.table.about.notes[-1:]
@@ -162,14 +172,11 @@ def _leave_out(chosen: Selected, rows: np.ndarray, why: str, reason: str = "") -
 
 
 def _choose_tags(
-    chosen: Selected, selection: Selection, derived: list[str], roles: Iterable[str]
+    chosen: Selected, selection: Selection, derived: list[str], roles: Sequence[str]
 ) -> None:
-    known = tags_of(chosen.table)
-    wanted = match_tags([*selection.tags, *derived], known) if selection.tags else known
-    excluded = {*match_tags(selection.exclude, known), *roles}
     unusable = defaultdict[str, list[str]](list)
-    for tag in wanted:
-        if tag not in excluded:
+    for tag in _wanted_tags(selection, tags_of(chosen.table), derived):
+        if tag not in roles:
             why = why_unusable(chosen.table[tag])
             named = why == "row counters" and tag in (*selection.tags, *derived)
             (unusable[why] if why and not named else chosen.tags).append(tag)

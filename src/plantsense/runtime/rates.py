@@ -4,16 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from plantsense.data.grid import (
-    FEW_ROWS,
-    is_stored_on_change,
-    on_grid,
-    one_row_per_stamp,
-    period_of,
-)
+from plantsense.data.grid import FEW_ROWS, is_stored_on_change, on_grid, one_row_per_stamp
 from plantsense.data.sentinels import blank_sentinels
 from plantsense.data.table import FIRST_ROW, TIME, Table, micros, zone_of
-from plantsense.durations import format_duration
+from plantsense.durations import MICROSECOND, format_duration
 from plantsense.errors import PlantsenseError
 from plantsense.runtime.driver import Driver
 from plantsense.runtime.outputs import Outputs
@@ -94,7 +88,7 @@ def _needs_grid(preprocessor: Preprocessor, table: Table) -> bool:
 def _refuse_slow_rows(preprocessor: Preprocessor, table: Table) -> None:
     """Each would follow a break, so that the model could never settle, or never alarm."""
     if preprocessor.period and TIME in table.columns and table.height > 3:
-        step = period_of(table)
+        step = int(np.quantile(np.diff(micros(table[TIME])), 0.4)) * MICROSECOND
         if step > preprocessor.gap_periods * preprocessor.period:
             raise PlantsenseError(
                 f"The rows are {format_duration(step)} apart and the model steps every "
