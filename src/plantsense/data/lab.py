@@ -19,7 +19,7 @@ from plantsense.errors import PlantsenseError, unknown_name
 class LabResults:
     """Results in order of arrival, with times in microseconds.
 
-    A correction is a later entry with the same `sampled`.
+    A correction is a later entry with the same `sampled`. A stream withdraws a result with NaN.
     """
 
     sampled: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))

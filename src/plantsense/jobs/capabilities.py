@@ -11,6 +11,7 @@ class LabUse(NamedTuple):
 
     analyses: tuple[str, ...]  # its target first, then any that are inputs
     delay: timedelta  # from sampling to the result, where that is not known
+    ranges: dict[str, tuple[float, float]]  # of each analysis, at the fit
 
 
 class ControlLoop(NamedTuple):

@@ -55,4 +55,7 @@ class LearningEngine(Engine, Protocol):
         """Do now the work that would otherwise slow the first step."""
 
     def learn(self, state: Any, sampled: int, value: float) -> None:
-        """Take a result, some time after the first row stamped at or after `sampled` has run."""
+        """Take a result, some time after the first row stamped at or after `sampled` has run.
+
+        NaN withdraws the result of that sample.
+        """

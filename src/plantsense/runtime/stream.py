@@ -76,13 +76,28 @@ class Stream(Generic[OutputT]):
         The same `sampled_at` again replaces the result. `analysis` names an input that comes from
         the lab; without it the result is the target's.
         """
-        driver, value = self._driver, _number(value, "lab result")
+        if not math.isfinite(value := _number(value, "lab result")):
+            raise PlantsenseError(f"A lab result must be a finite number, not {value}.")
+        self._expect(sampled_at, value, reported_at, analysis)
+
+    def withdraw_lab(
+        self,
+        sampled_at: Moment,
+        reported_at: "Moment | None" = None,
+        *,
+        analysis: str | None = None,
+    ) -> None:
+        """Take back the result of a sample, from `reported_at` on, or from the next row."""
+        self._expect(sampled_at, math.nan, reported_at, analysis)
+
+    def _expect(
+        self, sampled_at: Moment, value: float, reported_at: "Moment | None", analysis: str | None
+    ) -> None:
+        driver = self._driver
         if not isinstance(driver.engine, LearningEngine):
             raise PlantsenseError("Only a soft sensor takes lab results.")
         if analysis is not None and analysis not in driver.state.analyses:
             raise unknown_name("lab input", analysis, driver.state.analyses)
-        if not math.isfinite(value):
-            raise PlantsenseError(f"A lab result must be a finite number, not {value}.")
         sampled = self._micros(sampled_at)
         reported = max(sampled, driver.state.last_row)
         if reported_at is not None and (reported := self._micros(reported_at)) < sampled:

@@ -127,7 +127,11 @@ class SensorEngine:
     def learn(self, state: SensorState, sampled: int, value: float) -> None:
         lab, row = state.lab, state.recent_rows.find(sampled, self.period, self.matching_window)
         error = np.nan if row is None else float((value - row["estimate"]) / row["std"])
-        if (same := lab.sampled == sampled).any():
+        same = lab.sampled == sampled
+        if np.isnan(value):
+            if same.any():
+                state.lab, state.calibration = lab[~same], None
+        elif same.any():
             if (old := lab[same]).values[0] != value:
                 state.lab, state.calibration = lab[~same], None
                 error = error if np.isfinite(old.errors[0]) else np.nan

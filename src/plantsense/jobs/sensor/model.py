@@ -94,8 +94,16 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
 
     @property
     def lab_use(self) -> LabUse:
-        analyses = self.target, *self.fitted_.preprocessor.binding.analyses
-        return LabUse(analyses, parse_duration(self.lab_delay))
+        preprocessor, test = self.fitted_.preprocessor, self.evaluation_
+        seen = np.setdiff1d(np.r_[test.earlier_values, test.values], test.rejected_values)
+        ranges = {self.target: (float(seen[0]), float(seen[-1]))}
+        for name, low, high in zip(
+            preprocessor.tags, preprocessor.limits.low, preprocessor.limits.high, strict=True
+        ):
+            if name in preprocessor.binding.analyses:
+                ranges[name] = float(low), float(high)
+        analyses = self.target, *preprocessor.binding.analyses
+        return LabUse(analyses, parse_duration(self.lab_delay), ranges)
 
     def evidence(self, evaluation: SensorEvaluation, preprocessor: Preprocessor) -> list[Section]:
         charts = report.estimates(evaluation, preprocessor), report.drift(evaluation, preprocessor)
