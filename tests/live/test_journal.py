@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from plantsense.errors import PlantsenseError
@@ -130,25 +131,43 @@ def test_files_that_are_not_ours_are_refused_and_left_alone(tmp_path):
         assert path.read_bytes() == before
 
 
-async def test_a_journal_of_format_1_opens_whole(tmp_path):
-    for name in ("format-1.journal", "format-1.toml"):
-        shutil.copy(JOURNALS / name, tmp_path)
-    site = load_site(tmp_path / "format-1.toml")
-    with Journal.open(site.journal_path) as journal:
-        for name, model in site.settings.models.items():
-            model.file.write_bytes(journal.installed(name).file)
+async def test_a_slow_model_is_journalled_bad_during_an_outage(tmp_path):
+    site = make_site(tmp_path, {"mill": models.sensor()}, cycle="5s")
+    async with unlinked(site) as rig:
+        shown = []
+        for cycle in range(60):
+            rig.step({} if 40 <= cycle < 46 else models.readings(cycle // 12))
+            shown.append(rig["mill"].output["status"])
+        await rig.runner.stop()
+    export(site, tmp_path)
+    assert shown[40:46] == ["bad"] * 6 and shown[39] != "bad"
+    assert pl.read_csv(tmp_path / "mill-outputs.csv")["status"].to_list() == shown
+    assert "has stopped" in query(site, "SELECT cells FROM outputs ORDER BY time")[-1][0]
+
+
+@pytest.mark.parametrize("sample", sorted(JOURNALS.glob("*.journal")), ids=lambda path: path.stem)
+async def test_a_journal_of_every_format_opens_whole(tmp_path, sample):
+    for path in (sample, sample.with_suffix(".toml")):
+        shutil.copy(path, tmp_path)
+    site = load_site(tmp_path / f"{sample.stem}.toml")
+    for name, file in query(site, "SELECT model, file FROM models"):
+        site.settings.models[name].file.write_bytes(file)
     outputs = assert_outputs_equal_predict(site)
     assert [table.height for table in outputs.values()] == [CYCLES, CYCLES]
     assert "AI206" in outputs["unit"]["suspects"][-1]
     assert export(site, tmp_path)[2].read_text().splitlines()[1].endswith(",12.5")
 
+    assert site.journal_path.read_bytes() == sample.read_bytes()  # Reading migrates nothing.
+
     kept = {table: query(site, f"SELECT * FROM {table}") for table in TABLES}
     assert all(kept.values())
     async with unlinked(site, START) as rig:
         assert rig.time == START + CYCLES * MINUTE and rig["unit"].episode
-        assert {table: sorted(query(site, f"SELECT * FROM {table}")) for table in TABLES} == {
-            table: sorted(rows) for table, rows in kept.items()
-        }
+        assert query(site, "PRAGMA user_version") == [(FORMAT,)]
+        for table, rows in kept.items():
+            now = {row[: len(rows[0])] for row in query(site, f"SELECT * FROM {table}")}
+            assert now == set(rows) or (table == "marks" and now > set(rows))
+        assert rig.journal.lab_results("mill")[0].state == "used"
         assert status.overview(rig.runner)["alarms"][0]["acknowledged"]
         rig.step(models.readings(CYCLES))
     assert_outputs_equal_predict(site)

@@ -2,8 +2,10 @@ import asyncio
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import polars as pl
 import pytest
 
+import plantsense as ps
 from plantsense.errors import PlantsenseError
 from plantsense.live import labs
 from plantsense.live.exporting import export
@@ -11,7 +13,7 @@ from plantsense.live.service import in_background
 from plantsense.live.timestamps import parse_timestamp
 from plantsense.times import from_micros
 from tests.live import models
-from tests.live.rig import MINUTE, make_site, query, unlinked, until
+from tests.live.rig import MINUTE, assert_same_state, make_site, query, state_of, unlinked, until
 
 BERLIN = "Europe/Berlin"
 
@@ -82,7 +84,8 @@ async def test_a_watched_sheet_gives_each_result_once_and_takes_corrections(tmp_
 @pytest.mark.parametrize(
     ("entry", "cause"),
     [
-        ({"value": "12"}, "finite number"),
+        ({"value": "1,234.5"}, "finite number"),
+        ({"value": "<0.5"}, "finite number"),
         ({"value": True}, "finite number"),
         ({"value": float("nan")}, "finite number"),
         ({"value": 10**400}, "finite number"),
@@ -122,10 +125,112 @@ async def test_decay_means_what_it_means_in_a_review(tmp_path, scatter, blunder,
                 value = (
                     models.fineness(row) + scatter * (-1) ** (row // 40) + blunder * (row == 199)
                 )
-                labs.accept(rig.journal, rig["mill"], [("fineness", rig.time, value)], "tag", 0)
+                result = labs.LabResult("fineness", rig.time, value)
+                labs.confirm(rig.journal, rig["mill"], result, rig.time)
         live = rig["mill"].instance.accuracy.score(rig.journal)
     export(site, folder)
     review = models.sensor().review(folder / "mill-inputs.csv", folder / "mill-lab.csv")
     reviewed = review.accuracy.deciding
     assert (live.count, live.state) == (reviewed.count, reviewed.state) == (12, state)
     assert (live.figure, live.limit) == pytest.approx((reviewed.figure, reviewed.limit))
+
+
+@pytest.mark.parametrize("text", ["15,6", " 15.6 ", "15,60 %", "1,56e1", "+15.6%"])
+def test_a_typed_value_may_have_a_decimal_comma(text):
+    assert labs.parse_value(text) == 15.6
+
+
+def give(rig, value, source="topic"):
+    """A result for a sample of ten minutes ago."""
+    for _ in range(20):
+        rig.step(models.readings(rig.runner.cycles))
+    result = labs.LabResult("fineness", rig.time - 10 * MINUTE, value)
+    labs.accept(rig.journal, rig["mill"], [result], source, rig.time)
+    rig.step(models.readings(rig.runner.cycles))
+    return result
+
+
+@pytest.mark.parametrize("values", [[156, 158, 157], [-5, -5, -5], [25, 40, 70, 130, 130, 130]])
+async def test_implausible_results_do_not_move_the_estimate_far(tmp_path, values):
+    async with unlinked(lab_site(tmp_path)) as rig:
+        for value in values:
+            give(rig, value)
+        output = rig["mill"].output
+        assert 5 < output["estimate"] < 25 and output["status"] == "uncertain"
+        assert "waits for a person" in output["reason"]
+
+
+async def test_confirmed_results_count_until_they_are_withdrawn(tmp_path):
+    site = lab_site(tmp_path)
+    async with unlinked(site) as rig:
+        mill, given = rig["mill"], [give(rig, 156)]
+        labs.confirm(rig.journal, mill, given[0], rig.time)
+        given += [give(rig, 158), give(rig, 157)]
+        assert mill.output["estimate"] > 100 and not mill.held_results
+        for result in given:
+            labs.withdraw(rig.journal, mill, result, rig.time)
+        labs.accept(rig.journal, mill, given, "topic", rig.time)  # The broker repeats them.
+        rig.step(models.readings(rig.runner.cycles))
+        rows = [models.readings(row) for row in range(rig.runner.cycles)]
+        table = models.table(
+            pl.DataFrame(rows).to_dict(),
+            start=from_micros(rig.time - (len(rows) - 1) * MINUTE + 60 * MINUTE),
+        )
+        expected = models.sensor().predict(table)["estimate"][-1]
+        assert mill.output["estimate"] == pytest.approx(expected, abs=0.01)
+        assert not rig.journal.samples("mill", "fineness", 0, 9)
+        give(rig, 156)
+        assert mill.held_results == 1
+        state = state_of(mill)
+    async with unlinked(site) as rig:
+        assert_same_state(rig["mill"], state)
+        assert rig["mill"].held_results == 1
+
+
+async def test_the_export_has_each_sample_once_and_its_changes_apart(tmp_path):
+    site = lab_site(tmp_path)
+    async with unlinked(site) as rig:
+        wrong, gone, _ = give(rig, 11.0), give(rig, 12.0), give(rig, 156.0)
+        labs.accept(rig.journal, rig["mill"], [wrong._replace(value=13.0)], labs.FORM, rig.time)
+        labs.withdraw(rig.journal, rig["mill"], gone, rig.time)
+    export(site, tmp_path)
+    assert pl.read_csv(tmp_path / "mill-lab.csv")["fineness"].to_list() == [13]
+    assert pl.read_csv(tmp_path / "mill-lab-changes.csv")["fineness", "state"].rows() == [
+        (11, "replaced"), (12, "replaced"), (156, "held"), (13, "used"), (12, "withdrawn"),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("night", ["2026-03-29", "2026-10-25"])
+async def test_lab_times_stay_right_after_the_clocks_change(tmp_path, night):
+    site = lab_site(tmp_path)
+    async with unlinked(site, parse_timestamp(f"{night} 01:00", BERLIN)) as rig:
+        sampled, at_sample = parse_timestamp(f"{night} 04:00", BERLIN), {}
+        while rig.time < sampled + 70 * MINUTE:
+            rig.step(models.readings(rig.runner.cycles))
+            at_sample[rig.time] = rig["mill"].output["estimate"]
+        entry = {"sampled": f"{night} 04:00", "value": at_sample[sampled]}
+        result = labs.parse_result(entry, rig["mill"], rig.time)
+        labs.accept(rig.journal, rig["mill"], [result], labs.FORM, rig.time)
+        rig.step(models.readings(rig.runner.cycles))
+        assert rig["mill"].instance.stream.state.lab.errors[-1] == pytest.approx(0, abs=1e-9)
+    export(site, tmp_path)
+    exported = ps.read(tmp_path / "mill-lab.csv", timezone=BERLIN)
+    assert exported["time"].dt.epoch("us").to_list() == [sampled]
+
+
+async def test_a_training_result_from_before_the_clocks_changed_counts_once(tmp_path):
+    """The fit ends at 01:00 in summer time, and the model is installed that winter morning."""
+    start, site = datetime(2026, 10, 22, 23), lab_site(tmp_path)
+    plant = models.table({t: models.MILL[t][:3000] for t in models.MILL_TAGS}, start=start)
+    lab = models.table({"fineness": models.FINENESS[:3000]}, start=start)[30::40]
+    new = ps.SoftSensor("fineness", method="pls").fit(plant, lab)
+    async with unlinked(site, parse_timestamp("2026-10-25 00:00", BERLIN)) as rig:
+        for row in range(300):
+            rig.step(models.readings(row))
+        sampled, value = lab.row(-1)
+        result = "fineness", parse_timestamp(sampled, BERLIN), value
+        labs.accept(rig.journal, rig["mill"], [result], "file", rig.time)
+    new.save(tmp_path / "mill.psm")
+    async with unlinked(site) as rig:
+        rig.step(models.readings(300))
+        assert len(rig["mill"].instance.stream.state.lab) == len(new.engine_.lab)

@@ -253,3 +253,81 @@ async def test_a_new_model_takes_over_within_the_rate_limit(loop, site):
         await loop.run(15, aim=9.0)
         assert loop.server.get("engaged") and loop.valves[-1] <= 19
     assert np.abs(np.diff(loop.valves)).max() <= LARGEST_MOVE + 1e-9
+
+
+async def run_valve(loop, cycles, position, reading=None, **tags):
+    """A valve with an output node of its own. Both functions take the output and the position."""
+    for _ in range(cycles):
+        output = loop.server.get("out")
+        loop.valves.append(real := position(output, loop.valves[-1]))
+        shown = {"base": reading(output, real) if reading else real}
+        measured = {"pH": float(loop.tank.step(real)["pH"])}
+        await loop.server.set(measured | (shown if shown["base"] is not None else {}) | tags)
+        await loop.rig.cycle()
+
+
+def follows(output, _position):
+    return output
+
+
+@pytest.fixture
+def valve_site(loop, call, tmp_path):
+    call(loop.server.add({"out": 15.6}))
+    loop.valves.append(15.6)
+    return tank_site(tmp_path, loop.server.url, write=WRITE | {"output": "s=out"})
+
+
+async def engage_valve(loop):
+    await run_valve(loop, 3, follows, permit=False)
+    await run_valve(loop, 5, follows, permit=True)
+    assert loop.server.get("engaged")
+
+
+@pytest.mark.parametrize(("stuck", "aim"), [("valve", 6.2), ("valve", 8.0), ("reading", 8.0)])
+async def test_a_stuck_valve_or_reading_lets_go(loop, valve_site, stuck, aim):
+    noise = np.random.default_rng(0)
+    position, reading = (lambda _, held: held), (lambda _, real: noise.normal(real, 0.05))
+    if stuck == "reading":
+        position, reading = follows, lambda *_: 15.6
+    async with loop.running(valve_site):
+        await engage_valve(loop)
+        await run_valve(loop, 48, position, reading, aim=aim)
+        assert not loop.server.get("engaged")
+        assert "does not follow the output" in loop.rig["tank"].engagement.note
+        assert loop.server.get("status") == "uncertain"
+        await run_valve(loop, 2, lambda *_: 19.0)
+        assert "follow" not in loop.rig["tank"].output["reason"]
+
+
+@pytest.mark.parametrize(
+    ("position", "reading"),
+    [
+        (lambda output, held: held + np.clip(output - held, -0.1, 0.1), None),
+        (lambda output, held: held + (output - held) / 8, None),
+        (lambda output, held: output if abs(output - held) > 0.5 else held, None),
+        (follows, lambda _, real: real - 0.9),
+    ],
+    ids=["slow stroke", "lag", "stiction", "offset"],
+)
+async def test_a_poor_valve_that_follows_stays_engaged(loop, valve_site, position, reading):
+    async with loop.running(valve_site):
+        await engage_valve(loop)
+        for aim in 9.5, 6.0:
+            await run_valve(loop, 60, position, reading, aim=aim)
+        assert loop.server.get("engaged")
+
+
+@pytest.mark.parametrize(
+    ("reading", "tracks"), [(None, False), (None, True), (15.6, True)], ids=str
+)
+async def test_it_does_not_engage_on_an_old_reading(loop, valve_site, reading, tracks):
+    """The reading stops, with or without its stamp, and the operator then moves the valve."""
+    async with loop.running(valve_site):
+        by_hand = {"out": 19.1} if tracks else {}
+        await run_valve(loop, 20, lambda *_: 19.1, lambda *_: reading, permit=False, **by_hand)
+        await run_valve(loop, 3, lambda *_: 19.1, lambda *_: reading, permit=True)
+        assert not query(valve_site, "SELECT * FROM writes WHERE address = 's=out'")
+        assert "may be an old reading" in loop.rig["tank"].engagement.note
+        await run_valve(loop, 2, lambda *_: 19.1, permit=False)
+        await run_valve(loop, 1, lambda *_: 19.1, permit=True)
+        assert loop.server.get("engaged") and loop.server.get("out") == pytest.approx(19.1)

@@ -3,6 +3,7 @@ import json
 import math
 import random
 import subprocess
+import time
 from contextlib import suppress
 
 import pytest
@@ -10,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plantsense.live.checking import check
-from plantsense.live.links.mqtt_messages import parse_many, parse_one
+from plantsense.live.links.mqtt_messages import MessageParser
+from plantsense.live.page import status
 from tests.live import models
 from tests.live.rig import (
     assert_outputs_equal_predict,
@@ -22,6 +24,7 @@ from tests.live.rig import (
 )
 from tests.live.servers import make_certificate
 
+PARSER = MessageParser("UTC")
 WRITE = {what: f"out/{what}" for what in ("estimate", "status", "heartbeat")}
 MALFORMED = [
     b"", b"\xff\xfe\x00", b"{", b"[1, 2]", b"null", b"[" * 100_000, b"9" * 5000, b" " * 1_100_000,
@@ -41,12 +44,14 @@ def mill(row):
     return {tag: models.readings(row)[tag] for tag in models.sensor().tags_}
 
 
-def gateway_message(row, bad=()):
+def gateway_message(row, bad=(), age=0, tags=models.MILL_TAGS):
+    stamp = round(1000 * (time.time() - age))
     values = [
-        {"id": f"Mill.{tag}", "v": value, "q": tag not in bad, "t": 1710330839500 + row}
+        {"id": f"Mill.{tag}", "v": value, "q": tag not in bad, "t": stamp}
         for tag, value in mill(row).items()
+        if tag in tags
     ]
-    return json.dumps({"timestamp": 1710330840000, "values": values})
+    return json.dumps({"timestamp": stamp, "values": values})
 
 
 async def send_row(broker, rig, row):
@@ -108,7 +113,7 @@ async def test_gateway_messages_carry_quality_and_malformed_ones_do_no_harm(brok
         broker.publish("gateway/1", gateway_message(1, bad=["SI101"]))
         await rig.cycle_until(lambda: rig.runner.values == mill(1) | {"SI101": None})
         await rig.cycle_until(lambda: not rig.link.lab_messages)
-        assert rig.link.bad_tags == {"SI101": "bad quality or value"}
+        assert rig.link.bad_tags == {"SI101": "its q is false"}
         assert rig.link.malformed == 2 * len(MALFORMED) - 5 and rig.link.connections == 1
         broker.publish("gateway/1", gateway_message(2))
         await rig.cycle_until(lambda: rig.runner.values == mill(2))
@@ -131,7 +136,7 @@ async def test_retained_values_of_a_silent_plant_are_stale(broker, tmp_path):
     async with linked(mill_site(tmp_path, broker.url)) as rig:
         await subscribed(rig)
         await rig.cycle()
-        assert set(rig.link.bad_tags.values()) == {"nothing is being published"}
+        assert set(rig.link.bad_tags.values()) == {"nothing is being published on in/#"}
         await until(lambda: broker.heard.get("out/heartbeat"))
         assert broker.heard["out/status"] == b"bad" and "out/estimate" not in broker.heard
         broker.publish("in/SI101", repr(mill(0)["SI101"]))
@@ -144,6 +149,80 @@ async def test_values_go_stale_when_the_plant_falls_silent(broker, tmp_path):
         await send_row(broker, rig, 0)
         await rig.cycle_until(lambda: rig.link.bad_tags)
         assert rig["mill"].output["status"] == "bad" and rig.link.is_up
+
+
+def gateway_site(folder, broker, topic="gateway/#", **link):
+    return mill_site(folder, broker.url, json_topics=[topic], other_tags="Mill.{tag}", **link)
+
+
+async def delivered(broker, rig, topic, payload, retain=False):
+    """The broker keeps the order, so the message has come when a later write is sent back."""
+    broker.publish(topic, payload, retain)
+    await subscribed(rig)
+    await rig.cycle()
+
+
+async def test_values_that_change_with_old_stamps_are_bad(broker, tmp_path):
+    await broker.start()
+    async with linked(gateway_site(tmp_path, broker)) as rig:
+        await subscribed(rig)
+        unchanged = gateway_message(0, age=86400)
+        for _ in range(2):
+            await delivered(broker, rig, "gateway/1", unchanged)
+            assert rig.runner.values == mill(0)
+        for message in [gateway_message(1, age=86000)] * 2:
+            await delivered(broker, rig, "gateway/1", message)
+            assert rig["mill"].output["status"] == "bad"
+            assert "old time stamps on gateway/1" in status.problems(rig.runner)[0]
+        await delivered(broker, rig, "gateway/1", gateway_message(2))
+        assert rig.runner.values == mill(2) and not status.problems(rig.runner)
+
+
+@pytest.mark.parametrize("as_json", [True, False])
+async def test_one_dead_gateway_is_not_hidden_by_another(broker, tmp_path, as_json):
+    await broker.start()
+    first, *others = mill(0)
+    topics = {tag: f"gateway/{1 + (tag != first)}/{tag}/value" for tag in mill(0)}
+    site = gateway_site(tmp_path, broker, silence="1s")
+    if not as_json:
+        site = mill_site(tmp_path, broker.url, tags=topics, silence="1s")
+
+    def publish_until(tags, expected):
+        for tag in tags:
+            if as_json:
+                broker.publish(topics[tag][:9], gateway_message(0, tags=[tag]))
+            else:
+                broker.publish(topics[tag], repr(mill(0)[tag]))
+        return rig.runner.values == expected
+
+    async with linked(site) as rig:
+        await rig.cycle_until(lambda: publish_until(mill(0), mill(0)))
+        # Of the second gateway's tags, only one changes.
+        await rig.cycle_until(lambda: publish_until(others[:1], mill(0) | {first: None}))
+        assert "nothing is being published on gateway/1" in status.problems(rig.runner)[0]
+    assert query(site, "SELECT kind FROM events ORDER BY rowid")[-1] == ("silent",)
+
+
+async def test_the_subscriptions_of_an_earlier_site_file_do_not_count(broker, tmp_path):
+    await broker.start()
+    async with linked(gateway_site(tmp_path, broker, "line/1")) as rig:
+        await subscribed(rig)
+    async with linked(gateway_site(tmp_path, broker, "line/2")) as rig:
+        await subscribed(rig)
+        await delivered(broker, rig, "line/2", gateway_message(2))
+        await delivered(broker, rig, "line/1", gateway_message(1))
+        assert rig.runner.values == mill(2)
+
+
+async def test_a_retained_value_does_not_replace_a_newer_one(broker, tmp_path):
+    await broker.start()
+    broker.publish("gateway/1", json.dumps({"Mill.SI101": 1.0, "Mill.new": 3.0}), retain=True)
+    async with linked(gateway_site(tmp_path, broker)) as rig:
+        await subscribed(rig)
+        await delivered(broker, rig, "gateway/1", json.dumps({"Mill.SI101": 2.0}))
+        rig.runner.watch(["new"])
+        await rig.cycle_until(lambda: rig.runner.values["new"] == 3)
+        assert rig.runner.values["SI101"] == 2
 
 
 async def test_lab_results_wait_at_the_broker_until_they_are_on_disk(broker, tmp_path):
@@ -197,7 +276,7 @@ async def test_tls_with_a_user(broker, tmp_path, monkeypatch):
     ],
 )  # fmt: skip
 def test_single_values(payload, value):
-    assert parse_one(payload, "UTC").value == value
+    assert PARSER.one(payload).value == value
 
 
 @pytest.mark.parametrize(
@@ -205,21 +284,46 @@ def test_single_values(payload, value):
     [
         ({"quality": "BAD"}, None), ({"quality": False}, None), ({"Status": "Uncertain"}, None),
         ({"quality": "good"}, 41.5), ({"quality": 0.97}, 41.5), ({"status": False}, 41.5),
+        ({"qualityCode": 24}, None), ({"status": 0x80310000}, None), ({"status": 3}, 41.5),
+        ({"Quality": 0}, None), ({"Quality": 216}, 41.5),
     ],
 )  # fmt: skip
 def test_a_quality_for_the_whole_message_holds_for_its_values(beside, value):
     for message in {"A": 41.5}, {"values": {"A": 41.5}}, {"values": [{"id": "A", "v": 41.5}]}:
-        assert parse_many(json.dumps(message | beside).encode(), "UTC")["A"].value == value
+        assert PARSER.many(json.dumps(message | beside).encode())["A"].value == value
+
+
+@pytest.mark.parametrize(
+    ("key", "good", "bad"),
+    [
+        ("qualityCode", [192, 216, "192"], [0, 24, 64, 516]),
+        ("Quality", ["Good_LocalOverride", 216, True], ["Bad_Stale", "Uncertain", 0, False, None]),
+        ("qc", [3, 192], [0, 1]),
+        ("StatusCode", [0, 0x960000, {}, "Good"], [0x80310000, "0x40900000", {"Code": 1 << 31}]),
+        ("status", [0, 192, "Running"], [0x80000000, -2147483648, 24, "Comm Fail"]),
+    ],
+)
+def test_the_quality_codes_of_common_gateways(key, good, bad):
+    values = [PARSER.one(json.dumps({"Value": 1.5, key: m}).encode()).value for m in good + bad]
+    assert values == [1.5] * len(good) + [None] * len(bad)
+
+
+def test_a_site_names_its_own_good_codes_and_a_tag_may_be_named_quality():
+    own = MessageParser("UTC", good_codes=[0, 133], tag_ids={"quality"})
+    assert [own.one(b'{"v": 2, "q": %d}' % code).value for code in (0, 192)] == [2, None]
+    assert own.many(b'{"A": 2, "quality": 97}')["A"].value == 2
 
 
 def test_the_newest_of_a_tags_entries_counts():
     entries = [{"id": "A", "v": row, "t": 1710330839500 + row} for row in range(9)]
     random.Random(0).shuffle(entries)
-    items = parse_many(json.dumps({"values": entries}).encode(), "UTC")
-    assert items == {"A": (8.0, 1710330839508000)}
+    items = PARSER.many(json.dumps({"values": entries}).encode())
+    assert (items["A"].value, items["A"].stamp) == (8.0, 1710330839508000)
 
 
-KEYS = st.sampled_from(["values", "id", "v", "q", "t", "value", "timestamp", "A"])
+KEYS = st.sampled_from(
+    ["values", "id", "v", "q", "t", "value", "timestamp", "A", "status", "qc", "Code"]
+)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
@@ -229,9 +333,9 @@ JSON = st.recursive(
 
 @given(JSON.map(lambda message: json.dumps(message).encode()) | st.binary(max_size=20))
 def test_any_payload_gives_usable_items_or_is_malformed(payload):
-    for parse in parse_many, lambda *given: {"A": parse_one(*given)}:
+    for parse in PARSER.many, lambda given: {"A": PARSER.one(given)}:
         items = {}
         with suppress(ValueError):
-            items = parse(payload, "UTC")
-        for value, _ in items.values():
+            items = parse(payload)
+        for value, *_ in items.values():
             assert isinstance(value, str | None) or math.isfinite(value)

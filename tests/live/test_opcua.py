@@ -294,7 +294,7 @@ def test_a_missing_stamp_falls_back_to_the_servers_and_then_to_arrival():
     none, arrival = datetime(1601, 1, 1, tzinfo=UTC), 1_200_000_000_000_000
     for given, expected in (stamps, 1e15), ([none, stamps[1]], 1.1e15), ([None, None], arrival):
         answer = ua.DataValue(ua.Variant(1.5), ua.StatusCode(), *given)
-        assert as_reading(answer, arrival) == (1.5, expected)
+        assert as_reading(answer, arrival) == (1.5, expected, expected != arrival)
 
 
 def test_a_value_is_cast_to_the_node_or_refused():

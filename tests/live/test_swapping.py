@@ -66,12 +66,11 @@ async def test_a_broken_file_leaves_the_old_model_running_even_after_a_restart(t
         rig.step(models.readings(0))
         assert rig["mill"].output["estimate"] and rig["mill"].config.fingerprint == hashed
         assert rig["mill"].notices["file"].endswith("The earlier model goes on.")
-    if damage != "another job":
-        async with unlinked(site) as rig:
-            assert rig["mill"].config.fingerprint == hashed and rig["mill"].notices["file"]
-            file.write_bytes(whole)
-            await swap(rig.runner, rig["mill"])
-            assert not rig["mill"].notices["file"]
+    async with unlinked(site) as rig:
+        assert rig["mill"].config.fingerprint == hashed and rig["mill"].notices["file"]
+        file.write_bytes(whole)
+        await swap(rig.runner, rig["mill"])
+        assert not rig["mill"].notices["file"]
 
 
 async def test_a_locked_file_is_tried_again(tmp_path, monkeypatch):
@@ -93,13 +92,19 @@ async def test_a_locked_file_is_tried_again(tmp_path, monkeypatch):
     assert len(tries) == 2
 
 
-async def test_a_model_that_failed_its_test_takes_a_restart_and_is_named(tmp_path):
+async def test_a_model_that_failed_its_test_runs_only_under_another_file_name(tmp_path):
     site, useless = make_site(tmp_path, {"mill": models.sensor()}), models.useless_sensor()
     async with unlinked(site) as rig:
         useless.save(tmp_path / "mill.psm")
         await swap(rig.runner, rig["mill"])
         assert rig["mill"].config.fingerprint == models.sensor().fitted_.fingerprint
         assert "mill.psm failed its own test. Do not use" in rig["mill"].notices["file"]
+    for _ in range(2):
+        async with unlinked(site) as rig:
+            assert rig["mill"].config.fingerprint == models.sensor().fitted_.fingerprint
+            assert "failed its own test" in rig["mill"].notices["file"]
+    useless.save(tmp_path / "other.psm")
+    site = make_site(tmp_path, {"mill": (useless, {"file": "other.psm"})})
     async with unlinked(site) as rig:
         assert rig["mill"].config.fingerprint == useless.fitted_.fingerprint
         assert "Do not use" in status.overview(rig.runner)["models"][0]["notices"][0]
@@ -114,6 +119,8 @@ async def test_a_new_model_waits_for_the_tags_that_only_it_needs(tmp_path, monke
             patch.setattr(swapping, "TAG_TIMEOUT", -1e9)
             await swap(rig.runner, rig["mill"])
         assert "gives no good reading" in rig["mill"].notices["file"]
+    async with unlinked(site) as rig:
+        assert rig["mill"].config.model.tags_ == ("SI101", "TI102")
         swapped = asyncio.create_task(swap(rig.runner, rig["mill"]))
         await step_until(rig, swapped.done)
         assert rig["mill"].config.fingerprint == models.sensor().fitted_.fingerprint

@@ -53,7 +53,7 @@ def as_reading(answer: ua.DataValue, arrival: int) -> Reading | str:
     for stamp in (answer.SourceTimestamp, answer.ServerTimestamp):
         if stamp is not None and stamp > _NO_STAMP:
             return Reading(value, min(to_micros(stamp), arrival))
-    return Reading(value, arrival)
+    return Reading(value, arrival, is_stamped=False)
 
 
 def cast(value: Written, kind: ua.VariantType) -> ua.Variant:

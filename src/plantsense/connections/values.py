@@ -12,6 +12,7 @@ _LONGEST_TEXT = 200
 class Reading(NamedTuple):
     value: float | str
     stamp: int
+    is_stamped: bool = True  # else `stamp` is only the time of arrival
 
 
 class StatusValue(str):

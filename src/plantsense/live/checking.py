@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import ExitStack
 
 from plantsense.connections.values import StatusValue, Written
 from plantsense.errors import PlantsenseError
@@ -12,6 +13,7 @@ from plantsense.live.lab_sources import read_sheet
 from plantsense.live.links import make_link
 from plantsense.live.model_config import ModelConfig
 from plantsense.live.page.server import page_token
+from plantsense.live.replacement import choose_config
 from plantsense.live.runner import require_own_journal, watch_tags
 from plantsense.live.site import Site
 from plantsense.text import counted
@@ -22,10 +24,10 @@ _EXAMPLES: dict[type, Written] = {float: 0.5, int: 1, str: "text", StatusValue: 
 def check(site: Site) -> tuple[list[str], list[str]]:
     """What the site would do, and the problems that it would have."""
     page_token(site.settings.page)
-    configs = [ModelConfig.load(site, name) for name in site.settings.models]
+    configs, problems = _configs(site)
     links = {name: make_link(site, name) for name in site.settings.links}
     watch_tags(site, links, {tag for config in configs for tag in config.tags})
-    problems = list(_file_problems(site, configs))
+    problems += _sheet_problems(configs)
     for name, link in links.items():
         examples: dict[str, Written] = dict.fromkeys(link.destinations, 1)  # as a heartbeat is
         for config in configs:
@@ -51,15 +53,24 @@ def _example_writes(config: ModelConfig) -> dict[str, Written]:
     return {address: examples[what] for what, address in config.settings.write.items()}
 
 
-def _file_problems(site: Site, configs: list[ModelConfig]) -> Iterator[str]:
-    if not site.journal_path.parent.is_dir():
-        yield f"journal: there is no folder {site.journal_path.parent}"
-    elif site.journal_path.exists():
-        try:
-            with for_reading(site.journal_path) as db:
-                require_own_journal(site, JournalReader(db))
-        except PlantsenseError as fault:
-            yield f"journal: {fault}"
+def _configs(site: Site) -> tuple[list[ModelConfig], list[str]]:
+    """The models that a start would run, and the problems with their files and the journal."""
+    reader, problems = None, []
+    with ExitStack() as opened:
+        if not site.journal_path.parent.is_dir():
+            problems.append(f"journal: there is no folder {site.journal_path.parent}")
+        elif site.journal_path.exists():
+            try:
+                reader = JournalReader(opened.enter_context(for_reading(site.journal_path)))
+                require_own_journal(site, reader)
+            except PlantsenseError as fault:
+                problems.append(f"journal: {fault}")
+        found = [choose_config(site, name, reader) for name in site.settings.models]
+    problems += [f"model {config.name}: {refusal}" for config, refusal in found if refusal]
+    return [config for config, _ in found], problems
+
+
+def _sheet_problems(configs: list[ModelConfig]) -> Iterator[str]:
     for config in configs:
         try:
             if config.settings.lab and config.settings.lab.file:

@@ -9,7 +9,9 @@ from pathlib import Path
 from plantsense.errors import PlantsenseError
 from plantsense.locks import holding_lock
 
-FORMAT = 1
+FORMAT = 2
+_FROM_FORMAT_1 = "ALTER TABLE lab ADD COLUMN state TEXT NOT NULL DEFAULT 'used'"
+_AS_IF_MIGRATED = "CREATE TEMP VIEW lab AS SELECT *, 'used' AS state FROM main.lab"
 _APPLICATION_ID = int.from_bytes(b"PSJL")
 
 
@@ -39,6 +41,8 @@ def for_writing(path: Path) -> Iterator[sqlite3.Connection]:
                 f"BEGIN; {schema} PRAGMA application_id = {_APPLICATION_ID};"
                 f"PRAGMA user_version = {FORMAT}; COMMIT"
             )
+        elif _version(db) == 1:
+            db.executescript(f"BEGIN; {_FROM_FORMAT_1}; PRAGMA user_version = {FORMAT}; COMMIT")
         db.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
             "PRAGMA journal_size_limit = 67108864"
@@ -54,6 +58,8 @@ def for_reading(path: Path) -> Iterator[sqlite3.Connection]:
         db.execute("BEGIN")
         if _is_new(db, path):
             raise JournalError(f"The journal {path} is empty.")
+        if _version(db) == 1:
+            db.execute(_AS_IF_MIGRATED)
         yield db
 
 
@@ -62,8 +68,12 @@ def _is_new(db: sqlite3.Connection, path: Path) -> bool:
         return True
     if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
         raise JournalError(f"{path} is a database, but not a plantsense journal.")
-    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+    if (version := _version(db)) > FORMAT:
         raise JournalError(
             f"{path} was written by a newer plantsense (format {version}); upgrade to open it."
         )
     return False
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return db.execute("PRAGMA user_version").fetchone()[0]

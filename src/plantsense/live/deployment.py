@@ -2,7 +2,7 @@
 
 import logging
 
-from plantsense.connections.values import StatusValue, Written
+from plantsense.connections.values import Reading, StatusValue, Written
 from plantsense.errors import PlantsenseError
 from plantsense.jobs.capabilities import Alarm
 from plantsense.live.engagement import Engagement
@@ -10,6 +10,7 @@ from plantsense.live.instance import ModelInstance, Output
 from plantsense.live.journal import Journal
 from plantsense.live.journal_reader import OUTPUT_AT_LEAST_EVERY, Values
 from plantsense.live.model_config import ModelConfig
+from plantsense.live.replacement import choose_config, file_mark, replaced_by
 from plantsense.live.site import Site
 from plantsense.times import NEVER
 
@@ -25,7 +26,16 @@ class Deployment:
         self.episode = journal.open_episode(name)
         self.move: float | None = None
         self._journalled: tuple[int, Output] = NEVER, {}
-        self._start(self._config_or_last_good(site), now)
+        self.held_results = 0  # lab results that wait for a person
+        self._is_last_result_held = False
+        config, refusal = choose_config(site, name, journal)
+        if (old := replaced_by(config, journal)) and set(config.tags) - set(old.tags):
+            config = old  # A swap follows, if the tags that only the new model needs give readings.
+        self._start(config, now)
+        self.notice("file", refusal)
+        if not refusal:
+            journal.set_mark(file_mark(name), config.settings.file.name)
+        self._count_held_results()
         self.notice("test", self.config.failed_test)
         self.output = self.instance.bad_output("starting")
 
@@ -38,22 +48,22 @@ class Deployment:
         """1 or 0; None for a model without an alarm, and for a bad row."""
         return None if (alarm := self._alarm()) is None else int(alarm.is_on)
 
-    def cycle(self, time: int, values: Values) -> None:
-        instance, config, self.move = self.instance, self.config, None
-        take_over = config.is_closed_loop and self.engagement.watch(time, values, instance)
+    def cycle(self, time: int, values: Values, readings: dict[str, Reading]) -> None:
+        instance, config, self.move, take_over = self.instance, self.config, None, False
+        if config.is_closed_loop:
+            self.engagement.valve.observe(time, readings.get(config.loop.manipulated), config)
+            take_over = self.engagement.watch(time, values, instance)
         if instance.is_due(time):
-            self._record(time, instance.step(time, values, take_over))
+            instance.step(time, values, take_over)
             self.move = self.engagement.move(time, instance)
-        self.output = instance.output
-        # A slow model repeats its answer until its period ends, which is too long to be silent.
-        if self.output["status"] != "bad" and _has_no_input(config, values):
-            self.output = instance.bad_output("no input has a good reading")
+        self._show(time, self._judged(instance.output, values))
         if config.has_alarm or self.episode:
             self._track_alarm(time)
 
     def pause(self, time: int, cause: str) -> None:
         self.engagement.release(time, cause)
-        self.output, self.move = self.instance.bad_output(cause), None
+        self.move = None
+        self._show(time + 1, self.instance.bad_output(cause))  # The last cycle keeps its output.
 
     def values(self) -> dict[str, Written]:
         """The outputs that have a value now."""
@@ -84,6 +94,11 @@ class Deployment:
         self.notice("test", instance.config.failed_test)
         self.save()
 
+    def take_lab(self) -> None:
+        """Call after the journal has got lab entries."""
+        self.instance.take_lab(self._journal)
+        self._count_held_results()
+
     def save(self) -> None:
         self._journal.set_checkpoint(self.name, self.instance.checkpoint())
 
@@ -93,15 +108,14 @@ class Deployment:
             log.warning("%s: %s", self.name, text)
         self.notices[subject] = text
 
-    def _config_or_last_good(self, site: Site) -> ModelConfig:
-        try:
-            return ModelConfig.load(site, self.name)
-        except PlantsenseError as fault:
-            if not (installed := self._journal.installed(self.name)):
-                raise
-            config = ModelConfig.load(site, self.name, installed.file)
-            self.notice("file", f"{fault} The earlier model goes on.")
-            return config
+    def _count_held_results(self) -> None:
+        entries = self._journal.last_lab_entries(self.name) if self.config.analyses else []
+        entries = [
+            e for e in entries if e.state != "withdrawn" and e.analysis in self.config.analyses
+        ]
+        held = [entry.sampled for entry in entries if entry.state == "held"]
+        self.held_results = len(held)
+        self._is_last_result_held = max((entry.sampled for entry in entries), default=None) in held
 
     def _start(self, config: ModelConfig, now: int) -> None:
         installed = self._journal.installed(self.name)
@@ -118,8 +132,22 @@ class Deployment:
             pass
         self.install(instance)
 
-    def _record(self, time: int, output: Output) -> None:
-        when, last = self._journalled
+    def _judged(self, output: Output, values: Values) -> Output:
+        """The model's output, with what only the runner knows against it."""
+        if output["status"] == "bad":
+            return output
+        # A slow model repeats its answer until its period ends, which is too long to be silent.
+        if _has_no_input(self.config, values):
+            return self.instance.bad_output("no input has a good reading")
+        if self.engagement.valve.is_stuck:
+            return _uncertain(output, f"{self.config.loop.manipulated} did not follow the output")
+        if self._is_last_result_held:
+            return _uncertain(output, "the last lab result is implausible and waits for a person")
+        return output
+
+    def _show(self, time: int, output: Output) -> None:
+        """The page, the plant and the journal all get this one output."""
+        self.output, (when, last) = output, self._journalled
         if output != last or time - when >= OUTPUT_AT_LEAST_EVERY:
             self._journal.add_output(self.name, time, output)
             self._journalled = time, output
@@ -141,6 +169,11 @@ class Deployment:
         if alarm.is_on and not self.episode:
             self.episode = time, alarm.detail or ""
             self._journal.begin_episode(self.name, *self.episode)
+
+
+def _uncertain(output: Output, cause: str) -> Output:
+    reason = "; ".join(filter(None, [cause, output["reason"]]))
+    return output | {"status": "uncertain", "reason": reason}
 
 
 def _has_no_input(config: ModelConfig, values: Values) -> bool:

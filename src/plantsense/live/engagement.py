@@ -3,7 +3,9 @@
 from plantsense.live.instance import ModelInstance
 from plantsense.live.journal import Journal
 from plantsense.live.journal_reader import Values
+from plantsense.live.model_config import ModelConfig
 from plantsense.live.timestamps import span
+from plantsense.live.valve import ValveMonitor
 from plantsense.times import NEVER
 
 _RENEW = "drop the permissive and raise it again"
@@ -17,6 +19,7 @@ class Engagement:
         self.engaged = False
         self.note = _RENEW
         self.new_model = False
+        self.valve = ValveMonitor()
         self._armed = False
         self._position = 0.0
         self._last_cycle = NEVER
@@ -32,7 +35,7 @@ class Engagement:
             self._armed, self.note = True, "the permissive is off"
         elif permit != 1:
             self.release(time, "the permissive cannot be read as 0 or 1")
-        elif self.is_live and (cause := self._why_unsafe(values, instance)):
+        elif self.is_live and (cause := self._why_unsafe(time, values, instance)):
             self.release(time, cause)
         elif self._armed or (self.engaged and self.new_model):
             return self._engage(time, values, instance)
@@ -41,6 +44,11 @@ class Engagement:
     @property
     def is_live(self) -> bool:
         return self.engaged or self._armed
+
+    @property
+    def is_armed(self) -> bool:
+        """Whether it would engage if the permissive came on."""
+        return self._armed
 
     def move(self, time: int, instance: ModelInstance) -> float | None:
         """Call after a step. Returns the position to write, if any."""
@@ -65,26 +73,37 @@ class Engagement:
         # After a short interval the model would only repeat its last, shadow, output.
         if not instance.is_due(time) or 4 * (time - instance.time) < 3 * instance.config.period:
             return False
-        valve, (low, high) = (
-            float(values[instance.config.loop.manipulated] or 0),
-            instance.config.loop.limits,
-        )
+        valve = float(values[instance.config.loop.manipulated] or 0)
         if not self.engaged:
-            if not low <= valve <= high:
-                self.release(time, f"the valve is outside the limits, at {valve:g}")
+            if cause := self._why_not_bumpless(time, valve, instance.config):
+                self._journal.add_event(time, self._name, "not engaged", cause)
+                self.release(time, cause)
                 return False
             self._position = valve
+            self.valve.reset(valve)
         self._journal.add_event(time, self._name, "engaged", f"at {valve:.4g}")
         self.engaged, self._armed, self.new_model, self.note = True, False, False, ""
         return True
 
-    def _why_unsafe(self, values: Values, instance: ModelInstance) -> str:
+    def _why_not_bumpless(self, time: int, valve: float, config: ModelConfig) -> str:
+        low, high = config.loop.limits
+        if not low <= valve <= high:
+            return f"the valve is outside the limits, at {valve:g}"
+        if not self.valve.is_current(time, valve, config):
+            return f"{config.loop.manipulated} may be an old reading; move the valve a little"
+        return ""
+
+    def _why_unsafe(self, time: int, values: Values, instance: ModelInstance) -> str:
         config = instance.config
         for tag in (config.loop.controlled, config.loop.manipulated, config.setpoint):
             if isinstance(tag, str) and not isinstance(values.get(tag), float):
                 return f"{tag} has no good reading"
         # Unlike a wild measurement, the model would work around this with its own last output.
         valve = config.loop.manipulated
-        if not config.is_plausible(valve, float(values[valve] or 0)):
+        if not config.is_plausible(valve, position := float(values[valve] or 0)):
             return f"{valve} has no good reading"
+        if self.engaged:
+            self.valve.check(time, position, self._position, config)
+            if self.valve.is_stuck:
+                return f"{valve} stays at {position:.4g} and does not follow the output"
         return instance.output["reason"] if instance.output["status"] == "bad" else ""

@@ -13,9 +13,10 @@ from plantsense.files import make_folder
 from plantsense.io.writing import write_table
 from plantsense.jobs.loading import loads
 from plantsense.live.database import for_reading
-from plantsense.live.journal_reader import InstalledModel, JournalReader
+from plantsense.live.journal_reader import InstalledModel, JournalReader, LabRecord
 from plantsense.live.model_config import ModelConfig
 from plantsense.live.site import Site
+from plantsense.live.timestamps import DAY, offset_at
 from plantsense.times import NEVER
 
 _ROWS_AT_ONCE = 10_000
@@ -23,7 +24,7 @@ _KINDS = {float: pl.Float64, int: pl.Int8, str: pl.String}
 
 
 def export(site: Site, folder: Path) -> list[Path]:
-    """Write each model's inputs, outputs and lab results, with times on that model's clock."""
+    """Write each model's inputs, outputs and lab results, with times on the plant's clock."""
     written = []
     with for_reading(site.journal_path) as db:
         reader = JournalReader(db)
@@ -43,10 +44,17 @@ class _ExportTables:
         self, reader: JournalReader, config: ModelConfig, installed: InstalledModel
     ) -> None:
         self._reader, self._config, self._offset = reader, config, installed.clock_offset
+        # Times without a zone, as the model was fitted on, are right only until the clocks change.
+        first, last = reader.time_span(config.name)
+        times = [*range(first, last, DAY), last] if first <= last else []
+        if {offset_at(time, config.site.settings.timezone) for time in times} - {self._offset}:
+            self._offset = None
 
     def all(self) -> dict[str, Any]:
         tables = {"inputs": self._inputs(), "outputs": self._outputs()}
-        return tables | ({"lab": self._lab()} if self._config.analyses else {})
+        if not self._config.analyses:
+            return tables
+        return tables | {"lab": self._final_lab(), "lab-changes": self._lab_changes()}
 
     def _inputs(self) -> Iterator[pl.DataFrame]:
         config = self._config
@@ -73,8 +81,20 @@ class _ExportTables:
                 held, change = change[1], next(changes, None)
             yield time, held
 
-    def _lab(self) -> pl.DataFrame:
-        results = self._reader.lab_results(self._config.name)
+    def _final_lab(self) -> pl.DataFrame:
+        entries = self._reader.last_lab_entries(self._config.name)
+        return self._lab(sorted(entry for entry in entries if entry.counts))
+
+    def _lab_changes(self) -> pl.DataFrame:
+        entries = self._reader.lab_results(self._config.name)
+        last = {(entry.analysis, entry.sampled): entry.id for entry in entries}
+        states = [e.state if last[e.analysis, e.sampled] == e.id else "replaced" for e in entries]
+        return self._lab(entries).with_columns(
+            source=pl.Series([entry.source for entry in entries], dtype=pl.String),
+            state=pl.Series(states, dtype=pl.String),
+        )
+
+    def _lab(self, results: list[LabRecord]) -> pl.DataFrame:
         columns = {
             name: pl.Series(
                 [r.value if r.analysis == name else None for r in results], dtype=pl.Float64

@@ -69,10 +69,15 @@ class ModelInstance:
             self._lab_id = result.id
             if result.sampled < since or result.analysis not in analyses:
                 continue
+            if self._is_training_in_other_offset(result.sampled):
+                continue
             sampled, reported = self._moment(result.sampled), self._moment(result.reported)
             analysis = None if result.analysis == analyses[0] else result.analysis
             try:
-                self.stream.add_lab(sampled, result.value, reported, analysis=analysis)
+                if result.counts:
+                    self.stream.add_lab(sampled, result.value, reported, analysis=analysis)
+                else:  # A held correction, too, means that the earlier value was wrong.
+                    self.stream.withdraw_lab(sampled, reported, analysis=analysis)
             except PlantsenseError as fault:
                 log.warning("%s: %s", self.config.name, fault)
 
@@ -113,6 +118,14 @@ class ModelInstance:
 
     def bad_output(self, reason: str) -> Output:
         return dict.fromkeys(self.config.model.columns) | {"status": "bad", "reason": reason}
+
+    def _is_training_in_other_offset(self, sampled: int) -> bool:
+        """The fit knew such a sample by another hour, so it would count twice or replace one."""
+        trained = self.config.model.fitted_.preprocessor.trained
+        if self._offset is None or not trained:
+            return False
+        offset = offset_at(sampled, self.config.site.settings.timezone)
+        return offset != self._offset and sampled + min(offset, self._offset) <= trained[1]
 
     def _moment(self, time: int) -> datetime:
         return from_micros(time + (self._offset or 0), "UTC" if self._offset is None else None)

@@ -16,6 +16,7 @@ from plantsense.live.journal_reader import (
     Checkpoint,
     InstalledModel,
     JournalReader,
+    LabState,
     Values,
 )
 
@@ -80,10 +81,19 @@ class Journal(JournalReader):
         self._insert("outputs", model, time, json.dumps(cells, separators=(",", ":")))
 
     def add_lab(
-        self, model: str, analysis: str, sampled: int, reported: int, value: float, source: str
+        self,
+        model: str,
+        analysis: str,
+        sampled: int,
+        reported: int,
+        value: float,
+        source: str,
+        state: LabState,
     ) -> None:
         estimate = self.output_at(model, sampled).get("estimate")
-        self._insert("lab", None, model, analysis, sampled, reported, value, source, estimate)
+        self._insert(
+            "lab", None, model, analysis, sampled, reported, value, source, estimate, state
+        )
 
     def add_event(self, time: int, model: str, kind: str, detail: str = "") -> None:
         log.info("%s: %s%s", model, kind, detail and f" ({detail})")

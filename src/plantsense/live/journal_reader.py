@@ -3,15 +3,19 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from plantsense.live.timestamps import SECOND
-from plantsense.times import NEVER
+from plantsense.times import ALWAYS, NEVER
 
 OUTPUT_AT_LEAST_EVERY = 60 * SECOND  # and whenever it changes
 Values = dict[str, float | str | None]
+LabState = Literal["used", "confirmed", "held", "withdrawn"]
+# The last entry for each sample of a model. SQLite takes the other columns from the row of max().
+_LAST_ENTRIES = "(SELECT max(id), * FROM lab WHERE model = ? GROUP BY analysis, sampled)"
+_LAB_COLUMNS = "id, analysis, sampled, reported, value, source, state"
 
 
 class LabRecord(NamedTuple):
@@ -20,6 +24,12 @@ class LabRecord(NamedTuple):
     sampled: int
     reported: int
     value: float
+    source: str
+    state: LabState
+
+    @property
+    def counts(self) -> bool:
+        return self.state in ("used", "confirmed")
 
 
 class LabSample(NamedTuple):
@@ -48,6 +58,12 @@ class JournalReader:
 
     def last_cycle(self) -> int:
         return self._one("SELECT max(time) FROM cycles") or NEVER
+
+    def time_span(self, model: str) -> tuple[int, int]:
+        """The first and the last time of the cycles and of a model's lab results."""
+        first = self._one("SELECT min(time) FROM cycles") or ALWAYS
+        sampled = self._one("SELECT min(sampled) FROM lab WHERE model = ?", model) or ALWAYS
+        return min(first, sampled), self.last_cycle()
 
     def last_step(self, model: str) -> int:
         """A time by which the model had taken its last step."""
@@ -81,26 +97,49 @@ class JournalReader:
             yield after, values
 
     def lab_results(self, model: str, after_id: int = 0) -> list[LabRecord]:
-        rows = self.db.execute(
-            "SELECT id, analysis, sampled, reported, value FROM lab "
-            "WHERE model = ? AND id > ? ORDER BY id",
-            [model, after_id],
+        """Every entry in the order of arrival, with corrections and withdrawals."""
+        return self._lab("lab WHERE model = ? AND id > ? ORDER BY id", model, after_id)
+
+    def last_lab_entries(self, model: str, most: int = -1) -> list[LabRecord]:
+        """One entry for each sample: the held ones first, and then the newest."""
+        order = "ORDER BY state != 'held', sampled DESC LIMIT ?"
+        return self._lab(f"{_LAST_ENTRIES} {order}", model, most)
+
+    def lab_entry(self, model: str, entry_id: int) -> LabRecord | None:
+        return next(iter(self._lab("lab WHERE model = ? AND id = ?", model, entry_id)), None)
+
+    def lab_entry_within(self, model: str, analysis: str, start: int, end: int) -> LabRecord | None:
+        """The last entry for a sample taken from `start` to `end`, both included."""
+        found = self._lab(
+            "lab WHERE model = ? AND analysis = ? AND sampled BETWEEN ? AND ? "
+            "ORDER BY id DESC LIMIT 1",
+            *(model, analysis, start, end),
         )
-        return [LabRecord(*row) for row in rows]
+        return next(iter(found), None)
+
+    def lab_state(self, model: str, analysis: str, sampled: int) -> LabState | None:
+        entry = self.lab_entry_within(model, analysis, sampled, sampled)
+        return entry.state if entry else None
 
     def lab_value(self, model: str, analysis: str, sampled: int, source: str | None) -> Any:
-        """The latest value given for a sample, by one source or by any."""
+        """The latest value given for a sample, by one source or by any. None once withdrawn."""
         return self._one(
-            "SELECT value FROM lab WHERE model = ? AND analysis = ? AND sampled = ? "
-            "AND source = coalesce(?, source) ORDER BY id DESC",
+            "SELECT CASE WHEN state != 'withdrawn' THEN value END FROM lab WHERE model = ? AND "
+            "analysis = ? AND sampled = ? AND source = coalesce(?, source) ORDER BY id DESC",
             *(model, analysis, sampled, source),
         )
 
+    def confirmed_values(self, model: str, analysis: str) -> list[float]:
+        """The implausible values that a person has confirmed, and not changed since."""
+        query = f"SELECT value FROM {_LAST_ENTRIES} WHERE analysis = ? AND state = 'confirmed'"
+        return [value for (value,) in self.db.execute(query, [model, analysis])]
+
     def samples(self, model: str, analysis: str, since: int, most: int) -> list[LabSample]:
-        """The latest samples, the newest first."""
+        """The latest samples whose result counts, the newest first."""
         rows = self.db.execute(
             "SELECT sampled, value, estimate, max(id) FROM lab WHERE model = ? AND analysis = ? "
-            "AND sampled >= ? GROUP BY sampled ORDER BY sampled DESC LIMIT ?",
+            "AND sampled >= ? GROUP BY sampled HAVING state IN ('used', 'confirmed') "
+            "ORDER BY sampled DESC LIMIT ?",
             [model, analysis, since, most],
         )
         return [LabSample(sampled, value, estimate) for sampled, value, estimate, _ in rows]
@@ -136,6 +175,10 @@ class JournalReader:
         rows = self.db.execute(query, parameters)
         names = [column[0] for column in rows.description]
         return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def _lab(self, selection: str, *parameters: object) -> list[LabRecord]:
+        rows = self.db.execute(f"SELECT {_LAB_COLUMNS} FROM {selection}", parameters)
+        return [LabRecord(*row) for row in rows]
 
     def _layout(self, number: int) -> dict[str, int]:
         if number not in self._layouts:

@@ -14,9 +14,13 @@ from plantsense.jobs.loading import loads
 from plantsense.jobs.model import AnyModel
 from plantsense.live.settings import LoopSettings, ModelSettings
 from plantsense.live.site import Site
-from plantsense.live.timestamps import span
+from plantsense.live.timestamps import SECOND, span
 from plantsense.modelfile.archive import read_bytes
 from plantsense.verdict import Verdict
+
+# A controller makes up for an offset of a little more, so a stuck valve soon deviates by this.
+_VALVE_TOLERANCE = 0.04  # of the valve's range
+_VALVE_TIMEOUT, _VALVE_TIMEOUT_PERIODS = 60 * SECOND, 3
 
 
 @dataclass(frozen=True)
@@ -109,7 +113,15 @@ class ModelConfig:
         """What the lab may report: the target first."""
         return use.analyses if (use := self.model.lab_use) else ()
 
+    @cached_property
+    def lab_ranges(self) -> dict[str, tuple[float, float]]:
+        return use.ranges if (use := self.model.lab_use) else {}
+
     @property
+    def unit(self) -> str:
+        return self.performance.metric.unit or ""
+
+    @cached_property
     def lab_delay(self) -> int:
         if (lab := self.settings.lab) and lab.delay is not None:
             return span(lab.delay)
@@ -127,6 +139,18 @@ class ModelConfig:
     @property
     def largest_move(self) -> float:
         return (self.loop.rate_limit or math.inf) * self.period / 60e6
+
+    @cached_property
+    def valve_tolerance(self) -> float:
+        """How far the valve's reading may stay from the output."""
+        low, high = (self.model.control_loop or self.loop).limits
+        return self.settings.valve_tolerance or _VALVE_TOLERANCE * (high - low)
+
+    @cached_property
+    def valve_timeout(self) -> int:
+        """How long the valve's reading may take to react."""
+        given = self.settings.valve_timeout
+        return span(given) if given else max(_VALVE_TIMEOUT, _VALVE_TIMEOUT_PERIODS * self.period)
 
     @property
     def subject(self) -> str:

@@ -72,7 +72,10 @@ class Runner:
     async def cycle(self, time: int) -> None:
         began, read_at = perf_counter(), timestamps.now()
         readings: dict[str, Reading] = {}
-        for found in await asyncio.gather(*(link.read(time) for link in self.links.values())):
+        armed = [d for d in self.deployments.values() if d.engagement.is_armed]
+        reads = asyncio.gather(*(link.read(time) for link in self.links.values()))
+        await asyncio.gather(*map(self._read_output, armed))
+        for found in await reads:
             readings |= found
         if self.step(time, readings):
             self._record_link_changes()
@@ -93,7 +96,7 @@ class Runner:
         self.values = {t: readings[t].value if t in readings else None for t in self._tags}
         self.journal.add_cycle(time, self.values)
         for deployment in self.deployments.values():
-            deployment.cycle(time, self.values)
+            deployment.cycle(time, self.values, readings)
         self._checkpoint_and_prune()
         return True
 
@@ -117,11 +120,18 @@ class Runner:
                 deployment.save()
         self.journal.commit()
 
+    async def _read_output(self, deployment: Deployment) -> None:
+        link = self.links[self.site.write_link(deployment.name)]
+        address = deployment.config.settings.write["output"]
+        deployment.engagement.valve.held_output = await link.read_output(address)
+
     def _record_link_changes(self) -> None:
         for name, link in self.links.items():
-            if (state := (link.problem, link.connections)) != self._link_states.get(name):
+            if (state := (link.problem or link.warning, link.connections)) != self._link_states.get(
+                name
+            ):
                 self._link_states[name] = state
-                kind = "down" if state[0] else "connected"
+                kind = "down" if link.problem else "silent" if link.warning else "connected"
                 self.journal.add_event(self.time, f"link {name}", kind, state[0])
 
     def _checkpoint_and_prune(self) -> None:

@@ -1,4 +1,4 @@
--- Format 1. Every time is in microseconds since 1970, UTC.
+-- Format 2. Every time is in microseconds since 1970, UTC.
 CREATE TABLE marks (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE layouts (id INTEGER PRIMARY KEY, tags TEXT NOT NULL UNIQUE);
 CREATE TABLE cycles (
@@ -9,7 +9,8 @@ CREATE TABLE outputs (
 ) WITHOUT ROWID;
 CREATE TABLE lab (
     id INTEGER PRIMARY KEY, model TEXT NOT NULL, analysis TEXT NOT NULL, sampled INTEGER NOT NULL,
-    reported INTEGER NOT NULL, value REAL NOT NULL, source TEXT NOT NULL, estimate REAL
+    reported INTEGER NOT NULL, value REAL NOT NULL, source TEXT NOT NULL, estimate REAL,
+    state TEXT NOT NULL DEFAULT 'used'
 );
 CREATE INDEX lab_by_sample ON lab (model, analysis, sampled);
 CREATE TABLE episodes (

@@ -37,6 +37,8 @@ class LoopSettings(SettingsTable):
     setpoint: FiniteFloat | Text | None = None
     limits: Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)] | None = None
     rate_limit: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    valve_tolerance: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    valve_timeout: Annotated[Duration, Field(gt=timedelta(0))] | None = None
 
 
 class ModelSettings(LoopSettings):

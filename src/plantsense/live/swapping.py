@@ -7,6 +7,7 @@ from plantsense.errors import PlantsenseError
 from plantsense.live.deployment import Deployment
 from plantsense.live.instance import ModelInstance
 from plantsense.live.model_config import ModelConfig
+from plantsense.live.replacement import EARLIER_GOES_ON, require_suitable
 from plantsense.live.runner import Runner
 from plantsense.live.watching import POLL_SECONDS, FileWatch
 from plantsense.modelfile.archive import read_bytes
@@ -38,17 +39,12 @@ async def swap(runner: Runner, deployment: Deployment) -> bool:
                 await _replace(runner, deployment, config)
         deployment.notice("file")
     except Exception as fault:  # Whatever is in the file, the old model goes on.
-        deployment.notice("file", f"{fault} The earlier model goes on.")
+        deployment.notice("file", f"{fault} {EARLIER_GOES_ON}")
     return file is not None
 
 
 async def _replace(runner: Runner, deployment: Deployment, config: ModelConfig) -> None:
-    if config.purpose != deployment.config.purpose:
-        raise PlantsenseError(
-            f"{config.settings.file} now has another job, target or loop, which takes a restart."
-        )
-    if config.failed_test and not deployment.config.failed_test:
-        raise PlantsenseError(config.failed_test)
+    require_suitable(config, deployment.config)
     try:
         await _await_readings(runner, config, set(config.tags) - set(deployment.config.tags))
         instance, rested = ModelInstance.new(config, runner.now()), monotonic()

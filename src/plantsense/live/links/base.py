@@ -37,6 +37,7 @@ class PlantLink(ABC):
         self.tags: list[str] = []
         self.bad_tags: dict[str, str] = {}  # why each gave no reading in the last cycle
         self.problem = "not connected yet"
+        self.warning = ""  # why a link that is up does not bring all its readings
         self.connections = 0
         self.malformed = 0
 
@@ -55,6 +56,10 @@ class PlantLink(ABC):
     @abstractmethod
     async def read(self, time: int) -> dict[str, Reading]:
         """The good readings now, within the deadline. A fault shows in `bad_tags`."""
+
+    async def read_output(self, address: str) -> float | str | None:
+        """What a destination holds now, if the link can tell within the deadline."""
+        return None
 
     async def write(self, values: dict[str, Written]) -> dict[str, str]:
         """Write now or never, and read back. Each address gets `OK` or what went wrong."""

@@ -10,6 +10,7 @@ import sys
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import timedelta
 from time import monotonic
 from typing import Any, Self
@@ -23,9 +24,9 @@ from plantsense.connections.security import secret
 from plantsense.connections.server import discard_on_close
 from plantsense.connections.values import Reading, Written
 from plantsense.errors import PlantsenseError
-from plantsense.live import timestamps
 from plantsense.live.links.base import LAST_RETRY, LINK_DOWN, OK, PlantLink
-from plantsense.live.links.mqtt_messages import TagValue, parse_many, parse_one
+from plantsense.live.links.mqtt_messages import MessageParser, TagValue
+from plantsense.live.links.mqtt_values import LatestValues
 from plantsense.live.links.network import NetworkSettings
 from plantsense.live.site import Site
 from plantsense.settings import Duration, File, Text
@@ -33,9 +34,6 @@ from plantsense.settings import Duration, File, Text
 log = logging.getLogger(__name__)
 _KEEP_ALIVE = 5
 _CHECK_SECONDS = 10.0
-_REORDERING = (
-    10 * timestamps.SECOND
-)  # An older stamp that comes later than this is a clock set back.
 
 
 class MqttSettings(NetworkSettings):
@@ -45,6 +43,8 @@ class MqttSettings(NetworkSettings):
     ca_certificate: File | None = None
     client_id: Text | None = None
     silence: Duration = timedelta(minutes=3)
+    max_age: Duration = timedelta(minutes=3)
+    good_codes: list[int] | None = None
 
     @property
     def uses_tls(self) -> bool:
@@ -67,7 +67,8 @@ class MqttLink(PlantLink):
 
     def __init__(self, site: Site, name: str, settings: MqttSettings) -> None:
         super().__init__(site, name)
-        self._settings, self._zone = settings, site.settings.timezone
+        self._settings = settings
+        self._parser = MessageParser(site.settings.timezone, settings.good_codes)
         self._password = secret(settings.password_env, f"links.{name}.password_env")
         self._tls = _tls_context(settings) if settings.uses_tls else None
         self._lab_topics = {
@@ -82,8 +83,7 @@ class MqttLink(PlantLink):
         self._client_id = settings.client_id or f"plantsense{digest[:12]}"
         self._client: paho.Client | None = None
         self._wanted: set[str] = set()
-        self._latest: dict[str, tuple[TagValue, int]] = {}  # with its time of arrival
-        self._heard: float | None = None
+        self._values = LatestValues(settings.silence, settings.max_age, bool(settings.json_topics))
         self._echoes: dict[str, bytes] = {}
         self._stalled_until = 0.0
         self.lab_messages: deque[paho.MQTTMessage] = deque(maxlen=10_000)
@@ -94,9 +94,12 @@ class MqttLink(PlantLink):
         if not self._settings.json_topics:
             _require_topics(wanted)
         super().watch(tags)
-        self._wanted = wanted
-        if self._client and self.is_up:
-            self._subscribe(self._client)
+        added, self._wanted = wanted - self._wanted, wanted
+        self._parser = replace(self._parser, tag_ids=wanted)
+        self._values.watch({self._settings.address(tag): tag for tag in tags})
+        # Only what is new, since each subscription makes the broker send its retained values.
+        if self._client and self.is_up and added:
+            self._client.subscribe([(topic, 0) for topic in self._settings.json_topics or added])
 
     async def run(self) -> None:
         # The broker keeps lab results for this client id while the runner is away.
@@ -104,17 +107,13 @@ class MqttLink(PlantLink):
             await asyncio.Future()
 
     async def read(self, time: int) -> dict[str, Reading]:
-        if cause := (not self.is_up and LINK_DOWN) or self._silence():
-            self.bad_tags = dict.fromkeys(self.tags, cause)
+        if not self.is_up:
+            self.bad_tags, self.warning = dict.fromkeys(self.tags, LINK_DOWN), ""
             return {}
-        readings, self.bad_tags = {}, {}
-        for tag in self.tags:
-            item, arrival = self._latest.get(self._settings.address(tag), (None, 0))
-            if item is None or item.value is None:
-                self.bad_tags[tag] = "no message yet" if item is None else "bad quality or value"
-            else:
-                readings[tag] = Reading(item.value, min(item.stamp or arrival, arrival))
-        return readings
+        found = {tag: self._values.reading(self._settings.address(tag)) for tag in self.tags}
+        self.bad_tags = {tag: cause for tag, cause in found.items() if isinstance(cause, str)}
+        self.warning = self._values.warning(self.bad_tags.values())
+        return {tag: each for tag, each in found.items() if isinstance(each, Reading)}
 
     async def write(self, values: dict[str, Written]) -> dict[str, str]:
         """At most once and not retained, so that nothing is queued. The echo is the read-back."""
@@ -140,11 +139,10 @@ class MqttLink(PlantLink):
             await _until(lambda: self.problem != first_problem, _CHECK_SECONDS)
             if not self.is_up:
                 return [f"cannot connect: {self.problem}"]
-            await _until(lambda: self._wanted <= self._latest.keys(), _CHECK_SECONDS)
-            self._heard = monotonic()
-            await self.read(timestamps.now())
-        address = self._settings.address
-        return [f"{tag} ({address(tag)}): {cause}" for tag, cause in self.bad_tags.items()]
+            await _until(lambda: all(map(self._values.has, self._wanted)), _CHECK_SECONDS)
+        addresses = {tag: self._settings.address(tag) for tag in self.tags}
+        causes = {tag: self._values.problem(address) for tag, address in addresses.items()}
+        return [f"{tag} ({addresses[tag]}): {cause}" for tag, cause in causes.items() if cause]
 
     def acknowledge(self, message: paho.MQTTMessage) -> None:
         """Until then the broker keeps a lab message, and sends it again after a restart."""
@@ -176,13 +174,6 @@ class MqttLink(PlantLink):
             client.disconnect()
             await asyncio.to_thread(client.loop_stop)
 
-    def _silence(self) -> str:
-        """A retained value may be from a publisher that died long ago, so it does not count."""
-        limit = self._settings.silence.total_seconds()
-        if limit and (self._heard is None or monotonic() - self._heard > limit):
-            return "nothing is being published"
-        return ""
-
     def _subscribe(self, client: paho.Client) -> None:
         plain = [*(self._settings.json_topics or self._wanted), *self.destinations]
         if topics := [(topic, 0) for topic in plain] + [(topic, 1) for topic in self._lab_topics]:
@@ -192,7 +183,8 @@ class MqttLink(PlantLink):
         if code.is_failure:
             self.problem = f"the broker refused: {code}"
             return
-        self._latest, self._heard, self._stalled_until = {}, None, 0.0
+        self._stalled_until = 0.0
+        self._values.forget()
         self._subscribe(client)
         self._came_up()
 
@@ -219,10 +211,10 @@ class MqttLink(PlantLink):
             self.acknowledge(message)
             if topic in self.destinations:
                 self._echoes[topic] = bytes(message.payload)
-            if self._settings.json_topics and topic not in self.destinations:
-                self._store(parse_many(bytes(message.payload), self._zone), message)
-            elif topic in self._wanted:
+            if not self._settings.json_topics and topic in self._wanted:
                 self._store_one(topic, message)
+            elif topic not in self.destinations and self._is_json_topic(topic):
+                self._store(self._parser.many(bytes(message.payload)), message)
         except (ValueError, RecursionError) as fault:
             self.count_malformed(fault)
 
@@ -233,20 +225,18 @@ class MqttLink(PlantLink):
 
     def _store_one(self, topic: str, message: paho.MQTTMessage) -> None:
         try:
-            self._store({topic: parse_one(bytes(message.payload), self._zone)}, message)
+            self._store({topic: self._parser.one(bytes(message.payload))}, message)
         except ValueError:
-            self._store({topic: TagValue(None, None)}, message)
+            self._store({topic: TagValue(None, None, "a malformed message")}, message)
             raise
 
     def _store(self, items: dict[str, TagValue], message: paho.MQTTMessage) -> None:
-        now, wanted = timestamps.now(), items.keys() & self._wanted
-        for address in wanted:
-            item, (held, arrival) = items[address], self._latest.get(address, (None, 0))
-            overtaken = held and held.stamp and item.stamp and item.stamp < held.stamp
-            if not (overtaken and now - arrival < _REORDERING):
-                self._latest[address] = item, now
-        if wanted and not message.retain and message.topic not in self.destinations:
-            self._heard = monotonic()
+        is_live = not message.retain and message.topic not in self.destinations
+        self._values.store(items, message.topic, is_live, bool(message.retain))
+
+    def _is_json_topic(self, topic: str) -> bool:
+        """A session that the broker has kept also has the subscriptions of earlier site files."""
+        return any(paho.topic_matches_sub(each, topic) for each in self._settings.json_topics)
 
 
 async def _until(condition: Callable[[], bool], seconds: float) -> None:

@@ -86,6 +86,13 @@ class OpcUaLink(PlantLink):
                 readings[tag] = found
         return readings
 
+    async def read_output(self, address: str) -> float | str | None:
+        if self._session and self.is_up:
+            with suppress(Exception):
+                (answer,) = await asyncio.wait_for(self._session.read([address]), self.deadline)
+                return found.value if isinstance(found := as_reading(answer, 0), Reading) else None
+        return None
+
     async def write(self, values: dict[str, Written]) -> dict[str, str]:
         if (session := self._session) is None or not self.is_up:
             return dict.fromkeys(values, LINK_DOWN)

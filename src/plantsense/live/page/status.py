@@ -16,7 +16,9 @@ _LISTED = 50
 def problems(runner: Runner) -> list[str]:
     """What keeps the runner from its work. A bad reading or an alarm is not such a problem."""
     found = [runner.journal.fault or runner.stall]
-    found += [f"link {k.name}: {k.problem}" for k in runner.links.values() if not k.is_up]
+    found += [
+        f"link {k.name}: {text}" for k in runner.links.values() if (text := k.problem or k.warning)
+    ]
     timeout = 3 * (runner.site.cycle + span(runner.site.deadline))
     if not any(found) and (not runner.cycles or runner.now() - runner.time > timeout):
         found.append("no cycle has run lately")
@@ -53,6 +55,7 @@ def _link(runner: Runner, link: PlantLink) -> dict[str, Any]:
         "kind": runner.site.settings.links[link.name].kind,
         "url": network.url if network else "",
         "problem": link.problem,
+        "warning": link.warning,
         "tags": len(link.tags),
         "bad": len(link.bad_tags),
         "bad_tags": dict(islice(link.bad_tags.items(), 5)),
@@ -70,7 +73,7 @@ def _model(runner: Runner, deployment: Deployment) -> dict[str, Any]:
         "job": config.model.job,
         "fingerprint": config.fingerprint,
         "subject": config.subject,
-        "unit": config.performance.metric.unit or "",
+        "unit": config.unit,
         "verdict": {"level": verdict.level, "headline": verdict, "reasons": verdict.reasons},
         "columns": list(config.model.columns),
         "output": deployment.output,
