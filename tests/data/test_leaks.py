@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy.interpolate import PchipInterpolator
+from scipy.signal import lfilter
 
 from plantsense import PlantsenseError
-from plantsense.data.leaks import find_leaks, refuse_leaks
+from plantsense.data.leaks import find_leaks, is_copy, refuse_leaks
 
 
 def noise(rng, rows, tags):
@@ -92,3 +94,56 @@ def test_a_column_for_each_class_with_one_as_the_label(own):
     assert find_leaks(others | flags, label) == [*flags]
     flags.popitem()
     assert find_leaks(others | flags, label) == []
+
+
+def test_a_monotone_function_of_the_target():
+    rng = np.random.default_rng(0)
+    y = rng.normal(7, 0.5, 300).round(3)
+    inputs = {"acidity": 10**-y, "odd": np.tanh(y - 7).round(3), "close": rng.normal(y, 0.005)}
+    assert find_leaks(inputs, y) == ["acidity", "odd"]
+
+
+def uneven_samples(rng, count, every):
+    return np.cumsum(rng.integers(every - every // 3, every + every // 3 + 1, count))
+
+
+def hold(rows, values, delay=0):
+    return values[(np.searchsorted(rows + delay, np.arange(rows[-1] + 1), "right") - 1).clip(0)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("count", "every"), [(40, 60), (300, 8)])
+def test_a_copy_of_the_results_is_found_in_any_disguise(seed, count, every):
+    rng = np.random.default_rng(seed)
+    rows = uneven_samples(rng, count, every)
+    results = 12 + lfilter([1], [1, -0.4 * seed], rng.normal(size=count))
+    held, every_row = hold(rows, results), np.arange(rows[-1] + 1)
+    copies = {
+        "interpolated": np.interp(every_row, rows + 0.4, results),
+        "between report times": np.interp(every_row, rows + every // 4, results),
+        "by a spline": PchipInterpolator(rows, results)(every_row),
+        "noisy": rng.normal(held, 0.2),
+        "noisy reciprocal": 1 / rng.normal(held, 0.05),
+        "exponential": np.exp(held),
+        "with gaps": np.where(rng.random(len(held)) < 0.2, np.nan, held),
+    }
+    results[7] *= 10  # typed wrongly on the sheet alone
+    assert [name for name, tag in copies.items() if not is_copy(tag, rows, results)] == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("count", "every"), [(25, 60), (300, 8), (300, 2)])
+@pytest.mark.parametrize("poles", [[0], [0.98], [0.9, 0.9], [0.9, 0.9, 0.9]])
+def test_a_measurement_is_no_copy_however_well_it_agrees(seed, count, every, poles):
+    rng = np.random.default_rng(seed)
+    rows = uneven_samples(rng, count, every)
+    quality = lfilter([1], np.poly(poles), rng.normal(size=rows[-1] + 1))
+    results = rng.normal(quality[rows], 0.01 * quality.std())
+    cycles = np.arange(0, rows[-1], max(every // 3, 1))
+    honest = {
+        "the quality itself": quality,
+        "an analyser": hold(np.r_[cycles, rows[-1]], quality[np.r_[cycles, rows[-1]]]),
+        "the result, once reported": hold(rows, results, delay=max(every // 5, 1)),
+        "set for each batch": quality[rows][np.searchsorted(rows, np.arange(rows[-1] + 1))],
+    }
+    assert [name for name, tag in honest.items() if is_copy(tag, rows, results)] == []

@@ -103,7 +103,7 @@ def test_a_stop_between_any_two_writes_loses_no_model(site, sensor, monkeypatch,
     with monkeypatch.context() as patch:
         patch.setattr(output_folder, "write_bytes", stopping)
         assert site.run().code
-    assert load(site.out / "m.psm").lab_delay == ("0s" if writes < 2 else "1min")
+    assert load(site.out / "m.psm").lab_delay == (None if writes < 2 else "1min")
     assert site.run().worked_on == ["m"]
     assert load(site.out / "m.psm").lab_delay == "1min"
     assert set(site.models("previous").values()) == {old}

@@ -44,7 +44,7 @@ def sensor():
     noise = np.random.default_rng(0).normal(0, 0.15, lab.height)
     noise[20] = 100
     lab, plant = lab.with_columns(pl.col(NAMES.plotly) + noise), plant.drop(NAMES.plotly)
-    model = ps.SoftSensor(NAMES.plotly).fit(plant[: 6 * DAY], lab[: 6 * 24])
+    model = ps.SoftSensor(NAMES.plotly, lab_delay="0s").fit(plant[: 6 * DAY], lab[: 6 * 24])
     return SimpleNamespace(
         model=model, old=plant[: 6 * DAY], new=plant[6 * DAY :], lab=lab[6 * 24 :], all_lab=lab
     )

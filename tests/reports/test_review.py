@@ -33,7 +33,7 @@ def test_one_mistyped_result_does_not_call_for_a_refit(sensor, names):
     lab = sensor.lab.clone()
     lab[60, names.plotly] *= 10
     review = sensor.model.review(sensor.new, lab)
-    assert review.advice == "watch"
+    assert review.advice == "keep"
     assert "set aside as probably wrong" in review.summary()
 
 

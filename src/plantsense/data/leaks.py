@@ -1,31 +1,85 @@
 """Target leakage: inputs that are computed from the target, and so are not known before it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
-from plantsense.data.sums import LinearDependence, rounding_errors
+from plantsense.data.sums import LinearDependence, rounding_errors, trimmed_fit
 from plantsense.errors import PlantsenseError
 from plantsense.text import listed
 
 _ROWS = 1000
 _SIGNIFICANCE = 1e-6
+_LEVELS_FOR_ORDER = 100  # with fewer, a good input can be in the target's order by chance
+_FEWEST_INTERVALS = 15
+_COPY_RESIDUAL = 0.2  # an honest tag keeps about 0.7, even if the lab has no error
 
 
-def refuse_leaks(inputs: Mapping[str, np.ndarray], target: np.ndarray, name: str) -> None:
-    if leaks := find_leaks(inputs, target):
+def refuse_leaks(
+    inputs: Mapping[str, np.ndarray], target: np.ndarray, name: str, copies: Sequence[str] = ()
+) -> None:
+    """`copies` are the inputs that `is_copy` has found."""
+    if leaks := dict.fromkeys([*find_leaks(inputs, target), *copies]):
         raise PlantsenseError(
             f"{name!r} is given away by {listed([*map(repr, leaks)], 20)}, from which it follows "
-            "exactly or which change only when it does; leave out what is not known beforehand "
+            "exactly or which follow only its values; leave out what is not known beforehand "
             "with --exclude, or give --allow-leaks."
         )
 
 
-def find_leaks(inputs: Mapping[str, np.ndarray], target: np.ndarray) -> list[str]:
-    """The inputs that yield the target by a look-up, sum or ratio, or change only when it does.
+def is_copy(tag: np.ndarray, rows: np.ndarray, results: np.ndarray) -> bool:
+    """Whether a tag was made from lab results, and holds each one already at its sample's row.
 
-    Arrays hold numbers or text, with NaN or None where there is none, and rows are in time order.
+    A measurement moves between two samples in ways that no result shows, however well it agrees
+    with the lab. A copy does not: held, interpolated, smoothed or rescaled, it can be rebuilt from
+    the results between the samples too. Noise on a copy averages out there.
+    """
+    # The middle half of each interval that has rows inside it.
+    margins = np.maximum(np.diff(rows) // 4, 1)
+    first, end = rows[:-1] + margins, rows[1:] - margins + 1
+    known = np.isfinite(tag)
+    sums, counts = np.r_[0, np.where(known, tag, 0).cumsum()], np.r_[0, known.cumsum()]
+    # A result that was mistyped on the lab sheet may be right in the copy.
+    distances = np.abs(results - np.median(results))
+    near_typo = np.convolve(distances > 4 * np.quantile(distances, 0.9), np.ones(5), "same") > 0
+    samples = np.flatnonzero((counts[end] > counts[first]) & known[rows[:-1]] & ~near_typo[:-1])
+    samples = samples[:: 1 + len(samples) // _ROWS]
+    # A few large steps, as of a set point, can fall near the samples by chance.
+    steps = np.sort(np.diff(results)[samples] ** 2)
+    if len(samples) < _FEWEST_INTERVALS or steps[-3:].sum() >= 0.8 * steps.sum():
+        return False
+    first, end, at_sample = first[samples], end[samples], tag[rows[samples]]
+    between = (sums[end] - sums[first]) / (counts[end] - counts[first])
+    others = (samples[:, None] + [-2, -1, 1, 2]).clip(0, len(results) - 1)
+
+    def residuals(series: np.ndarray, of: np.ndarray) -> tuple[float, float]:
+        """What the nearby results leave unexplained, with and without the sample's own."""
+        _, with_own, _ = trimmed_fit(np.column_stack([series[samples], series[others], of]))
+        _, without, _ = trimmed_fit(np.column_stack([series[others], of]))
+        return with_own, without
+
+    for series in (results, _in_units_of(at_sample, results[samples], results)):
+        left, total = residuals(series, between)
+        if left < _COPY_RESIDUAL * total and total > 1e-6 * np.ptp(between) > 0:
+            # A copy that changes only when the result is reported is an honest input.
+            left_early, total_early = residuals(series, at_sample)
+            if total_early > 1.5 * left_early + 0.05 * total:
+                return True
+    return False
+
+
+def _in_units_of(x: np.ndarray, y: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Values of y as values of x, if x is a monotone function of y (quantile matching)."""
+    rises = np.argsort(np.argsort(y)) @ (np.argsort(np.argsort(x)) - (len(x) - 1) / 2) > 0
+    return np.interp(values, np.sort(y), np.sort(x) if rises else np.sort(x)[::-1])
+
+
+def find_leaks(inputs: Mapping[str, np.ndarray], target: np.ndarray) -> list[str]:
+    """The inputs that yield the target exactly, or change only when it does.
+
+    Exactly means by a look-up, a sum, a ratio or a monotone function. Arrays hold numbers or text,
+    with NaN or None where there is none, and rows are in time order.
     """
     y = _as_numbers(target)
     rows = np.flatnonzero(np.isfinite(y))
@@ -44,6 +98,7 @@ def find_leaks(inputs: Mapping[str, np.ndarray], target: np.ndarray) -> list[str
         found.update(_indicators(columns, y, sample))
         found.update(_one_hot_columns(columns, y, rows))
     else:
+        found.update(n for n, x in columns.items() if _is_monotone(x[sample], y[sample]))
         others = texts | found
         found |= _summed({n: x[sample] for n, x in columns.items() if n not in others}, y[sample])
     return [name for name in inputs if name in found]
@@ -103,6 +158,13 @@ def _has_lookup_errors(x: np.ndarray, y: np.ndarray) -> bool:
     majority = pairs.sort("len").group_by("x").last()
     wrong = len(x) - majority["len"].sum()
     return wrong > 0.002 * len(x) or majority["y"].n_unique() < pairs["y"].n_unique()
+
+
+def _is_monotone(x: np.ndarray, y: np.ndarray) -> bool:
+    x, y = x[np.isfinite(x)], y[np.isfinite(x)]
+    if min(len(np.unique(x)), len(np.unique(y))) < _LEVELS_FOR_ORDER:
+        return False
+    return any((np.diff(each[np.lexsort((each, x))]) >= 0).all() for each in (y, -y))
 
 
 def _indicators(columns: dict[str, np.ndarray], y: np.ndarray, rows: np.ndarray) -> list[str]:

@@ -97,7 +97,7 @@ class LinearDependence:
         rows = np.unique(self.values[:, columns][self.known[:, columns].all(axis=1)], axis=0)
         if len(rows) < len(terms) + 6:
             return False
-        weights, left, spread = _trimmed_fit(rows)
+        weights, left, spread = trimmed_fit(rows)
         rounding = np.hypot(np.linalg.norm(weights * self.errors[terms]), self.errors[-1])
         # Coarse rounding could hide real noise, so more is tolerated only in a plain sum.
         is_plain = len(terms) > 1 and np.allclose(np.abs(weights), 1, atol=0.03)
@@ -114,7 +114,7 @@ class LinearDependence:
         return bool(log_p_value < _LOG_SIGNIFICANCE)
 
 
-def _trimmed_fit(rows: np.ndarray) -> tuple[np.ndarray, float, float]:
+def trimmed_fit(rows: np.ndarray) -> tuple[np.ndarray, float, float]:
     """Weights, residual and spread of the target, leaving out a few rows that were retyped."""
     kept = np.ones(len(rows), bool)
     for _ in range(3):

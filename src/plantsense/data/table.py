@@ -35,6 +35,7 @@ class About:
     sources: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     bad: dict[str, dict[str, int]] = field(default_factory=dict)  # tag, then cause, then count
+    beyond_limits: dict[str, int] = field(default_factory=dict)  # cells like <0.5, by tag
     default_times: bool = False  # whether the rows had no times, and got some from FIRST_ROW on
     is_long: bool = False  # whether the file had no rows of its own, only each tag's readings
 

@@ -163,7 +163,8 @@ class Export:
         ]
         bad = {tag: dict(cells.causes) for tag, cells in numeric.items() if cells.words}
         named = log.about.units, log.about.descriptions
-        return About(*named, [self.path], notes, bad, is_long=self.layout.shape != "wide")
+        limits = {tag: cells.limits for tag, cells in numeric.items() if cells.limits}
+        return About(*named, [self.path], notes, bad, limits, is_long=self.layout.shape != "wide")
 
 
 def _covers_times_again(part: pl.DataFrame) -> bool:

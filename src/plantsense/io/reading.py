@@ -185,6 +185,7 @@ def _about(files: list[About]) -> About:
         prefix = f"{each.sources[0].name}: " if len(files) > 1 else ""
         about.units = each.units | about.units
         about.descriptions |= each.descriptions
+        about.beyond_limits = dict(Counter(about.beyond_limits) + Counter(each.beyond_limits))
         about.is_long |= each.is_long
         about.notes += [prefix + note for note in each.notes]
         for tag, causes in each.bad.items():

@@ -11,6 +11,13 @@ from plantsense.jobs.sensor.features import SensorFeatures, SensorFeaturesState
 from plantsense.jobs.sensor.lab_buffer import LabBuffer, thin_older
 from plantsense.jobs.sensor.lab_rules import Fallback, FallbackRule, IntervalRule, OutlierRule
 from plantsense.jobs.sensor.row_buffer import ROWS_KEPT, RowBuffer
+from plantsense.jobs.sensor.validation import (
+    BASELINES,
+    OnlineValidation,
+    ScoredResult,
+    ValidationState,
+    baseline_estimates,
+)
 from plantsense.modelfile.codec import stored_form
 from plantsense.runtime.block import Block
 from plantsense.runtime.outputs import UNCERTAIN, Outputs
@@ -47,6 +54,7 @@ class LabCalibration(NamedTuple):
     fallback: Fallback | None
     last_sampled: int
     last_is_rejected: bool
+    baselines: dict[str, float]  # only while the sensor is being validated
 
 
 @stored_form("sensor state", version=2)
@@ -55,6 +63,7 @@ class SensorState:
     features: SensorFeaturesState
     recent_rows: RowBuffer
     lab: LabBuffer
+    validation: ValidationState = field(default_factory=ValidationState)
 
     def __post_init__(self) -> None:
         self.calibration: LabCalibration | None = None
@@ -83,9 +92,11 @@ class SensorEngine:
     outlier_rule: OutlierRule = field(default_factory=OutlierRule)
     fallback_rule: FallbackRule = field(default_factory=FallbackRule)
     status_rule: StatusRule = field(default_factory=StatusRule)
+    validation: OnlineValidation | None = None  # for a sensor that did not pass its test
 
     def start(self) -> SensorState:
-        columns = {name: np.empty(0) for name in ("estimate", "std", "input_variance")}
+        names = "estimate", "std", "input_variance", *(BASELINES if self.validation else ())
+        columns = {name: np.empty(0) for name in names}
         columns["encoded"] = np.empty((0, self.lab.encoded.shape[1]))
         rows = RowBuffer(self.row_stride, self.row_capacity, columns)
         return SensorState(self.features.start(), rows, self.lab)
@@ -110,7 +121,12 @@ class SensorEngine:
         estimate = np.minimum(np.maximum(unclipped, low), high)
         std = np.sqrt(variance + input_variance)
         state.recent_rows.add(
-            block.times, estimate=estimate, std=std, input_variance=input_variance, encoded=encoded
+            block.times,
+            estimate=estimate,
+            std=std,
+            input_variance=input_variance,
+            encoded=encoded,
+            **{name: np.full(len(block), value) for name, value in calibration.baselines.items()},
         )
 
         half = calibration.width * std
@@ -122,12 +138,16 @@ class SensorEngine:
             outputs.flag(unsettled, UNCERTAIN, "settling after a break or bad readings")
         outputs.flag(np.abs(unclipped - estimate) > half, UNCERTAIN, "far beyond any lab result")
         self._flag_lab_problems(outputs, block.times, calibration)
+        if self.validation and not state.validation.is_passed:
+            outputs.flag(np.ones(len(block), bool), UNCERTAIN, self.validation.reason)
         return outputs
 
     def learn(self, state: SensorState, sampled: int, value: float) -> None:
         lab, row = state.lab, state.recent_rows.find(sampled, self.period, self.matching_window)
         error = np.nan if row is None else float((value - row["estimate"]) / row["std"])
         same = lab.sampled == sampled
+        if self.validation and same.any():
+            self.validation.correct(state.validation, sampled, value)
         if np.isnan(value):
             if same.any():
                 state.lab, state.calibration = lab[~same], None
@@ -139,6 +159,10 @@ class SensorEngine:
         elif sampled not in self.learned:
             if row is not None:
                 self._add(state, sampled, value, row["encoded"], row["input_variance"], error)
+                if self.validation:
+                    baselines = {name: float(row[name]) for name in BASELINES}
+                    result = ScoredResult(sampled, value, float(row["estimate"]), baselines)
+                    self.validation.add(state.validation, result)
             elif state.recent_rows.has_dropped(sampled):
                 log.warning("The lab result %g came too late to learn from.", value)
 
@@ -158,6 +182,7 @@ class SensorEngine:
                 fallback=self.fallback_rule.fallback(lab),
                 last_sampled=int(lab.sampled[last]),
                 last_is_rejected=lab.rejected[last],
+                baselines=baseline_estimates(lab) if self.validation else {},
             )
         return state.calibration
 

@@ -1,9 +1,9 @@
 """A soft sensor's estimates against lab results that it had not yet seen."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from plantsense.data.lab import LabResults, rows_described
 from plantsense.errors import PlantsenseError
 from plantsense.evaluation.base import Evaluation
 from plantsense.evaluation.performance import Performance
+from plantsense.jobs.sensor.baselines import AVERAGE, LAST_RESULT, BaselineTest, gross_errors, rmse
 from plantsense.jobs.sensor.influence import TagInfluence
+from plantsense.jobs.sensor.lab_rules import is_rejected, outlier_weights
 from plantsense.jobs.sensor.summary import performance_of, summarise
 from plantsense.jobs.sensor.verdict import judge
 from plantsense.modelfile.codec import stored_form
@@ -19,8 +21,6 @@ from plantsense.numerics.thinning import thin
 from plantsense.runtime.outputs import Outputs
 from plantsense.verdict import Verdict
 
-LAST_RESULT = "last lab result"
-AVERAGE = "average so far"
 _RMSE = attrgetter("rmse")
 _FOREVER = 1 << 60
 _SMALLEST_SHARE = 0.005
@@ -63,7 +63,12 @@ class SensorEvaluation(Evaluation):
     # The results before the test, thinned.
     earlier_times: np.ndarray
     earlier_values: np.ndarray
+    gross_errors: np.ndarray  # the sensor's errors at the results that are too wrong to score
     influences: list[TagInfluence] = field(default_factory=list)
+    beyond_limits: int = 0  # results that the lab gave only as below or above a detection limit
+    # If the lab delay is not known: the one that the test assumed, and the test with none.
+    assumed_delay: int = 0
+    without_delay: BaselineTest | None = None
     rejected_times: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     rejected_values: np.ndarray = field(default_factory=lambda: np.empty(0))
 
@@ -79,6 +84,11 @@ class SensorEvaluation(Evaluation):
     def baseline(self) -> SensorScore:
         """The better of the two baselines."""
         return min((s for s in self.scores if s.name in (LAST_RESULT, AVERAGE)), key=_RMSE)
+
+    @property
+    def baseline_test(self) -> BaselineTest:
+        baseline = {self.baseline.name: self.predictions[self.baseline.name]}
+        return BaselineTest.of(self.values, self.predictions[self.method], baseline)
 
     @property
     def errors(self) -> np.ndarray:
@@ -99,6 +109,12 @@ class SensorEvaluation(Evaluation):
     def summary(self) -> str:
         return summarise(self)
 
+    def with_rejected(self, sampled: np.ndarray, values: np.ndarray) -> Self:
+        """Add the results that the sensor set aside to those that the test did."""
+        times, first = np.unique(np.r_[self.rejected_times, sampled], return_index=True)
+        values = np.r_[self.rejected_values, values][first]
+        return replace(self, rejected_times=times, rejected_values=values)
+
 
 def evaluate_sensor(
     target: str,
@@ -108,22 +124,26 @@ def evaluate_sensor(
     results: LabResults,
     period: int,
 ) -> SensorEvaluation:
-    """SensorScore replays of the same rows beside the baselines. No `method` means the best one."""
+    """Score replays of the same rows beside the baselines. No `method` means the best one."""
     times = next(iter(replays.values())).times
     final = results.final()
     rows = rows_described(times, final.sampled, period)
     # A sample from just before the first row may have been learned from.
     placed = (rows >= 0) & (final.sampled >= times[:1].sum())
     predictions = {n: r.outputs.columns["estimate"][rows[placed]] for n, r in replays.items()}
-    predictions |= _baselines(results, final.sampled[placed])
+    gross = _gross_errors(final.values, placed, predictions)
+    trusted = results[~np.isin(results.sampled, final.sampled[gross])]
+    predictions |= _baselines(trusted, final.sampled[placed])
     answered = np.isfinite(sum(predictions.values(), np.zeros(1)))
-    if np.count_nonzero(answered) < 3:
+    kept, wrong = answered & ~gross[placed], answered & gross[placed]
+    if np.count_nonzero(kept) < 3:
         raise PlantsenseError(
             f"Too few results for {target!r} are later than the training data and have an "
             "estimate to compare with."
         )
-    scored, rows = final[placed][answered], rows[placed][answered]
-    predictions = {name: estimates[answered] for name, estimates in predictions.items()}
+    scored, rows, unscored = final[placed][kept], rows[placed][kept], final[placed][wrong]
+    wrong_by = {name: predictions[name][wrong] - unscored.values for name in replays}
+    predictions = {name: estimates[kept] for name, estimates in predictions.items()}
     covered = {name: _covers(r.outputs[rows], scored.values) for name, r in replays.items()}
     scores = [
         _score(name, predictions[name], scored.values, covered.get(name)) for name in predictions
@@ -150,7 +170,24 @@ def evaluate_sensor(
         unanswered=int(np.count_nonzero(~answered)),
         earlier_times=earlier.sampled,
         earlier_values=earlier.values,
+        gross_errors=wrong_by[method],
+        rejected_times=unscored.sampled,
+        rejected_values=unscored.values,
     )
+
+
+def _gross_errors(
+    values: np.ndarray, tested: np.ndarray, predictions: Mapping[str, np.ndarray]
+) -> np.ndarray:
+    """The results that no method is scored on, and that no baseline may use."""
+    if np.count_nonzero(tested) < 3:
+        return np.zeros(len(values), bool)
+    estimates = np.full((len(predictions), len(values)), np.nan)
+    estimates[:, tested] = list(predictions.values())
+    # Even a long run of wrong results before the test must not spoil the average.
+    is_extreme = is_rejected(outlier_weights(values - np.median(values)))
+    is_earlier = np.arange(len(values)) < tested.argmax()
+    return gross_errors(values, estimates) | (is_extreme & is_earlier)
 
 
 def _baselines(results: LabResults, sampled: np.ndarray) -> dict[str, np.ndarray]:
@@ -168,6 +205,6 @@ def _covers(outputs: Outputs, values: np.ndarray) -> np.ndarray:
 def _score(
     name: str, predictions: np.ndarray, values: np.ndarray, covered: np.ndarray | None
 ) -> SensorScore:
-    error, variance = float(np.sqrt(np.mean((predictions - values) ** 2))), float(values.var())
+    error, variance = rmse(predictions - values), float(values.var())
     coverage = np.nan if covered is None else float(covered.mean())
     return SensorScore(name, error, error**2 / variance if variance else np.nan, coverage)

@@ -37,7 +37,8 @@ class SensorHoldout:
         self.cut = int(training.times[last_row]) + 1
         self.later = samples[samples.sampled >= self.cut]
         end = int(np.searchsorted(training.times, self.cut))
-        early = LabSamples.of(training.rows(slice(end)), self.results[self._known_at_cut])
+        known = self.results[self.results.reported < self.cut]
+        early = LabSamples.of(training.rows(slice(end)), known)
         if len(early) < _FEWEST_TO_LEARN_FROM or not len(self.later):
             raise PlantsenseError(
                 f"Only {len(early)} results were reported before the last {held_out} were "
@@ -45,14 +46,25 @@ class SensorHoldout:
             )
         self.early = _screened(early)
         self._fitters = {name: make() for name, make in FITTERS.items()}
+        self._fits: dict[str, SensorFit] = {}
         self._labs: dict[str, LabBuffer] = {}
 
     def replay(self, method: str) -> ReplayedRows:
         """How the method does on the later rows, having learned from the earlier ones."""
         log.info("Testing %s on the last %d results, unseen", method, len(self.later))
-        fit = fit_engine(self.early, self._fitters[method])
-        training = self.samples.training
-        waiting = self.results[~self._known_at_cut]
+        self._fits[method] = fit_engine(self.early, self._fitters[method])
+        rows, self._labs[method] = self._replay(method, self.results)
+        return rows
+
+    def replay_again(self, method: str, results: LabResults) -> ReplayedRows:
+        """The same fit, given the same results at other report times."""
+        return self._replay(method, results)[0]
+
+    def _replay(self, method: str, results: LabResults) -> tuple[ReplayedRows, LabBuffer]:
+        fit, training = self._fits[method], self.samples.training
+        waiting = results[
+            (results.reported >= self.cut) | ~np.isin(results.sampled, self.early.sampled)
+        ]
         needed_from = min(self.cut, waiting.sampled.min())
         warm_up = 3 * int(fit.engine.features.delays.longest) + 1
         first = max(int(np.searchsorted(training.times, needed_from)) - warm_up, 0)
@@ -60,9 +72,8 @@ class SensorHoldout:
         driver = fit.training.driver(fit.engine, self.columns)
         driver.expect(waiting)
         outputs = replay(driver, rows.table)
-        self._labs[method] = driver.state.engine.lab
         unseen = rows.times >= self.cut
-        return ReplayedRows(rows.times[unseen], outputs[unseen])
+        return ReplayedRows(rows.times[unseen], outputs[unseen]), driver.state.engine.lab
 
     def final_fit(self, method: str) -> SensorFit:
         """Learn from every result. The errors of the replay set the first intervals."""
@@ -74,10 +85,6 @@ class SensorHoldout:
         errors[here] = tried.errors[there]
         fit.engine = replace(fit.engine, lab=replace(lab, errors=errors))
         return fit
-
-    @property
-    def _known_at_cut(self) -> np.ndarray:
-        return self.results.reported < self.cut
 
 
 def _screened(samples: LabSamples) -> LabSamples:

@@ -99,10 +99,14 @@ class OutlierRule:
         )
 
 
+def robust_std(residuals: np.ndarray) -> float:
+    """The standard deviation of normal residuals, of which a tenth may be outliers."""
+    return float(np.quantile(np.abs(residuals), 0.9)) / _normal_quantile(0.95)
+
+
 def outlier_weights(residuals: np.ndarray) -> np.ndarray:
     """`OutlierRule.weight` for residuals whose scale is estimated from themselves."""
-    rule = IntervalRule()
-    scale = np.quantile(np.abs(residuals), rule.coverage) / rule.normal_width
+    scale = robust_std(residuals)
     return OutlierRule().weight(residuals / scale) if scale else np.zeros(len(residuals))
 
 

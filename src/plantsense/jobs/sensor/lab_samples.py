@@ -1,5 +1,6 @@
 """The lab results that a fit learns from: matched with plant rows, and checked."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,9 +9,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from plantsense.data.lab import LabResults, find_tag, lab_results, rows_described
-from plantsense.data.leaks import refuse_leaks
+from plantsense.data.lab import LabResults, find_tag, lab_results, matching_window, rows_described
+from plantsense.data.leaks import is_copy, refuse_leaks
 from plantsense.data.table import Table, tags_of
+from plantsense.durations import MICROSECOND
 from plantsense.errors import PlantsenseError
 from plantsense.runtime.training_data import TrainingData
 from plantsense.text import counted
@@ -20,6 +22,7 @@ _FEWEST_RESULTS = 20
 _INTERVALS_USABLE = 3
 _HORIZON_INTERVALS = 8
 _SHORTEST_HORIZON = 48
+_USUAL_LAB_DELAY = timedelta(hours=4)
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,15 @@ def _correlation_length(values: np.ndarray) -> int:
     return lag
 
 
+def cautious_delay(results: LabResults) -> timedelta:
+    """For a lab whose delay is not known: some hours, and not before the next sample is taken."""
+    sampled = np.unique(results.sampled)
+    if len(sampled) < 2:
+        return timedelta(0)
+    delay = max(_USUAL_LAB_DELAY, 1.5 * float(np.median(np.diff(sampled))) * MICROSECOND)
+    return min(delay, int(np.ptp(sampled)) // 10 * MICROSECOND)  # A short record needs a test too.
+
+
 def with_lab_inputs(
     training: TrainingData, lab: Table | None, names: Sequence[str], delay: timedelta
 ) -> TrainingData:
@@ -140,22 +152,33 @@ def usable_samples(training: TrainingData, results: LabResults, target: str) -> 
         )
     if np.mean(samples.values == np.median(samples.values)) > 0.95:
         raise PlantsenseError(f"{target!r} hardly ever changes, so there is nothing to learn.")
-    if outside := len(np.unique(results.sampled)) - len(samples):
-        training.notes.append(f"Left out {counted(outside, 'lab result')} with no plant row.")
-    if np.all(results.reported == results.sampled):
+    if causes := _why_left_out(training, np.setdiff1d(results.sampled, samples.sampled)):
+        parts = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common())
+        training.notes.append(f"Left out {counted(causes.total(), 'lab result')}: {parts}.")
+    if repeats := len(results) - len(np.unique(results.sampled)):
         training.notes.append(
-            "Took each result as known once sampled. If the lab takes time, give --lab-delay, "
-            "or the scores flatter the sensor."
+            f"Replaced {counted(repeats, 'lab result')} by a later one with the same sample time."
         )
     return samples
 
 
+def _why_left_out(training: TrainingData, sampled: np.ndarray) -> Counter[str]:
+    causes = np.full(len(sampled), "with no plant row", object)
+    window = matching_window(training.period_micros)
+    for period in reversed(training.left_out):
+        first, end = np.searchsorted(sampled, [period.start - window, period.end + window])
+        # A reason is a phrase, or a noun such as "shutdown".
+        causes[first:end] = period.reason if " " in period.reason else f"in {period.reason}s"
+    return Counter(causes)
+
+
 def refuse_target_leaks(samples: LabSamples, target: str) -> None:
     training = samples.training
+    rows = np.searchsorted(training.times, samples.sampled)
+    copies = [tag for tag in training.tags if is_copy(training.column(tag), rows, samples.values)]
     if target in training.table.columns:
         inputs = {tag: training.column(tag) for tag in training.tags}
-        refuse_leaks(inputs, training.table[target].to_numpy(), target)
+        refuse_leaks(inputs, training.table[target].to_numpy(), target, copies)
     else:
-        rows = np.searchsorted(training.times, samples.sampled)
         inputs = {tag: training.column(tag)[rows] for tag in training.tags}
-        refuse_leaks(inputs, samples.values, target)
+        refuse_leaks(inputs, samples.values, target, copies)

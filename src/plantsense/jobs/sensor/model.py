@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import timedelta
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 
 from plantsense.data.lab import LabResults, find_tag, lab_results
 from plantsense.data.table import Source, Table, micros, tags_of, zone_of
-from plantsense.durations import parse_duration
+from plantsense.durations import MICROSECOND, parse_duration
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.io.reading import as_table
 from plantsense.jobs.capabilities import LabUse
@@ -20,9 +21,15 @@ from plantsense.jobs.sensor import report
 from plantsense.jobs.sensor.engine import SensorEngine
 from plantsense.jobs.sensor.evaluation import ReplayedRows, SensorEvaluation, evaluate_sensor
 from plantsense.jobs.sensor.holdout import SensorHoldout
-from plantsense.jobs.sensor.lab_samples import refuse_target_leaks, usable_samples, with_lab_inputs
+from plantsense.jobs.sensor.lab_samples import (
+    cautious_delay,
+    refuse_target_leaks,
+    usable_samples,
+    with_lab_inputs,
+)
 from plantsense.jobs.sensor.options import METHODS, SensorOptions
 from plantsense.jobs.sensor.summary import equation
+from plantsense.jobs.sensor.validation import OnlineValidation
 from plantsense.reports.page import Page, Section
 from plantsense.reports.wording import ON_NEW_ROWS
 from plantsense.runtime.driver import Driver, require_same_clock
@@ -30,9 +37,12 @@ from plantsense.runtime.frames import replay
 from plantsense.runtime.outputs import Status
 from plantsense.runtime.preprocessing import Preprocessor
 from plantsense.runtime.training_data import TrainingData
+from plantsense.text import counted
 from plantsense.threads import one_thread
 
 log = logging.getLogger(__name__)
+
+_NOT_PASSED = {"doubtful": "the sensor is unproven", "bad": "the sensor failed its test"}
 
 
 class SensorOutput(NamedTuple):
@@ -62,8 +72,18 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         """Test on the later part of the data, then learn from all of it."""
         self.check_options()
         table, sheet = as_table(data), None if lab is None else as_table(lab)
-        training, results = self._training(table, sheet)
+        training = self._training(table, sheet)
+        source = self._source(table, sheet)
+        stated = self._results(table, sheet, self._delay)
+        delay = cautious_delay(stated) if self.lab_delay is None else self._delay
+        results = self._results(table, sheet, delay)
+        training = with_lab_inputs(training, sheet, self.lab_inputs, delay)
         samples = usable_samples(training, results, self.target)
+        column = find_tag(self.target, tags_of(source))
+        if source is sheet and (unread := source[column].count() - len(results)):
+            training.notes.append(f"Left out {counted(unread, 'lab result')} with no valid number.")
+        # What the sensor may not learn from, the baselines may not use.
+        stated, results = (r[np.isin(r.sampled, samples.sampled)] for r in (stated, results))
         sizes = len(training.times), len(training.tags), len(samples)
         log.info("Read %d rows, %d tags and %d lab results", *sizes)
         if not self.allow_leaks:
@@ -72,21 +92,33 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
             holdout = SensorHoldout(samples, results, self.columns)
             names = METHODS if self.method == "compare" else dict.fromkeys([self.method, "pls"])
             replays = {name: holdout.replay(name) for name in names}
-            unit = self._unit(sheet if sheet is not None else table)
+            unit = source.about.units.get(column, "")
             chosen = None if self.method == "compare" else self.method
             evaluation = evaluate_sensor(
                 self.target, unit, replays, chosen, results, samples.period
             )
-            fit = holdout.final_fit(evaluation.method)
-        preprocessor = fit.training.preprocessor
+            method = evaluation.method
+            if (
+                np.median(results.reported - results.sampled)
+                > np.median(stated.reported - stated.sampled)
+                == 0
+            ):
+                replays = {method: holdout.replay_again(method, stated)}
+                fast = evaluate_sensor(self.target, unit, replays, method, stated, samples.period)
+                evaluation = replace(
+                    evaluation, assumed_delay=delay // MICROSECOND, without_delay=fast.baseline_test
+                )
+            fit = holdout.final_fit(method)
         evaluation = replace(
-            evaluation,
+            evaluation.with_rejected(fit.rejected.sampled, fit.rejected.values),
             influences=fit.influences,
-            rejected_times=fit.rejected.sampled,
-            rejected_values=fit.rejected.values,
+            beyond_limits=source.about.beyond_limits.get(column, 0),
         )
+        engine = fit.engine
+        if reason := _NOT_PASSED.get(evaluation.verdict.level):
+            engine = replace(engine, validation=OnlineValidation(reason))
         provenance = Provenance.of(training, sheet.about.sources if sheet is not None else ())
-        return self._keep_fit(preprocessor, fit.engine, evaluation, provenance)
+        return self._keep_fit(fit.training.preprocessor, engine, evaluation, provenance)
 
     def summary(self) -> str:
         """The verdict of the test with its evidence, and a linear sensor's equation."""
@@ -103,7 +135,7 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
             if name in preprocessor.binding.analyses:
                 ranges[name] = float(low), float(high)
         analyses = self.target, *preprocessor.binding.analyses
-        return LabUse(analyses, parse_duration(self.lab_delay), ranges)
+        return LabUse(analyses, self._delay, ranges)
 
     def evidence(self, evaluation: SensorEvaluation, preprocessor: Preprocessor) -> list[Section]:
         charts = report.estimates(evaluation, preprocessor), report.drift(evaluation, preprocessor)
@@ -122,9 +154,10 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         fitted = self.fitted_
         sheet = None if lab is None else as_table(lab)
         before = self.evaluation_
-        results = self._results(table, sheet)
+        delay = before.assumed_delay * MICROSECOND or self._delay
+        results = self._results(table, sheet, delay)
         driver = Driver(fitted.preprocessor, fitted.engine, self.columns)
-        (table,) = map(self.rows_for_driver, self._with_lab(driver, [table], sheet))
+        (table,) = map(self.rows_for_driver, self._with_lab(driver, [table], sheet, delay))
         outputs, times = replay(driver, table), micros(table["time"])
         later = times > (fitted.preprocessor.trained or (0, 0))[1]
         replays = {before.method: ReplayedRows(times[later], outputs[later])}
@@ -133,13 +166,16 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         stored = driver.state.engine.lab
         rejected = stored[stored.rejected & np.isin(stored.sampled, scored.sampled)]
         return replace(
-            scored,
+            scored.with_rejected(rejected.sampled, rejected.values),
             influences=before.influences,
-            rejected_times=rejected.sampled,
-            rejected_values=rejected.values,
+            assumed_delay=before.assumed_delay,
         )
 
-    def _training(self, table: Table, sheet: Table | None) -> tuple[TrainingData, LabResults]:
+    @property
+    def _delay(self) -> timedelta:
+        return parse_duration(self.lab_delay or "0s")
+
+    def _training(self, table: Table, sheet: Table | None) -> TrainingData:
         if sheet is not None:
             require_same_clock(zone_of(table) is not None, zone_of(sheet) is not None)
         own = self._column_in(table)
@@ -151,20 +187,25 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
             raise unknown_name("tag", self.target, tags_of(table), advice)
         if own and own in training.binding.sources:
             raise PlantsenseError(f"--derive and --when cannot use the target, {own!r}.")
-        training = with_lab_inputs(training, sheet, self.lab_inputs, parse_duration(self.lab_delay))
-        return training, self._results(table, sheet)
+        return training
 
-    def _results(self, table: Table, sheet: Table | None) -> LabResults:
-        """From the lab sheet, unless only the plant data has the target."""
+    def _source(self, table: Table, sheet: Table | None) -> Table:
+        """The results are on the lab sheet, unless only the plant data has the target."""
         own = self._column_in(table) and not (sheet is not None and self._column_in(sheet))
-        source = table if own or sheet is None else sheet
-        delay = parse_duration(self.lab_delay)
+        return table if own or sheet is None else sheet
+
+    def _results(self, table: Table, sheet: Table | None, delay: timedelta) -> LabResults:
+        source = self._source(table, sheet)
         return lab_results(source, self.target, delay, in_plant_file=source is table)
 
     def _with_lab(
-        self, driver: Driver, tables: Iterable[Table], lab: Source | None
+        self,
+        driver: Driver,
+        tables: Iterable[Table],
+        lab: Source | None,
+        delay: timedelta | None = None,
     ) -> Iterator[Table]:
-        sheet, delay = None if lab is None else as_table(lab), parse_duration(self.lab_delay)
+        sheet, delay = None if lab is None else as_table(lab), delay or self._delay
         if sheet is not None:
             driver.agree_on_zone(zone_of(sheet) is not None)
             for name in driver.preprocessor.binding.analyses:
@@ -197,6 +238,3 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
             return find_tag(self.target, tags_of(table))
         except PlantsenseError:
             return None
-
-    def _unit(self, table: Table) -> str:
-        return table.about.units.get(self._column_in(table) or "", "")

@@ -5,12 +5,19 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from typing import Annotated
 
+from plantsense.durations import parse_duration
 from plantsense.errors import OptionError
 from plantsense.jobs.options import LAB, JobOptions
 from plantsense.options import Option
 from plantsense.options.kinds import Choice, Duration, Several, Tag
 
 METHODS = ("auto", "pls", "fuzzy-lssvr", "rbf")
+
+
+class LabDelay(Duration):
+    def meaning(self, standard: str | None) -> timedelta:
+        """Outside the test, a result with an unknown delay is used as soon as it is there."""
+        return parse_duration(standard or "0s")
 
 
 @dataclass(eq=False, repr=False)
@@ -24,13 +31,13 @@ class SensorOptions(JobOptions):
     ]
     _: KW_ONLY
     lab_delay: Annotated[
-        str | timedelta,
+        str | timedelta | None,
         Option(
             "From sampling to the result, where the lab sheet does not say.",
-            Duration(),
+            LabDelay(),
             is_purpose=True,
         ),
-    ] = "0s"
+    ] = None
     lab_inputs: Annotated[
         Sequence[str], Option("Other analyses to use as inputs.", Several(Tag()))
     ] = ()

@@ -81,7 +81,8 @@ def rejected(result: SensorEvaluation, preprocessor: Preprocessor) -> Section:
     ]
     text = (
         f"The sensor set aside {counted(len(rows), 'result')} as probably wrong. "
-        "Parity and residuals leave out any that fell in the test; the scores count them."
+        "Parity and residuals leave out any that fell in the test. The scores leave out only gross "
+        "errors, which are also far from the results before and after them."
     )
     caption = f"The latest {_MOST_REJECTED}." if len(rows) > _MOST_REJECTED else ""
     listing = Listing(("Sampled", "Lab result"), rows[-_MOST_REJECTED:], caption=caption)

@@ -43,10 +43,7 @@ def summarise(result: "SensorEvaluation") -> str:
         )
     remarks = []
     if count := len(result.rejected_times):
-        remarks.append(
-            f"Set aside {counted(count, 'lab result')} as probably wrong; the scores above "
-            "still count any that fell in the test."
-        )
+        remarks.append(f"Set aside {counted(count, 'lab result')} as probably wrong.")
     if result.unanswered:
         remarks.append(f"Gave no estimate at {counted(result.unanswered, 'sample time')}.")
     return "\n\n".join(filter(None, [*parts, "\n".join(remarks)]))
@@ -63,8 +60,8 @@ def performance_of(result: "SensorEvaluation") -> Performance:
         cautions.append(f"there was no estimate at {counted(result.unanswered, 'sample time')}")
     if rejected := len(result.rejected_times):
         remarks.append(
-            f"The figures count {counted(rejected, 'lab result')} that the sensor set aside as "
-            "probably wrong."
+            f"Of {counted(rejected, 'lab result')} set aside as probably wrong, the figures leave "
+            f"out only those with a gross error ({len(result.gross_errors):,})."
         )
     baseline = result.baseline.name
     return Performance(

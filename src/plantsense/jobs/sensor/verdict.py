@@ -1,32 +1,56 @@
 """Whether a soft sensor passed its test."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plantsense.evaluation.significance import is_clear_gain
-from plantsense.text import counted, number
+from plantsense.jobs.sensor.baselines import rmse
+from plantsense.text import counted, lasting, number
 from plantsense.verdict import Verdict
 
 if TYPE_CHECKING:
     from plantsense.jobs.sensor.evaluation import SensorEvaluation
 
-_USEFUL_ERROR_RATIO = 0.9  # to the baseline's error
-_BATCHES = 50
-
 
 def judge(result: "SensorEvaluation") -> Verdict:
-    baseline, count = result.baseline, len(result.values)
-    own, other = number(result.rmse, result.unit), number(baseline.rmse, result.unit)
-    tested = f"on {counted(count, 'later lab result')}"
-    if not result.rmse < baseline.rmse:
-        words = f"no better than the {baseline.name} {tested} (RMSE {own} against {other})"
-        return Verdict("bad", f"Do not use: the sensor is {words}.")
-    # Absolute errors, so that no one result decides.
-    gains = np.abs(result.predictions[baseline.name] - result.values) - np.abs(result.errors)
-    # Neighbouring errors of an analyser are correlated, so a batch of them counts as one.
-    gains = np.array([batch.mean() for batch in np.array_split(gains, min(count, _BATCHES))])
-    gain = f"RMSE {own}, {1 - result.rmse / baseline.rmse:.0%} less than the {baseline.name}"
-    if result.rmse < _USEFUL_ERROR_RATIO * baseline.rmse and is_clear_gain(gains):
-        return Verdict("good", f"The sensor estimates {result.target} with {gain}, {tested}.")
-    return Verdict("doubtful", f"Unproven: {gain}, but {tested} that is too little to rely on.")
+    test, reasons = result.baseline_test, _reasons(result)
+    own, other = number(test.rmse, result.unit), number(test.baseline_rmse, result.unit)
+    tested = f"on {counted(len(result.values), 'later lab result')}"
+    if result.assumed_delay:
+        tested += f" with an assumed lab delay of {lasting(result.assumed_delay)}"
+    if test.level == "bad":
+        words = f"no better than the {test.baseline} {tested} (RMSE {own} against {other})"
+        return Verdict("bad", f"Do not use: the sensor is {words}.", reasons)
+    gain = f"RMSE {own}, {1 - test.rmse / test.baseline_rmse:.0%} less than the {test.baseline}"
+    if test.level == "doubtful":
+        headline = f"Unproven: {gain}, but {tested} that is too little to rely on."
+        return Verdict("doubtful", headline, reasons)
+    # A delay harms the baseline too, so a gain that needs the assumed delay may not be real.
+    if result.without_delay and result.without_delay.level != "good":
+        headline = f"Unproven: {gain}, {tested}, but with a faster lab the gain is not clear."
+        return Verdict("doubtful", headline, reasons)
+    headline = f"The sensor estimates {result.target} with {gain}, {tested}."
+    return Verdict("good", headline, reasons)
+
+
+def _reasons(result: "SensorEvaluation") -> Iterator[str]:
+    unit = result.unit
+    if fast := result.without_delay:
+        yield (
+            "The lab delay is not known; give it with --lab-delay. With no delay, the RMSE is "
+            f"{number(fast.rmse, unit)}, against {number(fast.baseline_rmse, unit)} for the "
+            f"{fast.baseline}."
+        )
+    if count := len(result.gross_errors):
+        yield (
+            f"The test leaves out {counted(count, 'lab result')} with a gross error, for the "
+            "sensor and the baselines alike. With every result, the RMSE is "
+            f"{number(rmse(np.r_[result.errors, result.gross_errors]), unit)}."
+        )
+    if result.beyond_limits:
+        yield (
+            f"Took {counted(result.beyond_limits, 'lab result')} beyond a detection limit (written "
+            "with < or >) as the limit itself. Near that limit, the true value can be further out "
+            "than the estimate, and the error larger than the test shows."
+        )

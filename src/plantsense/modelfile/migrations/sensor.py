@@ -10,8 +10,13 @@ renames("sensor lags", 1, "sensor lagged tags")
 renames("sensor line", 1, "sensor linear predictor")
 renames("sensor bias update", 1)
 renames("sensor warp", 1, knee="location")
-renames("sensor state", 1, history="recent_rows", book="lab")
 renames("sensor influence", 1, one_way="is_monotonic")
+
+
+@migrates("sensor state", 1)
+def _state(old: Fields) -> Fields:
+    validation = {"results": [], "is_passed": False}
+    return renamed(old, history="recent_rows", book="lab") | {"validation": validation}
 
 
 @migrates("sensor kernel", 1)
@@ -107,10 +112,16 @@ def _engine(old: Fields) -> Fields:
             "uncertain_above": 0.25,
         },
         "status_rule": {"uncertain_above": 0.02, "bad_above": 0.9},
+        "validation": None,
     }
 
 
 @migrates("sensor evaluation", 1)
 def _evaluation(old: Fields) -> Fields:
     del old["equation"]  # It is now written from the engine.
-    return renamed(old, said="predictions")
+    return renamed(old, said="predictions") | {
+        "gross_errors": np.empty(0),
+        "beyond_limits": 0,
+        "assumed_delay": 0,
+        "without_delay": None,
+    }
