@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 from plantsense.live import labs
+from plantsense.live.swapping import swap
 from plantsense.times import from_micros
 from tests.live import models
 from tests.live.rig import MINUTE, TIMEOUT, free_port, make_site, query, unlinked
@@ -28,14 +29,20 @@ def serve(call, tmp_path):
             fault = {"AI206": 9 + row / 99} if row > 115 else {}
             rig.step(models.readings(row) | {"pH": 7 + row / 999, "base": 15.6} | fault)
             if row % 10 == 9:
-                result = "fineness", rig.time, models.fineness(row) + 4 * (-1) ** (row // 10)
+                result = (
+                    "fineness",
+                    rig.time - 7_000_000,
+                    models.fineness(row) + 4 * (-1) ** (row // 10),
+                )
                 labs.accept(rig.journal, rig["mill"], [result], "tag", rig.time)
         return rig
 
-    def start(**page):
+    def start(more=None, **page):
         port = free_port()
         jobs = {"mill": models.sensor(), "unit": models.monitor(), "states": models.classifier()}
-        site = make_site(tmp_path, jobs, name=f"Works {MARKUP}", page={"port": port} | page)
+        site = make_site(
+            tmp_path, jobs | (more or {}), name=f"Works {MARKUP}", page={"port": port} | page
+        )
         url = f"http://127.0.0.1:{port}"
         http = httpx.Client(base_url=url, timeout=TIMEOUT, trust_env=False)
         stack.callback(http.close)
@@ -110,10 +117,10 @@ def test_with_a_token_nothing_about_the_site_is_given_without_it(serve, monkeypa
     assert served.http.post("/api/models/mill/lab", json=entry(served)).status_code == 401
 
     tab.goto(served.url)
-    for token, shown in ("wrong", "That is not the token."), (TOKEN, "Enter a lab result"):
+    for token, shown in ("wrong", "That is not the token."), (TOKEN, "Lab results"):
         tab.get_by_label("needs its token").fill(token)
         tab.get_by_role("button", name="Open").click()
-        expect(tab.get_by_text(shown)).to_be_visible()
+        expect(tab.get_by_text(shown, exact=True)).to_be_visible()
 
 
 def test_the_page_shows_the_site_and_loads_nothing_from_elsewhere(serve, tab, call):
@@ -142,24 +149,134 @@ def test_the_page_shows_the_site_and_loads_nothing_from_elsewhere(serve, tab, ca
     assert all(url.startswith(served.url) for url in asked)
 
 
-def test_an_operator_enters_a_result_and_handles_an_alarm(serve, tab):
-    served = serve()
-    tab.goto(served.url)
-    tab.get_by_text("Enter a lab result").click()
-    for minutes, reply in (600, "Not saved. The sample time is in the future."), (-7, "Saved 12.3"):
-        sampled = served.rig.time + minutes * MINUTE
-        tab.get_by_label("Sampled at").fill(format(from_micros(sampled, "UTC"), "%Y-%m-%dT%H:%M"))
-        tab.get_by_label("Result", exact=True).fill("12.3")
-        tab.get_by_role("button", name="Save").click()
-        expect(tab.locator("article output")).to_contain_text(reply)
-    assert typed(served) == [(sampled, 12.3)]
+def save_result(tab, sampled, text):
+    tab.get_by_label("Sampled at").fill(format(from_micros(sampled, "UTC"), "%Y-%m-%dT%H:%M"))
+    tab.get_by_label("Result", exact=True).fill("")
+    tab.get_by_label("Result", exact=True).press_sequentially(text)
+    tab.get_by_role("button", name="Save", exact=True).click()
 
+
+def open_lab(tab, served):
+    tab.goto(served.url)
+    tab.get_by_text("Lab results", exact=True).click()
+    return tab.locator("article output")
+
+
+def test_the_form_reads_commas_and_asks_before_it_takes_or_replaces(serve, tab):
+    served = serve()
+    reply, sampled = open_lab(tab, served), served.rig.time - 2 * MINUTE
+    for when, text, answer in (
+        (sampled + 600 * MINUTE, "12.3", "Not saved. The sample time is in the future."),
+        (sampled, "156", "156 is far from the known results"),
+        (sampled, "-5", "-5 is far from the known results"),
+        (sampled, "15,6", "Saved 15.6"),
+    ):
+        save_result(tab, when, text)
+        expect(reply).to_contain_text(answer)
+    expect(tab.get_by_label("Sampled at")).to_have_value("")
+    save_result(tab, sampled, "14")
+    expect(reply).to_contain_text("14 would replace 15.6")
+    assert typed(served) == [(sampled, 15.6)]
+    tab.get_by_role("button", name="Save anyway").click()
+    expect(tab.locator(".result").first).to_contain_text("14")
+    assert typed(served) == [(sampled, 15.6), (sampled, 14)]
+
+
+def test_results_are_corrected_withdrawn_and_confirmed_in_the_list(serve, tab):
+    served = serve()
+    reply, newest = open_lab(tab, served), tab.locator(".result").first
+    (with_seconds,) = query(served.site, "SELECT max(sampled) FROM lab")[0]
+    newest.get_by_role("button", name="Correct").click()
+    tab.get_by_label("Corrected result").fill("12,25")
+    tab.get_by_role("button", name="Save correction").click()
+    expect(newest.locator("b")).to_have_text("12.25")
+    assert typed(served) == [(with_seconds, 12.25)]
+    newest.get_by_role("button", name="Withdraw").dblclick(delay=100)
+    expect(newest).to_contain_text("withdrawn")
+    expect(tab.locator("[data-model=mill] circle")).to_have_count(11)
+
+    assert (
+        served.http.post("/api/models/mill/lab", json=entry(served, value=99)).json()["state"]
+        == "held"
+    )
+    expect(tab.locator("#summary")).to_contain_text("1 lab result held")
+    newest.get_by_role("button", name="Confirm").click()
+    expect(reply).to_contain_text("Saved 99")
+    states = query(served.site, "SELECT state FROM lab WHERE source = 'form'")
+    assert states == [("used",), ("withdrawn",), ("held",), ("confirmed",)]
+
+
+def test_a_save_whose_answer_is_lost_is_not_called_unsaved(serve, tab):
+    served = serve()
+    reply, sampled = open_lab(tab, served), served.rig.time - 2 * MINUTE
+    expect(tab.locator(".result")).to_have_count(12)
+
+    def lose_the_answer(route):
+        served.http.post("/api/models/mill/lab", json=route.request.post_data_json)
+        route.abort("timedout")
+
+    tab.route("**/lab", lose_the_answer, times=1)
+    save_result(tab, sampled, "12.75")
+    expect(reply).to_contain_text("The runner did not answer. It may have been saved.")
+    expect(tab.locator(".result").first).to_contain_text("12.75")
+    tab.get_by_role("button", name="Save", exact=True).click()
+    expect(reply).to_contain_text("Saved 12.75")
+    assert typed(served) == [(sampled, 12.75)]
+
+
+def test_trouble_among_many_models_is_found_at_once_on_a_phone(serve, tab, call):
+    served = serve({f"spare{number}": models.sensor(method="pls") for number in range(12)})
+    served.site.settings.models["spare9"].file.write_bytes(b"damaged")
+    call(swap(served.rig.runner, served.rig["spare9"]))
+    tab.set_viewport_size({"width": 390, "height": 800})
+    tab.goto(served.url)
+    kinds = tab.locator(".trouble .pill:first-child")
+    expect(kinds.first).to_have_text("alarm")
+    order = list(dict.fromkeys(kinds.all_inner_texts()))
+    assert order[-3:] == ["decayed", "file refused", "uncertain"]
+    expect(tab.locator("[data-model=spare9] .badges")).not_to_contain_text("good")
+    tab.get_by_role("button", name="1 file refused").click()
+    expect(tab.locator("article:visible h3")).to_have_text(["spare9"])
+    tab.locator(".alarm").get_by_role("link", name="unit").first.click()
+    expect(tab.locator("[data-model=unit] h3")).to_be_in_viewport()
+    expect(tab.get_by_role("button", name="1 decayed")).to_be_in_viewport()
+    assert tab.evaluate("document.documentElement.scrollWidth") == 390
+    tab.get_by_label("Filter the models").fill("ti201")
+    expect(tab.locator("article:visible h3")).to_have_text(["unit", "states"])
+
+
+def test_a_double_click_shelves_one_alarm_and_errors_are_plain(serve, tab):
+    served = serve({"twin": models.monitor()})
+    tab.goto(served.url)
+    shelve = tab.get_by_role("button", name="Shelve 1 h").first
+    shelve.click(trial=True)
+    box = shelve.bounding_box()
+    for count in 1, 2:
+        tab.mouse.click(box["x"] + 9, box["y"] + 9, click_count=count)
+        expect(tab.get_by_role("button", name="Unshelve")).to_have_count(1)
+    tab.route("**/shelve", lambda route: route.fulfill(status=502, body="<html>"))
+    shelve.click()
+    expect(tab.locator("#alarm-reply")).to_contain_text("ended with HTTP error 502")
+    assert len(query(served.site, "SELECT * FROM events WHERE kind = 'shelved'")) == 1
+
+
+def test_an_operator_handles_an_alarm(serve, tab, call):
+    served = serve()
+
+    async def another_fault():
+        for row in range(125, 140):
+            served.rig.step(models.readings(row) | {"TI201": 2 * models.readings(row)["TI201"]})
+
+    call(another_fault())
+    tab.goto(served.url)
+    expect(tab.locator(".alarm", has_text="unit").first).to_contain_text("TI201")
     alarm = tab.locator(".alarm", has_text="unit").first
     alarm.get_by_role("button", name="Acknowledge").click()
     expect(alarm).to_contain_text("acknowledged")
     assert query(
         served.site, "SELECT DISTINCT acknowledged FROM episodes WHERE model = 'unit'"
     ) == [(served.rig.time,)]
+    expect(tab.locator("#events")).to_contain_text("unit acknowledged")
     alarm.get_by_role("button", name="Shelve 1 h").click()
     expect(tab.locator("[data-model=unit]")).to_contain_text("shelved until")
     expect(tab.locator("[data-model=unit].alarming")).to_have_count(0)

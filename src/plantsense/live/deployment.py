@@ -27,6 +27,7 @@ class Deployment:
         self.move: float | None = None
         self._journalled: tuple[int, Output] = NEVER, {}
         self.held_results = 0  # lab results that wait for a person
+        self.last_lab_id = 0
         self._is_last_result_held = False
         config, refusal = choose_config(site, name, journal)
         if (old := replaced_by(config, journal)) and set(config.tags) - set(old.tags):
@@ -35,7 +36,7 @@ class Deployment:
         self.notice("file", refusal)
         if not refusal:
             journal.set_mark(file_mark(name), config.settings.file.name)
-        self._count_held_results()
+        self._review_lab_entries()
         self.notice("test", self.config.failed_test)
         self.output = self.instance.bad_output("starting")
 
@@ -47,6 +48,11 @@ class Deployment:
     def alarm(self) -> int | None:
         """1 or 0; None for a model without an alarm, and for a bad row."""
         return None if (alarm := self._alarm()) is None else int(alarm.is_on)
+
+    @property
+    def alarm_detail(self) -> str:
+        """The suspects or the fault now, which may differ from those at the episode's start."""
+        return (alarm.detail or "") if (alarm := self._alarm()) and alarm.is_on else ""
 
     def cycle(self, time: int, values: Values, readings: dict[str, Reading]) -> None:
         instance, config, self.move, take_over = self.instance, self.config, None, False
@@ -97,7 +103,7 @@ class Deployment:
     def take_lab(self) -> None:
         """Call after the journal has got lab entries."""
         self.instance.take_lab(self._journal)
-        self._count_held_results()
+        self._review_lab_entries()
 
     def save(self) -> None:
         self._journal.set_checkpoint(self.name, self.instance.checkpoint())
@@ -108,8 +114,9 @@ class Deployment:
             log.warning("%s: %s", self.name, text)
         self.notices[subject] = text
 
-    def _count_held_results(self) -> None:
+    def _review_lab_entries(self) -> None:
         entries = self._journal.last_lab_entries(self.name) if self.config.analyses else []
+        self.last_lab_id = max((entry.id for entry in entries), default=0)
         entries = [
             e for e in entries if e.state != "withdrawn" and e.analysis in self.config.analyses
         ]

@@ -36,6 +36,9 @@ async def run_demo(folder: Path, port: int, stop: asyncio.Event) -> None:
             outputs = {address.removeprefix("s="): 0.0 for _, address, _ in site.destinations()}
             await server.add(outputs | _run_the_past(plant, runner))
             log.info("The last eight hours are simulated; now it runs in real time. Ctrl-C stops.")
+            log.info(
+                "Each demo starts a new plant, so it keeps nothing that you enter on the page."
+            )
             async with in_background(stop, lambda: _keep_running(plant, server)):
                 await operate(runner, stop)
     finally:
@@ -47,6 +50,8 @@ def _fresh_site(path: Path, url: str, port: int) -> Site:
     template = Template(files(__package__).joinpath("site.toml").read_text("utf-8"))
     with locked(journal := path.with_suffix(".journal")), replacing(path) as scratch:
         scratch.write_text(template.substitute(url=url, port=port, namespace=NAMESPACE), "utf-8")
+        if journal.exists():
+            log.info("The last demo's journal is deleted, with any lab results that you typed in.")
         for ending in ("", "-wal", "-shm"):
             Path(f"{journal}{ending}").unlink(missing_ok=True)
     return load_site(path)

@@ -3,32 +3,35 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
-from typing import Any
+from importlib.resources.abc import Traversable
+from typing import Annotated, Any
 
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, HTTPException, Path, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
 from plantsense.durations import parse_duration
 from plantsense.errors import PlantsenseError, unknown_name
-from plantsense.live import labs
 from plantsense.live.database import JournalError
 from plantsense.live.deployment import Deployment
 from plantsense.live.links.mqtt_messages import parse_json
-from plantsense.live.page import access, metrics, status, trends
+from plantsense.live.page import access, lab_entries, metrics, status, trends
 from plantsense.live.runner import Runner
 from plantsense.live.timestamps import DAY, span
 
 LONGEST_SHELVING = DAY
-_FILES = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/cards.js": ("cards.js", "text/javascript"),
-    "/chart.js": ("chart.js", "text/javascript"),
-    "/dom.js": ("dom.js", "text/javascript"),
-    "/icon.svg": ("icon.svg", "image/svg+xml"),
+_MEDIA_TYPES = {
+    "html": "text/html",
+    "css": "text/css",
+    "js": "text/javascript",
+    "svg": "image/svg+xml",
 }
+_FILES = {
+    f"/{file.name}".replace("/index.html", "/"): file
+    for file in files(__package__).joinpath("static").iterdir()
+    if file.name.rpartition(".")[2] in _MEDIA_TYPES
+}
+EntryId = Annotated[int, Path(ge=1, lt=1 << 62)]
 
 
 def make_app(runner: Runner, token: str | None) -> FastAPI:
@@ -36,8 +39,9 @@ def make_app(runner: Runner, token: str | None) -> FastAPI:
     _add_access_control(app, token)
     _add_views(app, runner)
     _add_actions(app, runner)
-    for path, (name, kind) in _FILES.items():
-        app.get(path)(_serving_file(name, kind))
+    _add_lab_results(app, runner)
+    for path, file in _FILES.items():
+        app.get(path)(_serving_file(file))
     return app
 
 
@@ -53,7 +57,8 @@ def _add_access_control(app: FastAPI, token: str | None) -> None:
 
     @app.exception_handler(PlantsenseError)
     async def explain(_: Request, fault: PlantsenseError) -> Response:
-        return _error(503 if isinstance(fault, JournalError) else 400, str(fault))
+        codes = {JournalError: 503, lab_entries.NeedsConfirmation: 409}
+        return _error(codes.get(type(fault), 400), str(fault))
 
     @app.exception_handler(RequestValidationError)
     async def explain_query(_: Request, fault: RequestValidationError) -> Response:
@@ -83,16 +88,27 @@ def _add_views(app: FastAPI, runner: Runner) -> None:
             return JSONResponse(await asyncio.to_thread(trends.trend, config, runner.now(), length))
 
 
-def _add_actions(app: FastAPI, runner: Runner) -> None:
-    journal = runner.journal
+def _add_lab_results(app: FastAPI, runner: Runner) -> None:
+    @app.get("/api/models/{name}/lab")
+    async def listing(name: str) -> list[dict[str, Any]]:
+        return lab_entries.listing(runner, _deployment(runner, name))
 
     @app.post("/api/models/{name}/lab")
-    async def add_lab(name: str, request: Request) -> dict[str, bool]:
-        entry, deployment, now = await _body(request), _deployment(runner, name), runner.now()
-        labs.accept(
-            journal, deployment, [labs.parse_result(entry, deployment, now)], labs.FORM, now
-        )
-        return {"ok": True}
+    async def add(name: str, request: Request) -> dict[str, Any]:
+        return lab_entries.add(runner, _deployment(runner, name), await _body(request))
+
+    @app.post("/api/models/{name}/lab/{entry_id}")
+    async def correct(name: str, entry_id: EntryId, request: Request) -> dict[str, Any]:
+        body = await _body(request)
+        return lab_entries.correct(runner, _deployment(runner, name), entry_id, body)
+
+    @app.post("/api/models/{name}/lab/{entry_id}/withdraw")
+    async def withdraw(name: str, entry_id: EntryId) -> dict[str, Any]:
+        return lab_entries.withdraw(runner, _deployment(runner, name), entry_id)
+
+
+def _add_actions(app: FastAPI, runner: Runner) -> None:
+    journal = runner.journal
 
     @app.post("/api/models/{name}/acknowledge")
     async def acknowledge(name: str, request: Request) -> dict[str, bool]:
@@ -101,6 +117,7 @@ def _add_actions(app: FastAPI, runner: Runner) -> None:
             raise PlantsenseError('Give "began", as /api/status shows it for the alarm.')
         with journal.transaction():
             journal.acknowledge(deployment.name, began, runner.now())
+            journal.add_event(runner.now(), deployment.name, "acknowledged")
         return {"ok": True}
 
     @app.post("/api/models/{name}/shelve")
@@ -115,8 +132,8 @@ def _add_actions(app: FastAPI, runner: Runner) -> None:
         return {"ok": True}
 
 
-def _serving_file(name: str, kind: str) -> Callable[[], Awaitable[Response]]:
-    content = files(__package__).joinpath("static", name).read_bytes()
+def _serving_file(file: Traversable) -> Callable[[], Awaitable[Response]]:
+    content, kind = file.read_bytes(), _MEDIA_TYPES[file.name.rpartition(".")[2]]
 
     async def serve() -> Response:
         return Response(content, media_type=kind)

@@ -7,6 +7,7 @@ from typing import Any
 from plantsense.evaluation.accuracy import PeriodScore
 from plantsense.live.deployment import Deployment
 from plantsense.live.links.base import PlantLink
+from plantsense.live.page.troubles import KINDS, errors_text, troubles
 from plantsense.live.runner import Runner
 from plantsense.live.timestamps import SECOND, span
 
@@ -41,6 +42,7 @@ def overview(runner: Runner) -> dict[str, Any]:
         "cycles": runner.cycles,
         "missed": runner.missed,
         "problems": problems(runner),
+        "trouble_kinds": KINDS,
         "links": [_link(runner, link) for link in runner.links.values()],
         "models": [_model(runner, deployment) for deployment in runner.deployments.values()],
         "alarms": _alarms(runner),
@@ -67,6 +69,7 @@ def _link(runner: Runner, link: PlantLink) -> dict[str, Any]:
 def _model(runner: Runner, deployment: Deployment) -> dict[str, Any]:
     config, verdict = deployment.config, deployment.config.verdict
     shelved = runner.journal.mark(f"shelved {deployment.name}") or 0
+    is_shelved = shelved > runner.now()
     accuracy = deployment.instance.accuracy.score(runner.journal)
     return {
         "name": deployment.name,
@@ -78,9 +81,12 @@ def _model(runner: Runner, deployment: Deployment) -> dict[str, Any]:
         "columns": list(config.model.columns),
         "output": deployment.output,
         "alarm": deployment.alarm,
-        "shelved_until": shelved if shelved > runner.now() else None,
+        "shelved_until": shelved if is_shelved else None,
         "notices": [text for text in deployment.notices.values() if text],
+        "troubles": [trouble._asdict() for trouble in troubles(deployment, accuracy, is_shelved)],
+        "tags": config.tags,
         "analyses": config.analyses,
+        "last_lab_id": deployment.last_lab_id,
         "accuracy": accuracy and _accuracy(accuracy),
         "loop": _loop(runner, deployment) if config.has_loop else None,
     }
@@ -92,6 +98,7 @@ def _accuracy(score: PeriodScore) -> dict[str, Any]:
         "error": score.figure,
         "expected": score.expected if math.isfinite(score.expected) else None,
         "state": score.state,
+        "text": errors_text(score),
         "decayed": score.state == "worse",
     }
 
@@ -122,4 +129,8 @@ def _alarms(runner: Runner) -> list[dict[str, Any]]:
         "ORDER BY ended IS NOT NULL, began DESC LIMIT ?",
         len(runner.deployments) + _LISTED,
     )
-    return [episode for episode in episodes if episode["model"] in runner.deployments]
+    return [
+        episode | {"present_detail": "" if episode["ended"] else deployment.alarm_detail}
+        for episode in episodes
+        if (deployment := runner.deployments.get(episode["model"]))
+    ]

@@ -1,7 +1,8 @@
 // One card for each model. Its first output column decides the headline and the charts.
 
 import { laneChart, lineChart } from "./chart.js";
-import { ask, el, modelPath, number, pill, shortStamp, show } from "./dom.js";
+import { ask, el, listed, modelPath, number, pill, shortStamp, show } from "./dom.js";
+import { LabPanel } from "./lab.js";
 
 const HEIGHT = 190;
 const VIEWS = {
@@ -56,34 +57,30 @@ const plainView = (key) => ({
 const viewOf = ({ columns: [first] }) => VIEWS[first] ?? plainView(first);
 const TONES = { good: "plain", doubtful: "uncertain", bad: "bad" };
 
-export const listed = (text) => text.split(";").join(", ");
+export const headlineOf = (model) => viewOf(model).headline(model);
 
-function badges(model, now) {
-  const { status } = model.output, state = model.loop?.state;
+function badges({ shelved_until, troubles, loop }, { now, trouble_kinds }) {
+  const kinds = new Set(troubles.map(({ kind }) => kind));
   return [
-    model.shelved_until && pill(`shelved until ${shortStamp(model.shelved_until, now)}`),
-    model.alarm && pill("alarm", model.shelved_until ? "" : "bad solid"),
-    state && pill(state, { engaged: "accent", disengaged: "uncertain" }[state]),
-    pill(status, status),
+    shelved_until && pill(`shelved until ${shortStamp(shelved_until, now)}`),
+    loop && !kinds.has(loop.state) && pill(loop.state, loop.state === "engaged" ? "accent" : ""),
+    ...[...kinds].map((kind) => pill(kind, kind === "alarm" ? "bad solid" : trouble_kinds[kind])),
+    !kinds.size && pill("good", "good"),
   ];
 }
 
-function remarks({ output, columns, verdict, accuracy, notices, loop }) {
+function remarks({ output, columns, verdict, accuracy, troubles, loop }, { trouble_kinds }) {
   const remark = (text, tone) => text && el("p", { class: `remark ${tone}` }, text);
-  const errors = accuracy && `RMSE ${number(accuracy.error, 2)} on the last ${accuracy.results} lab results, ${number(accuracy.expected, 2)} when fitted`;
-  const decay = {
-    worse: `Accuracy has decayed: ${errors}. Fit it again on newer data.`,
-    "maybe worse": `Accuracy may have decayed: ${errors}. This could still be chance.`,
-  }[accuracy?.state];
   const texts = columns.slice(1).filter((name) => output[name] && typeof output[name] === "string");
+  // The outputs and the verdict say these two.
+  const others = troubles.filter(({ kind }) => !["alarm", "failed its test"].includes(kind));
+  const plain = [loop?.note, accuracy?.text].filter((text) => text && !others.some((each) => each.text.includes(text)));
   return [
     texts.map((name) => remark(`${name}: ${listed(output[name])}`, "plain")),
-    remark(output.reason, output.status),
-    loop && remark(loop.note, "plain"),
-    decay ? remark(decay, "uncertain") : remark(errors, "plain"),
+    others.map(({ kind, text }) => remark(text, trouble_kinds[kind])),
+    plain.map((text) => remark(text, "plain")),
     remark([`Test at the fit: ${verdict.level}.`, verdict.headline, ...verdict.reasons].join(" "), TONES[verdict.level]),
-    notices.filter((text) => !text.endsWith(verdict.headline)).map((text) => remark(text, "uncertain")),
-  ].flat();
+  ];
 }
 
 export class Card {
@@ -93,27 +90,36 @@ export class Card {
     this.charts = el("div", { class: "charts" });
     this.remarks = el("div");
     this.title = el("h3", {}, model.name);
+    this.lab = model.analyses.length ? new LabPanel(model, () => this.onLabChange()) : null;
     this.node = el(
-      "article", { class: "panel card", "data-model": model.name },
+      "article", { class: "panel card", "data-model": model.name, tabindex: -1 },
       el("header", {}, this.title, el("span", { class: "muted" }, model.job), this.badges),
-      this.headline, this.charts, this.remarks, model.analyses.length && this.labForm(model),
+      this.headline, this.charts, this.remarks, this.lab?.node,
     );
     this.drawnAt = -Infinity;
   }
 
-  update(model, now) {
+  update(model, site) {
     this.model = model;
-    const [value, unit, caption] = viewOf(model).headline(model);
+    const [value, unit, caption] = headlineOf(model);
     this.title.title = `Model ${model.fingerprint.slice(0, 12)}`;
-    show(this.badges, badges(model, now));
+    show(this.badges, badges(model, site));
     show(this.headline, el("strong", {}, value, unit && el("small", {}, unit)), el("span", { class: "muted" }, caption));
-    show(this.remarks, remarks(model));
+    show(this.remarks, remarks(model, site));
+    this.lab?.update(model);
     this.node.classList.toggle("alarming", Boolean(model.alarm && !model.shelved_until));
   }
 
-  matches(text) {
-    const { name, job, subject } = this.model;
-    return `${name} ${job} ${subject} ${this.badges.textContent}`.toLowerCase().includes(text.toLowerCase());
+  onLabChange() {
+    this.drawnAt = -Infinity;
+    dispatchEvent(new Event("refresh"));
+  }
+
+  // A sticky header of `top` pixels must not cover the card.
+  reveal(top) {
+    if (this.model.troubles.some(({ kind }) => kind === "lab result held")) this.lab.node.open = true;
+    scrollBy(0, this.node.getBoundingClientRect().top - top - 10);
+    this.node.focus({ preventScroll: true });
   }
 
   async draw(over) {
@@ -123,32 +129,5 @@ export class Card {
     const outputs = { rows: trend.outputs, gap: 2.5 * Math.max(trend.every, 60e6) };
     const width = this.charts.clientWidth;
     if (width) this.charts.replaceChildren(...viewOf(this.model).charts(trend, outputs, width, this.model));
-  }
-
-  labForm({ name, analyses }) {
-    const field = (label, input) => el("label", {}, label, input);
-    const analysis = el("select", { name: "analysis" }, analyses.map((each) => el("option", { value: each }, each)));
-    // Empty on purpose: a result belongs to when it was sampled, which is seldom now.
-    const sampled = el("input", { name: "sampled", type: "datetime-local", required: "" });
-    const value = el("input", { name: "value", type: "number", step: "any", required: "" });
-    const reply = el("output");
-    const submit = async (event) => {
-      event.preventDefault();
-      try {
-        await ask(modelPath(name, "lab"), { analysis: analysis.value, sampled: sampled.value, value: value.valueAsNumber });
-        reply.className = "";
-        reply.textContent = `Saved ${value.value} for ${sampled.value.replace("T", " ")}. To correct it, give the same time again.`;
-        value.value = "";
-        this.drawnAt = -Infinity;
-      } catch (fault) {
-        reply.className = "bad";
-        reply.textContent = `Not saved. ${fault.message}`;
-      }
-    };
-    return el(
-      "details", {}, el("summary", {}, "Enter a lab result"),
-      el("form", { submit }, analyses.length > 1 && field("Analysis", analysis), field("Sampled at", sampled),
-        field("Result", value), el("button", { class: "primary" }, "Save"), reply),
-    );
   }
 }

@@ -7,7 +7,7 @@ function filled(node, attributes, children) {
     if (typeof value === "function") node.addEventListener(name, value);
     else node.setAttribute(name, value);
   }
-  node.append(...children.flat().filter(Boolean));
+  node.append(...children.flat(2).filter(Boolean));
   return node;
 }
 
@@ -19,10 +19,28 @@ export const svg = (tag, attributes = {}, ...children) =>
 
 export const pill = (text, tone = "") => el("span", { class: `pill ${tone}` }, text);
 
-// Untouched while nothing changes, so that a button is not replaced under a finger.
+export const count = (amount, noun) => `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
+
+export const listed = (text) => text.split(";").join(", ");
+
+export const modelLink = (name) => el("a", { class: "model", href: `#${encodeURIComponent(name)}` }, name);
+
+// Only what has changed is replaced, so that a button stays under a finger. An element with a
+// listener needs attributes that tell it from any other that could take its place.
 export function show(node, ...children) {
-  const fresh = el("div", {}, ...children);
-  if (fresh.innerHTML !== node.innerHTML) node.replaceChildren(...fresh.childNodes);
+  patch(node, el("div", {}, ...children));
+}
+
+function patch(node, fresh) {
+  const wanted = [...fresh.childNodes];
+  for (const surplus of [...node.childNodes].slice(wanted.length)) surplus.remove();
+  wanted.forEach((child, at) => {
+    const old = node.childNodes[at];
+    if (!old) node.append(child);
+    else if (old.isEqualNode(child)) return;
+    else if (old.cloneNode().isEqualNode(child.cloneNode()) && old.tagName !== "BUTTON") patch(old, child);
+    else old.replaceWith(child);
+  });
 }
 
 export function number(value, digits = 4) {
@@ -47,6 +65,7 @@ export const zoneOffset = (micros) =>
 export const shortStamp = (micros, now) =>
   stamp(micros).slice(stamp(micros).slice(0, 10) === stamp(now).slice(0, 10) ? 11 : 0, 16);
 
+// A fault `isRefusal` if the runner itself said no. After any other, the request may have been done.
 export async function ask(path, body) {
   const token = sessionStorage.getItem("token");
   const response = await fetch(`api/${path}`, {
@@ -54,10 +73,17 @@ export async function ask(path, body) {
     headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
     body: body && JSON.stringify(body),
     signal: AbortSignal.timeout(10_000),
-  });
-  const answer = await response.json();
-  if (!response.ok) throw Object.assign(new Error(answer.detail), { status: response.status });
-  return answer;
+  }).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+  if (response?.ok && answer) return answer;
+  const isRefusal = typeof answer?.detail === "string";
+  const otherwise = response && !response.ok ? `The request ended with HTTP error ${response.status}.` : "The runner did not answer.";
+  throw Object.assign(new Error(isRefusal ? answer.detail : otherwise), { status: response?.status, isRefusal });
 }
+
+// The second click of a double click would hit whatever the first one has put in that place.
+addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")) event.stopPropagation(), event.preventDefault();
+}, true);
 
 export const modelPath = (name, rest) => `models/${encodeURIComponent(name)}/${rest}`;

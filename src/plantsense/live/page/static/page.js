@@ -1,66 +1,36 @@
 // Asks for the site's state every second, and for the trends of the cards that are in view.
 
-import { Card, listed } from "./cards.js";
-import { ask, byId, el, modelPath, pill, setZone, shortStamp, show, stamp } from "./dom.js";
+import { showAlarms } from "./alarms.js";
+import { Card } from "./cards.js";
+import { ask, byId, count, el, pill, setZone, shortStamp, show, stamp } from "./dom.js";
+import { matches, showCounts, showOverview } from "./overview.js";
 
 const STATUS_EVERY = 1000, TREND_EVERY = 5000;
 const cards = new Map();
-let lastHeard = null;
+let latest = null;
 
-const count = (amount, noun) => `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
 const showProblems = (texts) => show(byId("problems"), texts.map((text) => el("p", {}, text)));
 
 function showHeader(site) {
   const alarms = site.models.filter((model) => model.alarm && !model.shelved_until).length;
-  const notGood = ["uncertain", "bad"].map((status) => [site.models.filter((m) => m.output.status === status).length, status]);
   document.title = `${alarms ? `(${alarms}) ` : ""}${site.name} · plantsense`;
   show(byId("name"), site.name);
   show(byId("mode"), pill(site.mode, site.mode === "writing" ? "accent" : ""));
-  const parts = [count(site.models.length, "model"), ...notGood.filter(([n]) => n).map((pair) => pair.join(" "))];
-  show(byId("summary"), [...parts, ...(alarms ? [`${alarms} in alarm`] : [])].join(" · "));
-  show(byId("clock"), stamp(site.now), el("span", { class: "muted" }, site.timezone));
-}
-
-function action(label, model, verb, body) {
-  const click = ({ target }) =>
-    ask(modelPath(model, verb), body).then(refresh, (fault) => (target.textContent = `Failed: ${fault.message}`));
-  return el("button", { click, "data-for": JSON.stringify(body) }, label);
-}
-
-function alarmRow({ model, began, ended, detail, acknowledged }, now) {
-  const when = ended ? `${shortStamp(began, now)} to ${shortStamp(ended, now)}` : `since ${shortStamp(began, now)}`;
-  return el(
-    "div", { class: "alarm" },
-    ended ? pill("cleared") : pill("alarm", acknowledged ? "bad" : "bad solid"),
-    el("p", {}, el("b", {}, model), ` ${listed(detail)} `, el("span", { class: "muted" }, when)),
-    acknowledged ? el("span", { class: "muted" }, "acknowledged") : action("Acknowledge", model, "acknowledge", { began }),
-    action("Shelve 1 h", model, "shelve", { for: "1h" }),
-    action("Shelve 8 h", model, "shelve", { for: "8h" }),
-  );
-}
-
-function shelvedRow({ name, shelved_until }, now) {
-  const until = el("span", { class: "muted" }, ` until ${shortStamp(shelved_until, now)}`);
-  return el("div", { class: "alarm" }, pill("shelved"), el("p", {}, el("b", {}, name), until), action("Unshelve", name, "shelve", { for: "0" }));
-}
-
-function showAlarms({ alarms, models, now }) {
-  const shelved = models.filter((model) => model.shelved_until);
-  const shown = alarms.filter((alarm) => !shelved.some(({ name }) => name === alarm.model));
-  byId("alarms").hidden = !shown.length && !shelved.length;
-  show(byId("alarms"), shown.map((alarm) => alarmRow(alarm, now)), shelved.map((model) => shelvedRow(model, now)));
+  const [day, time] = stamp(site.now).split(" ");
+  show(byId("clock"), el("span", { class: "wide" }, day), time, el("span", { class: "muted wide" }, site.timezone));
 }
 
 function linkBlock(link) {
-  const state = link.problem ? pill("down", "bad solid") : pill("connected", link.bad ? "uncertain" : "good");
+  const fault = link.problem || link.warning;
+  const state = fault ? pill(link.problem ? "down" : "silent", "bad solid") : pill("connected", link.bad ? "uncertain" : "good");
   const facts = [`${link.tags - link.bad} of ${count(link.tags, "tag")} good`];
   if (link.connections > 1) facts.push(count(link.connections - 1, "reconnection"));
   if (link.malformed) facts.push(count(link.malformed, "malformed message"));
-  const faults = link.problem ? [link.problem] : Object.entries(link.bad_tags).map((pair) => pair.join(": "));
+  const faults = fault ? [fault] : Object.entries(link.bad_tags).map((pair) => pair.join(": "));
   return el(
     "div", { class: "link" }, el("header", {}, el("b", {}, link.name), state),
     el("p", { class: "muted" }, link.url || link.kind), el("p", { class: "muted" }, facts.join(" · ")),
-    faults.map((text) => el("p", { class: `remark ${link.problem ? "bad" : "uncertain"}` }, text)),
+    faults.map((text) => el("p", { class: `remark ${fault ? "bad" : "uncertain"}` }, text)),
   );
 }
 
@@ -79,18 +49,26 @@ function showSide(site) {
   )));
 }
 
-function showModels({ models, now }) {
-  if (models.map((m) => m.name + m.job).join() !== [...cards.values()].map((c) => c.model.name + c.model.job).join()) {
+function showModels(site) {
+  const { models } = site, layout = (model) => [model.name, model.job, model.analyses];
+  if (models.map(layout).join() !== [...cards.values()].map((card) => layout(card.model)).join()) {
     cards.clear();
     for (const model of models) cards.set(model.name, new Card(model));
     byId("models").replaceChildren(...[...cards.values()].map((card) => card.node));
   }
-  for (const model of models) cards.get(model.name).update(model, now);
-  filter();
+  for (const model of models) cards.get(model.name).update(model, site);
 }
 
 function filter() {
-  for (const card of cards.values()) card.node.hidden = !card.matches(byId("filter").value.trim());
+  for (const card of cards.values()) card.node.hidden = !matches(card.model, latest.trouble_kinds);
+  showCounts(latest);
+  showOverview(latest);
+}
+
+function goToCard(hash) {
+  const card = [...cards].find(([name]) => hash === `#${encodeURIComponent(name)}`)?.[1];
+  if (card?.node.hidden) (byId("filter").value = ""), filter();
+  card?.reveal(byId("top").offsetHeight);
 }
 
 function showFailure(fault) {
@@ -102,8 +80,8 @@ function showFailure(fault) {
     return showProblems([]);
   }
   document.body.classList.add("stale");
-  const since = lastHeard ? ` since ${stamp(lastHeard).slice(11)}. The values below are old` : "";
-  showProblems([fault.status ? fault.message : `No contact with the runner${since}.`]);
+  const since = latest ? ` since ${stamp(latest.now).slice(11)}. The values below are old` : "";
+  showProblems([fault.isRefusal ? fault.message : `No contact with the runner${since}.`]);
 }
 
 async function refresh() {
@@ -114,11 +92,13 @@ async function refresh() {
     return showFailure(fault);
   }
   setZone(site.timezone);
-  lastHeard = site.now;
+  const isFirst = !latest;
+  latest = site;
   [byId("login").hidden, byId("site").hidden] = [true, false];
   document.body.classList.remove("stale");
   showProblems(site.problems);
-  for (const part of [showHeader, showAlarms, showModels, showSide]) part(site);
+  for (const part of [showHeader, showAlarms, showModels, showSide, filter]) part(site);
+  if (isFirst) goToCard(location.hash);
 }
 
 async function drawTrends() {
@@ -150,5 +130,11 @@ byId("login").addEventListener("submit", (event) => {
 byId("filter").addEventListener("input", filter);
 byId("spans").addEventListener("change", redraw);
 addEventListener("resize", redraw);
+addEventListener("refresh", refresh);
+addEventListener("click", (event) => {
+  if (!event.target.matches("a.model")) return;
+  event.preventDefault();
+  goToCard(event.target.hash);
+});
 repeat(refresh, STATUS_EVERY);
 repeat(drawTrends, 150);
