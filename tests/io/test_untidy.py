@@ -133,11 +133,24 @@ def test_states_labels_and_whole_numbers_are_no_keys(read_text, seed):
         "grade": np.array([*"abc"])[level],
         "Analyst": np.array([*"XYZ"])[level],
         "speed": level,
+        "Tank": level,
+        "Sample type": np.array([*"abc"])[level],
     }
     for name, cells in columns.items():
         y = 50 * (spell if name == "pump" else level) + rng.normal(size=90)
         table = read_text(lines(f"time,{name},y", zip(map(at, range(90)), cells, y, strict=True)))
         assert table.columns == ["time", name, "y"]
+
+
+def test_a_coarse_clock_makes_no_key_of_a_switch(read_text):
+    rng = np.random.default_rng(0)
+    rows = [(at(n // 6), rng.integers(2), *rng.normal(size=2)) for n in range(120)]
+    assert read_text(lines("time,valve,a,b", rows)).columns == ["time", "valve", "a", "b"]
+
+
+def test_a_wide_table_with_a_method_and_a_concentration(read_text):
+    rows = [(at(n), "AB"[n // 10], n + 0.5, 2.5, 3.5) for n in range(20)]
+    assert read_text(lines("time,Method,Concentration,a,b", rows)).width == 5
 
 
 def test_every_role_can_be_given(read_text):
@@ -205,6 +218,12 @@ def test_sample_points_of_any_name(read_text, name, later):
     samples = [(0, "In", "TSS", 240), (0, "In", "COD", 500), (later, "Out", "TSS", 12)]
     table = read_text(lab(f"Sampled,{name},Analysis,Result", samples))
     assert first_results(table) == {"In.TSS": 240, "COD": 500, "Out.TSS": 12}
+
+
+def test_components_of_one_analysis_under_an_unknown_name(read_text):
+    samples = [(0, f"A{n}", f"a{n}", n) for n in range(9)] + [(0, "X", "Cu", 1), (0, "X", "Zn", 1)]
+    table = read_text(lab("Sampled,Analysis,Bestandteil,Result", samples))
+    assert {"Cu.X": 1, "Zn.X": 1, "A3": 3}.items() < first_results(table).items()
 
 
 def test_sample_points_of_a_wide_sheet(read_text):

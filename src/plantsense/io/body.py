@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from plantsense.data.limits import check_size
-from plantsense.data.names import plain
+from plantsense.data.names import ROW_ID, plain
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.io.dates import is_date
 from plantsense.io.header import Header, find_header, is_data_row, starts_table, times_across
@@ -38,6 +38,9 @@ class Body:
 
     def name_of(self, column: str) -> str:
         return self.names[column] or f"column_{int(column) + 1}"
+
+    def is_row_id(self, column: str) -> bool:
+        return bool(self.names[column] and ROW_ID.fullmatch(self.plain_names[column]))
 
     def columns_named(self, wanted: str) -> list[str]:
         """The column that an option names, or several that it joins with plus signs."""

@@ -21,7 +21,7 @@ _SURELY = {
 }
 _RESPELLINGS = (
     (r"""^=?["'](.*)["']$""", "$1"),
-    (DETECTION_LIMIT + "|^'", ""),
+    (DETECTION_LIMIT + "|^'|^[$€£¥] ?| ?€$", ""),
     (rf"^([^a-zA-Z]*\d(?:[eE][+-]?\d+)?){_UNIT}$", "$1"),
     (r"^[−–]", "-"),
     (r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2"),
@@ -123,7 +123,9 @@ def units_in(cells: pl.Series) -> pl.Series:
 def to_states(cells: pl.Series) -> pl.Series:
     """Text as it was meant: trimmed, without a guarding apostrophe, and null for an outage."""
     spellings = cells.drop_nulls().unique()
-    trimmed = spellings.str.replace_all("\0", "", literal=True).str.strip_chars()
+    trimmed = (
+        spellings.str.replace_all("\0", "", literal=True).str.strip_chars().str.normalize("NFC")
+    )
     states = trimmed.str.replace(f"^'({FORMULA})", "$1")
     states = states.set((states == "") | states.str.contains(OUTAGE), None)
     return cells if states.equals(spellings) else cells.replace(spellings, states)

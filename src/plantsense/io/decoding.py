@@ -27,7 +27,11 @@ def detect_encoding(path: Path) -> str:
     lines = islice((line for line in block.splitlines() if not line.isascii()), 500)
     cells = dict.fromkeys(re.split(rb"[,;\t]", b",".join(lines)))
     sample = b" ".join(cell for cell in cells if not cell.isascii())
-    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    found = chardet.detect(sample, include_encodings=_ENCODINGS)
+    # A lone sign such as ³ gives it nothing to go by.
+    return (
+        found["encoding"] if found["encoding"] and found["confidence"] > 0.005 else "Windows-1252"
+    )
 
 
 def utf8_blocks(path: Path, encoding: str) -> Iterator[bytes]:

@@ -4,7 +4,7 @@ import polars as pl
 
 from plantsense.errors import PlantsenseError
 from plantsense.io.body import Body, find_body
-from plantsense.io.cells import to_numbers, to_states
+from plantsense.io.cells import Spellings, to_numbers, to_states
 from plantsense.io.options import ReadOptions
 from plantsense.io.ordering import in_zone
 from plantsense.io.sheets import Sheet
@@ -36,7 +36,7 @@ def events_of(sheet: Sheet, options: ReadOptions) -> pl.DataFrame:
         {
             "start": _times(starts, cells, options.get("timezone")),
             "end": _times(ends, cells, options.get("timezone")),
-            "label": to_states(label.str.replace(r"^(\d+)\.0$", "$1")),
+            "label": Spellings().unified(to_states(label.str.replace(r"^(\d+)\.0$", "$1"))),
         }
     ).filter(pl.col("start").is_not_null() | pl.col("end").is_not_null())
     if events["start"].dtype != events["end"].dtype:

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from plantsense.data.names import ROW_ID
 from plantsense.errors import PlantsenseError
 from plantsense.io import vendors
 from plantsense.io.body import Body
@@ -47,47 +46,49 @@ def find_keys(
         return []
     first = slice(_ROWS_IN_ORDER if ascends else None)
     rows = pl.DataFrame({"time": ticks, "series": _codes(known) if known else 0})[first]
-    measured = {c: v[first] for c, v in values.items() if not ROW_ID.fullmatch(names[c] or "-")}
-    keys: list[str] = []
+    measured = {c: v[first] for c, v in values.items() if not body.is_row_id(c)}
+    keys: dict[str, bool | None] = {}
     for column in sorted(tried, key=lambda each: (not is_key_name(names[each]), each in values)):
         keyed = rows.with_columns(key=_codes([candidates[column][first]]))
-        others = [cells for each, cells in measured.items() if each not in (column, *keys)]
-        is_key = _is_key(keyed, others, names[column], column in values)
-        if is_key is None and not known:
-            name = body.name_of(column)
-            raise PlantsenseError(
-                f"Its rows may be of several tags or machines, named in {name!r}; "
-                f"give --tag-column {name!r}, or else --tag-column none."
-            )
-        if is_key:
-            keys.append(column)
+        # In a lab's file, only some analyses may have several components or sample points.
+        parted = keyed.select(pl.col("key").n_unique().over("series") > 1).to_series()
+        others = [v.filter(parted) for each, v in measured.items() if each not in (column, *keys)]
+        answer = _is_key(keyed.filter(parted), others, names[column], column in values)
+        if answer or (answer is None and not known):
+            keys[column] = answer
             rows = rows.with_columns(series=_codes([keyed["series"], keyed["key"]]))
     if keys and not known and not any(is_key_name(names[column]) for column in keys):
         # Keys leave one row for each time. The labels of samples that share a date do not.
         readings = rows.with_columns([*measured.values()][-_COLUMNS_COMPARED:]).n_unique()
-        return keys if rows.n_unique() > 0.95 * readings else []
-    return keys
+        keys = keys if rows.n_unique() > 0.95 * readings else {}
+    for name in (body.name_of(column) for column, answer in keys.items() if answer is None):
+        raise PlantsenseError(
+            f"Its rows may be of several tags or machines, named in {name!r}; "
+            f"give --tag-column {name!r}, or else --tag-column none."
+        )
+    return [*keys]
 
 
 def _is_key(rows: pl.DataFrame, values: list[pl.Series], name: str, is_number: bool) -> bool | None:
     """Whether the column `key` parts each `series` into several; None if that stays open."""
     parts, readings = rows.select("series", "key").n_unique(), rows.n_unique()
-    if not values or parts == rows["series"].n_unique() or readings < 2 * parts:
+    if not values or not parts or readings < 2 * parts:
         return False
     moments = rows.select("time", "series").n_unique()
-    shares_times = readings > 1.3 * moments
-    if is_key_name(name):
-        if shares_times or vendors.SAMPLED.search(name) or _restarts(rows):
-            return True
-        return _takes_turns(rows) and (len(values) == 1 or _jump_ratio(rows, values) > 2)
-    if shares_times and not is_number:
+    shares_times, is_named = readings > 1.3 * moments, is_key_name(name)
+    if shares_times and (is_named or not is_number):
         return True
     if vendors.LABEL.search(name):
         return False
+    # Numbers under a name such as "Tank" or "Signal" are more often a measurement.
+    if is_named and (not is_number or re.search("(id|no|nr|number|code)$|^sampl", name)):
+        if vendors.SAMPLED.search(name) or _restarts(rows):
+            return True
+        return _takes_turns(rows) and (len(values) == 1 or _jump_ratio(rows, values) > 2)
     # With one column of values, nothing but a key explains such rows. With more, they could also
     # be samples that are sorted by a label, or several runs of one machine.
     if _restarts(rows) or (shares_times and readings > moments * rows["key"].n_unique() / 2):
-        return len(values) == 1 or (None if readings >= 4 * parts else False)
+        return len(values) == 1 or is_named or (None if readings >= 4 * parts else False)
     if readings < 4 * parts or not _takes_turns(rows):
         return False
     if len(values) == 1 and not is_number:

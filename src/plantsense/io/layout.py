@@ -13,7 +13,7 @@ from itertools import chain, pairwise
 import polars as pl
 
 from plantsense.data.limits import check_size
-from plantsense.data.names import ROW_ID, plain
+from plantsense.data.names import plain
 from plantsense.data.table import REPORTED, TIME
 from plantsense.errors import PlantsenseError
 from plantsense.io import vendors
@@ -76,10 +76,10 @@ def find_layout(body: Body, options: ReadOptions) -> Layout:
     if any(given.values()) and not times:
         raise PlantsenseError("It has no times, which a long table needs; name them with --time.")
     rest = [column for column in body.names if column not in timed]
-    long = _long(body, rest, vendor, **given) if times else None
+    long = _long(body, rest, times[0], vendor, **given) if times else None
     points = [*(given["point_column"] or ()), *(given["tag_column"] or ())]
     if long:
-        groups = [replace(long, time=times[0], reported=reported)]
+        groups = [replace(long, reported=reported)]
     elif points or reported or options.get("time") or not (groups := _pairs(body, rest, times)):
         wide = ColumnGroup(times[0] if times else None, [c for c in rest if c not in points])
         groups = [replace(wide, reported=reported, points=points)]
@@ -123,6 +123,7 @@ def _like(body: Body, pattern: re.Pattern[str], among: list[str]) -> list[str]:
 def _long(
     body: Body,
     columns: list[str],
+    time: TimeColumns,
     vendor: vendors.Vendor | None,
     tag_column: list[str] | None,
     value_column: list[str] | None,
@@ -146,7 +147,9 @@ def _long(
     else:
         keys, methods = (tag_column, []) if tag_column is not None else _tag_column(body, rest)
         others = [column for column in rest if column not in keys + methods]
-        values = value_column or (_value_columns(body, keys, others, bool(given)) if keys else [])
+        values = value_column or (
+            _value_columns(body, keys[0], others, time, bool(given)) if keys else []
+        )
     if value_column and not keys:
         raise PlantsenseError("Say with --tag-column which column holds the names of the tags.")
     if not keys or not values:
@@ -157,7 +160,7 @@ def _long(
     points = [*dict.fromkeys(points)]
     remaining = [c for c in rest if c not in points and is_mostly_words(body.sample[c])]
     return ColumnGroup(
-        None,
+        time,
         values,
         quality=dict.fromkeys(judges, values[:1]),
         keys=keys,
@@ -185,27 +188,26 @@ def _tag_column(body: Body, rest: list[str]) -> tuple[list[str], list[str]]:
     return [finest], [column for column in analyses if column != finest]
 
 
-def _value_columns(body: Body, keys: list[str], rest: list[str], is_sure: bool) -> list[str]:
+def _value_columns(
+    body: Body, key: str, rest: list[str], time: TimeColumns, is_sure: bool
+) -> list[str]:
     """The columns of a long table's values, or none if it is a wide table with a "Name"."""
-    values = _named(body, vendors.VALUE, rest) or _like(body, vendors.LIKE_VALUE, rest)[:1]
-    values = values or _named(body, ["state"], rest[:2])
-    if len({body.plain_names[column] for column in values}) < len(values):
+    named = _named(body, vendors.VALUE, rest)
+    if len({body.plain_names[column] for column in named}) < len(named):
         return []
-    if not values:
-        filled = [column for column in rest[:9] if not is_blank(body.sample[column])]
-        numeric = [column for column in filled if not is_mostly_words(body.sample[column])]
-        numeric = [c for c in numeric if not ROW_ID.fullmatch(body.plain_names[c] or "-")]
-        is_place = body.plain_names[keys[0]] in vendors.PLACE
-        is_long = len(numeric) == 1 and len(rest) < 9 and not is_place
-        return numeric if is_long and (is_sure or _recurs(body, keys[0])) else []
-    # A wide table of measurements may also have a "Test" and its "Result".
-    is_verdict = is_mostly_words(body.sample[values[0]]) and len(rest) > 2
-    return [] if is_verdict and not is_sure and not _recurs(body, keys[0]) else values
-
-
-def _recurs(body: Body, column: str) -> bool:
-    names = body.sample[column].drop_nulls()
-    return names.n_unique() <= len(names) / 2
+    if named and (len(rest) <= 2 or not is_mostly_words(body.sample[named[0]])):
+        return named
+    rows = body.sample.select(*time.columns, key).drop_nulls()
+    recurs = rows[key].n_unique() <= rows.height / 2
+    if values := named or _like(body, vendors.LIKE_VALUE, rest)[:1]:
+        # A wide table of measurements may also have a "Test" and its "Result".
+        shares_times = recurs and rows.n_unique() > 1.3 * rows.drop(key).n_unique()
+        return values if is_sure or shares_times or len(rest) <= 2 else []
+    if len(rest) > 8 or body.plain_names[key] in vendors.PLACE or not (is_sure or recurs):
+        return []
+    filled = [c for c in rest if not is_blank(body.sample[c]) and not body.is_row_id(c)]
+    numeric = [c for c in filled if not is_mostly_words(body.sample[c])] or filled
+    return numeric if len(numeric) == 1 else []
 
 
 def _pairs(body: Body, rest: list[str], times: list[TimeColumns]) -> list[ColumnGroup]:

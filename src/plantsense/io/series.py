@@ -7,7 +7,6 @@ from typing import NamedTuple
 import polars as pl
 
 from plantsense.data.limits import check_size
-from plantsense.data.names import ROW_ID
 from plantsense.data.table import REPORTED, TIME
 from plantsense.data.units import conversion, is_known_unit
 from plantsense.io import vendors
@@ -52,7 +51,7 @@ def split_long(rows: Rows, group: ColumnGroup, layout: Layout, body: Body) -> Se
     if vendors.is_analysis(body.plain_names[group.keys[0]]):
         tags = _spelled_alike(tags)
     points = {column: _spelled_alike(frame[column]) for column in group.points}
-    others = {c: frame[c] for c in group.remaining if not _is_row_id(body, c)}
+    others = {c: frame[c] for c in group.remaining if not body.is_row_id(c)}
     found = find_keys(frame[TIME], others, {value: frame[value]}, body, [tags, *points.values()])
     points = {column: _spelled_alike(frame[column]) for column in found} | points
     notes = []
@@ -99,7 +98,7 @@ def split_wide(
     notes = [f"Gave each {body.name_of(column)!r} tags of its own." for column in keys]
     notes += [] if controls is None else [_CONTROLS_NOTE]
     values = [column for column in group.values if column not in keys]
-    measured = [c for c in numbers if c not in keys and not _is_row_id(body, c)]
+    measured = [c for c in numbers if c not in keys and not body.is_row_id(c)]
     are_places = any(c in numbers or _is_place(body.plain_names[c]) for c in keys)
     if len(measured) == 1 and keys and (not are_places or _is_generic(body, measured[0])):
         unit = next((c for c, cells in texts.items() if _holds_units(body, c, cells)), "")
@@ -113,10 +112,6 @@ def split_wide(
         for name, part in _partition(_selected(rows, values), names.fill_null("")).items()
     ]
     return Separation(series, notes, [*keys])
-
-
-def _is_row_id(body: Body, column: str) -> bool:
-    return bool(body.names[column] and ROW_ID.fullmatch(body.plain_names[column]))
 
 
 def _is_place(name: str) -> bool:

@@ -1,5 +1,6 @@
 """How the times in a column are written, and reading them. One format holds for all of it."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -37,12 +38,12 @@ class TimeFormat:
     order: str = "ymd"
     offset: int | None = None  # minutes east of UTC of the first time, if times are absolute
     pattern: str | None = None  # for polars' own parser, which is many times faster
-    is_given: bool = False  # the pattern is the user's, and nothing else is accepted
+    given: str = ""  # the user's format, beside which nothing else is accepted
     example: str = ""  # a date whose meaning depends on the order
 
     def describe(self) -> str:
-        if self.is_given:
-            return f"written as {self.pattern}"
+        if self.given:
+            return f"written as {self.given}"
         return self.source.scale.name if self.source.scale else DATE_ORDERS[self.order]
 
     def read(self, chunk: pl.DataFrame) -> pl.Series:
@@ -54,7 +55,7 @@ class TimeFormat:
         elif source.scale:
             times = _from_numbers(cells, source.scale)
         else:
-            times = self._from_text(_text(source, chunk, self.is_given))
+            times = self._from_text(_text(source, chunk, bool(self.given)))
         if source.scale and source.of_day:
             hours = time_of_day_text(chunk[source.of_day], source.digits)
             times += TimeFormat(source)._from_text("1970-01-01 " + hours)
@@ -65,20 +66,19 @@ class TimeFormat:
         return times.cast(pl.Datetime("us", zone))
 
     def _from_text(self, text: pl.Series) -> pl.Series:
-        is_quick = self.pattern and not self.is_given
-        times = _parse_all(text, str(self.pattern)) if is_quick else text.clear().cast(pl.Int64)
-        times = times if is_quick else times.clear(len(text))
+        unread = pl.Series(dtype=pl.Int64).clear(len(text))
+        times = _parse_all(text, self.pattern) if self.pattern else unread
         if times.null_count() == text.null_count():
             return times
         rows = (times.is_null() & text.is_not_null()).arg_true()
         rest = text.gather(rows)
-        read = {each: self._parse_one(each) for each in rest.unique(maintain_order=True)}
+        read = {each: self.parse(each) for each in rest.unique(maintain_order=True)}
         return times.scatter(rows, rest.replace_strict(read, return_dtype=pl.Int64))
 
-    def _parse_one(self, text: str) -> int | None:
-        if self.is_given:
-            with suppress(ValueError):
-                return to_micros(datetime.strptime(text.strip(), str(self.pattern)))
+    def parse(self, text: str) -> int | None:
+        if self.given:
+            with suppress(ValueError, re.error):
+                return to_micros(datetime.strptime(text.strip(), self.given))
             return None
         stamp = parse_stamp(text, self.order)
         if not stamp and self.order in _SWAPPED and parse_stamp(text, _SWAPPED[self.order]):
@@ -134,28 +134,32 @@ def choose_format(formats: list[TimeFormat], order: str | None) -> TimeFormat:
 
 
 def _format_in(order: str, source: TimeColumns, texts: list[str], example: str) -> TimeFormat:
-    found = TimeFormat(source, order, example=example)
     # The first may be a midnight, which some programs write as a bare date.
     read = [*islice(((text, stamp) for text in texts if (stamp := parse_stamp(text, order))), 8)]
     if not read:
-        return found
+        return TimeFormat(source, order, example=example)
     longest, meant = max(read, key=lambda pair: len(pair[0]))
-    with suppress(pl.exceptions.PolarsError):
-        pattern = format_of(longest, order)
-        if pattern and _parse_all(pl.Series([longest]), pattern)[0] == meant.micros:
-            found = replace(found, pattern=pattern)
-    return replace(found, offset=meant.offset)
+    pattern = _if_it_reads(format_of(longest, order), longest, meant.micros)
+    return TimeFormat(source, order, meant.offset, pattern, example=example)
 
 
-def _given_format(source: TimeColumns, body: Body, pattern: str) -> TimeFormat:
-    found = TimeFormat(
-        source, offset=0 if "%z" in pattern else None, pattern=pattern, is_given=True
-    )
-    first = body.sample.filter(body.sample[source.column].is_not_null()).head(20)
-    if first.height and not found.read(first).count():
-        example = _text(source, first, is_given=True)[0]
-        raise PlantsenseError(f"The time {example!r} does not fit --date-format {pattern!r}.")
+def _given_format(source: TimeColumns, body: Body, given: str) -> TimeFormat:
+    found = TimeFormat(source, offset=0 if "%z" in given else None, given=given)
+    texts = _text(source, body.sample, is_given=True).drop_nulls().head(20)
+    for text in texts:
+        if (micros := found.parse(text)) is not None:
+            return replace(found, pattern=_if_it_reads(given.replace(".%f", "%.f"), text, micros))
+    if len(texts):
+        raise PlantsenseError(f"The time {texts[0]!r} does not fit --date-format {given!r}.")
     return found
+
+
+def _if_it_reads(pattern: str | None, text: str, micros: int) -> str | None:
+    """The pattern, if polars gives the right time with it."""
+    with suppress(pl.exceptions.PolarsError):
+        if pattern and _parse_all(pl.Series([text]), pattern)[0] == micros:
+            return pattern
+    return None
 
 
 def _fitting_day_numbers(formats: list[TimeFormat], body: Body) -> list[TimeFormat]:
