@@ -75,6 +75,9 @@ def find_layout(body: Body, options: ReadOptions) -> Layout:
     given = {role: _given(body, options.get(role)) for role in _COLUMN_OPTIONS}
     if any(given.values()) and not times:
         raise PlantsenseError("It has no times, which a long table needs; name them with --time.")
+    roles = Counter(chain(timed, *filter(None, given.values())))
+    for name in (body.name_of(column) for column, count in roles.items() if count > 1):
+        raise PlantsenseError(f"The column {name!r} can hold only one of times, tags and values.")
     rest = [column for column in body.names if column not in timed]
     long = _long(body, rest, times[0], vendor, **given) if times else None
     points = [*(given["point_column"] or ()), *(given["tag_column"] or ())]

@@ -3,7 +3,9 @@
 import io
 import re
 import zipfile
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import fastexcel
 import polars as pl
@@ -14,30 +16,93 @@ from plantsense.io.dates import is_date
 from plantsense.io.sheets import Sheet, numbered, rows_of
 
 _WORKSHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
-_XLS = b"\xd0\xcf"
 _ERROR_CELL = b' t="e"'
+_FAULTS = (fastexcel.FastExcelError, zipfile.BadZipFile, EOFError, RuntimeError, ValueError)
+_DAMAGED = "It is damaged, locked by a password, or not a workbook."
 
 
 def open_workbook(path: Path, wanted: str | int | None) -> Sheet:
     """The sheet asked for by name or number, or else the only one that holds a table."""
     try:
-        data, counts_from_1904 = path.read_bytes(), False
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                _check_unpacked_size(archive)
-                data = _with_errors_as_text(archive) if _scan(archive) else data
-                counts_from_1904 = _counts_from_1904(archive)
-        book = fastexcel.read_excel(data)
-        name = _only_table(book) if wanted is None else _find(str(wanted), book.sheet_names)
-        cells = _load(book, name)
-        if data.startswith(_XLS):
-            cells, counts_from_1904 = _with_xls_errors(cells, data, name)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, EOFError, NotImplementedError) as fault:
-        raise PlantsenseError("It is damaged, locked by a password, or not a workbook.") from fault
+        data = path.read_bytes()
+        book = ZippedWorkbook(data) if data.startswith(b"PK") else XlsWorkbook(data)
+        name = _only_table(book) if wanted is None else _find(str(wanted), book.names)
+        cells = book.cells(name)
+    except PlantsenseError:
+        raise
+    except _FAULTS as fault:
+        raise PlantsenseError(_DAMAGED) from fault
+    if cells.is_empty():
+        raise PlantsenseError(f"Its sheet {name!r} is empty.")
     notes = [f"Sheet {name!r} of a workbook."]
-    if wanted is None and len(book.sheet_names) > 1:
+    if wanted is None and len(book.names) > 1:
         notes.append("No other sheet holds a table like it.")
-    return Sheet(cells, tuple(notes), counts_from_1904=counts_from_1904)
+    return Sheet(numbered(cells), tuple(notes), counts_from_1904=book.counts_from_1904)
+
+
+class ZippedWorkbook:
+    """An xlsx, xlsb or ods file."""
+
+    def __init__(self, data: bytes) -> None:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            _check_unpacked_size(archive)
+            has_settings = "xl/workbook.xml" in archive.namelist()
+            settings = archive.read("xl/workbook.xml") if has_settings else b""
+            self._book = fastexcel.read_excel(
+                _with_errors_as_text(archive) if _scan(archive) else data
+            )
+        self.names = self._book.sheet_names
+        self.counts_from_1904 = bool(re.search(rb'date1904="(?:1|true)"', settings))
+
+    def cells(self, name: str, rows: int | None = None) -> pl.DataFrame:
+        def read(kind: fastexcel.DType) -> pl.DataFrame:
+            sheet = self._book.load_sheet(
+                name, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind
+            )
+            return sheet.to_polars()
+
+        texts = read("string")
+        if rows or texts.is_empty():
+            return texts
+        columns = [*map(_with_every_digit, texts, read("float"))]
+        if any(_are_durations(text).any() for text in texts):
+            hours = read("duration").select(pl.all().dt.total_milliseconds() / 3.6e6)
+            columns = [*map(_with_durations, columns, hours)]
+        return pl.DataFrame(columns)
+
+
+class XlsWorkbook:
+    """The format before 2007. fastexcel would tell neither its errors nor its first day."""
+
+    def __init__(self, data: bytes) -> None:
+        import xlrd
+
+        try:
+            self._book = xlrd.open_workbook(file_contents=data, logfile=io.StringIO())
+        except Exception as fault:  # It has no one type of error for a damaged file.
+            raise PlantsenseError(_DAMAGED) from fault
+        self.names, self.counts_from_1904 = self._book.sheet_names(), bool(self._book.datemode)
+
+    def cells(self, name: str, rows: int | None = None) -> pl.DataFrame:
+        sheet, columns = self._book.sheet_by_name(name), list[pl.Series]()
+        for cells in (sheet.col_slice(column, 0, rows) for column in range(sheet.ncols)):
+            days = [cell.value if isinstance(cell.value, float) else None for cell in cells]
+            texts = pl.Series([*map(self._text, cells)], dtype=pl.String)
+            if columns or texts.count():
+                columns.append(_with_durations(texts, pl.Series(days, dtype=pl.Float64) * 24))
+        return pl.DataFrame({str(position): cells for position, cells in enumerate(columns)})
+
+    def _text(self, cell: Any) -> str | None:
+        import xlrd
+
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return xlrd.error_text_from_code.get(cell.value, "#ERROR!")
+        if cell.ctype == xlrd.XL_CELL_DATE:
+            with suppress(OverflowError, ValueError):
+                return str(xlrd.xldate_as_datetime(cell.value, self._book.datemode))
+        return (
+            f"{cell.value}".removesuffix(".0" if cell.ctype == xlrd.XL_CELL_NUMBER else "") or None
+        )
 
 
 def _find(wanted: str, names: list[str]) -> str:
@@ -48,14 +113,14 @@ def _find(wanted: str, names: list[str]) -> str:
     return by_key[wanted.casefold()]
 
 
-def _only_table(book: fastexcel.ExcelReader) -> str:
-    if len(book.sheet_names) == 1:
-        return book.sheet_names[0]
-    heads = {name: _read(book, name, "string", rows=60) for name in book.sheet_names}
+def _only_table(book: ZippedWorkbook | XlsWorkbook) -> str:
+    if len(book.names) == 1:
+        return book.names[0]
+    heads = {name: book.cells(name, rows=60) for name in book.names}
     ranks = {name: _rank(head) for name, head in heads.items() if not head.is_empty()}
     best = [name for name, rank in ranks.items() if rank == max(ranks.values())]
     if len(best) != 1:
-        names = ", ".join(map(repr, best or book.sheet_names))
+        names = ", ".join(map(repr, best or book.names))
         raise PlantsenseError(f"It has the sheets {names}; choose one with --sheet.")
     return best[0]
 
@@ -71,43 +136,24 @@ def _rank(head: pl.DataFrame) -> int:
     return int(sum(any(re.match(r"-?\d", cell) for cell in row) for row in rows) > len(rows) / 2)
 
 
-def _read(
-    book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType, rows: int | None = None
-) -> pl.DataFrame:
-    return book.load_sheet(name, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind).to_polars()
-
-
-def _load(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
-    texts = _read(book, name, "string")
-    if texts.is_empty():
-        raise PlantsenseError(f"Its sheet {name!r} is empty.")
-    columns = [*map(_with_every_digit, texts, _read(book, name, "float"))]
-    # Times of day and durations come as dates soon after Excel's day zero.
-    early = [text.str.contains(r"^(?:1899|19[0-4]\d)-\d\d-\d\d ") for text in texts]
-    if any(each.any() for each in early):
-        columns = [*map(_with_durations, columns, early, _read(book, name, "duration"))]
-    return numbered(pl.DataFrame(columns))
-
-
 def _with_every_digit(text: pl.Series, numbers: pl.Series) -> pl.Series:
     """As text, a number is cut to nine decimals."""
     is_cut = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     return numbers.cast(pl.String).zip_with(is_cut, text)
 
 
-def _with_durations(text: pl.Series, early: pl.Series, durations: pl.Series) -> pl.Series:
+def _are_durations(text: pl.Series) -> pl.Series:
+    """Times of day and durations come as dates soon after Excel's day zero."""
+    return text.str.contains(r"^(?:1899|19[0-4]\d)-\d\d-\d\d ").fill_null(False)
+
+
+def _with_durations(text: pl.Series, hours: pl.Series) -> pl.Series:
     """Those cells as a time of day if none is longer than a day, and otherwise in hours."""
-    hours = durations.dt.total_milliseconds() / 3.6e6
-    early = early.fill_null(False) & hours.is_not_null()
-    if (hours.filter(early) > 24).any():
-        return (hours.cast(pl.String) + " h").zip_with(early, text).alias(text.name)
+    chosen = _are_durations(text) & hours.is_not_null()
+    if (hours.filter(chosen) > 24).any():
+        return (hours.cast(pl.String) + " h").zip_with(chosen, text).alias(text.name)
     of_day = text.str.slice(len("1899-12-31 ")).set((hours == 24).fill_null(False), "24:00:00")
-    return of_day.zip_with(early, text)
-
-
-def _counts_from_1904(archive: zipfile.ZipFile) -> bool:
-    settings = archive.read("xl/workbook.xml") if "xl/workbook.xml" in archive.namelist() else b""
-    return bool(re.search(rb'date1904="(?:1|true)"', settings))
+    return of_day.zip_with(chosen, text)
 
 
 def _with_errors_as_text(archive: zipfile.ZipFile) -> bytes:
@@ -119,25 +165,6 @@ def _with_errors_as_text(archive: zipfile.ZipFile) -> bytes:
             is_sheet = _WORKSHEET.fullmatch(name)
             copy.writestr(name, part.replace(_ERROR_CELL, b' t="str"') if is_sheet else part)
     return packed.getvalue()
-
-
-def _with_xls_errors(cells: pl.DataFrame, data: bytes, name: str) -> tuple[pl.DataFrame, bool]:
-    """The cells with their errors, and whether days count from 1904. Only xlrd tells these."""
-    import xlrd
-
-    try:
-        book = xlrd.open_workbook(file_contents=data, on_demand=True, logfile=io.StringIO())
-        sheet = book.sheet_by_name(name)
-    except Exception as fault:  # It has no one type of error for a damaged file.
-        raise zipfile.BadZipFile from fault
-    kinds = [sheet.col_types(column) for column in range(sheet.ncols)]
-    first = next((n for n, each in enumerate(kinds) if any(each)), 0)  # as `cells` begins there
-    errors = [pl.Series(each[: cells.height]) == xlrd.XL_CELL_ERROR for each in kinds[first:]]
-    marked = [
-        column.clone().scatter(is_error.arg_true(), "#ERROR!")
-        for column, is_error in zip(cells, errors, strict=False)
-    ]
-    return cells.with_columns(marked), bool(book.datemode)
 
 
 def _check_unpacked_size(archive: zipfile.ZipFile) -> None:
