@@ -13,7 +13,7 @@ import typer
 from plantsense.data.options import Selection
 from plantsense.errors import OptionError, PlantsenseError
 from plantsense.files import check_report_path, check_table_path
-from plantsense.io.options import ReadOptions, site_wide
+from plantsense.io.options import ReadOptions, SiteOptions, site_wide
 from plantsense.jobs import JOBS
 from plantsense.jobs.options import EXTRA_TABLES, ExtraTable
 from plantsense.options import Option, checked, options_of
@@ -116,11 +116,20 @@ def extra_tables(*tables: ExtraTable) -> Parameters:
 
 
 def read_extra_tables(paths: Mapping[str, Any], reading: ReadOptions) -> dict[str, Any]:
-    return {
-        table.name: table.read(paths[table.name], site_wide(reading))
-        for table in EXTRA_TABLES
-        if table.name in paths
-    }
+    try:
+        return {
+            table.name: table.read(paths[table.name], site_wide(reading))
+            for table in EXTRA_TABLES
+            if table.name in paths
+        }
+    except PlantsenseError as fault:
+        for_exports = options_of(ReadOptions).keys() - options_of(SiteOptions).keys()
+        if not any(_DECLARED[name].flag in str(fault) for name in for_exports):
+            raise
+        advice = (
+            "Here that option is for the exports; first `plantsense convert` this file with it."
+        )
+        raise PlantsenseError(f"{fault} {advice}") from None
 
 
 def with_options(**groups: Parameters) -> Callable[[Command], Command]:
