@@ -14,7 +14,7 @@ def test_inspect_and_a_model_find_the_same_frozen_runs(seed, count, decimals, re
     for start in rng.integers(0, 1900, count):
         values[start : start + rng.integers(8, 60)] = values[start]
     values[rng.integers(0, 2000, 30)] = np.nan
-    limits = TagLimits.learn([values], ordered=True, drop_wild=False)
+    limits = TagLimits.learn([values], np.arange(2000), drop_wild=False)
     flagged = limits.judge(values[:, None].copy(), limits.start())[:, 0] == FROZEN
     runs = frozen_runs(values)
     assert flagged[runs[:, 1] - 1].all()

@@ -12,10 +12,11 @@ from plantsense.data.expressions import Expression, parse_derived
 from plantsense.data.grid import is_stored_on_change, on_grid, one_row_per_stamp, period_of
 from plantsense.data.options import Selection
 from plantsense.data.periods import Period, mask_of, periods_of, runs_of
+from plantsense.data.ramps import ramp_runs
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.shutdowns import shutdown_runs
 from plantsense.data.spacing import exact_period, spacing_of
-from plantsense.data.stretches import frozen_runs, ramp_runs
+from plantsense.data.stretches import frozen_runs
 from plantsense.data.table import REPORTED, TIME, Table, micros, tags_of, zone_of
 from plantsense.data.tags import match_tags, why_unusable
 from plantsense.durations import MICROSECOND, format_duration, parse_duration
@@ -186,7 +187,8 @@ def _choose_tags(
 def _blank_ramps(chosen: Selected, tags: list[str]) -> np.ndarray:
     """Make ramps bad readings, and count them in each row."""
     table = chosen.table
-    found = {tag: ramp_runs(table[tag].to_numpy()) for tag in tags}
+    times = micros(table[TIME])
+    found = {tag: ramp_runs(table[tag].to_numpy(), times) for tag in tags}
     masks = {tag: mask_of(runs, table.height) for tag, runs in found.items() if len(runs)}
     if not masks:
         return np.zeros(table.height, np.int16)

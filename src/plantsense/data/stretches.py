@@ -1,21 +1,18 @@
-"""Runs of rows in which a tag is frozen at one value, or interpolated across an outage.
+"""Runs of rows in which a tag is frozen at one value.
 
-Set points are constant and compressed tags are all straight lines, so a run counts only if it is
-far longer than is usual for its tag.
+Set points are constant, so a run counts only if it is far longer than is usual for its tag.
 """
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from plantsense.data.periods import runs_of
 from plantsense.numerics.scaling import glitch_bounds
 
 HUGE = 1e30  # Control systems write numbers near the largest float to mean "no value".
 RANGE_MARGIN = 0.15  # of the range of the readings, added at each end to give the usual range
 REST_TOLERANCE = 0.01  # of the usual range
 _FEWEST_FROZEN_ROWS = 12
-_FEWEST_RAMP_ROWS = 20
 _NONE = np.empty((0, 2), int)
 
 
@@ -100,38 +97,3 @@ def resolution(values: np.ndarray) -> float:
         if step > floor and np.all(np.abs(sample / step - np.round(sample / step)) < 1e-4):
             return float(step) if np.abs(sample).max(initial=0) >= step else floor
     return floor
-
-
-def ramp_runs(values: np.ndarray) -> np.ndarray:
-    """The rows inside each unusually long, straight, sloping line."""
-    # Three neighbours every few rows are enough to clear nearly every tag.
-    stride = _FEWEST_RAMP_ROWS // 4
-    before, at, after = (values[k : len(values) - 2 + k : stride] for k in range(3))
-    if len(at) < 8:
-        return _NONE
-    step = resolution(values)
-    straight = np.abs(before + after - 2 * at) <= 2.01 * step
-    if not (straight[:-2] & straight[1:-1] & straight[2:] & (at[:-2] != at[2:])).any():
-        return _NONE
-    bends = np.abs(np.diff(values, 2))
-    runs = _unusually_long(bends <= 2.01 * step, np.isfinite(bends)) + 1
-    lines = [_is_sloping_line(values[a - 1 : b + 1], step) for a, b in runs]
-    return runs[lines] if lines else _NONE
-
-
-def _unusually_long(unchanged: np.ndarray, known: np.ndarray) -> np.ndarray:
-    runs = runs_of(unchanged)
-    lengths = runs[:, 1] - runs[:, 0]
-    # Every change that begins no run is a run of its own, of no length.
-    changes = max(int(np.sum(known & ~unchanged)) - len(runs), 0)
-    if lengths.max(initial=0) < _FEWEST_RAMP_ROWS:
-        return _NONE
-    usual = np.quantile(np.r_[lengths, np.zeros(changes)], 0.9)
-    return runs[lengths >= max(_FEWEST_RAMP_ROWS, 10 * usual)]
-
-
-def _is_sloping_line(values: np.ndarray, step: float) -> bool:
-    # The run may have taken in a row or two of real readings that happened to be in line.
-    inner = values[2:-2]
-    line = np.linspace(inner[0], inner[-1], len(inner))
-    return bool(abs(inner[-1] - inner[0]) > 5 * step and np.abs(inner - line).max() <= 1.5 * step)

@@ -10,9 +10,10 @@ import polars as pl
 
 from plantsense.data.grid import PATIENCE, is_regular, on_grid, period_of
 from plantsense.data.periods import Period, mask_of, periods_of, runs_of
+from plantsense.data.ramps import ramp_runs
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.shutdowns import shutdown_runs
-from plantsense.data.stretches import frozen_runs, ramp_runs
+from plantsense.data.stretches import frozen_runs
 from plantsense.data.table import REPORTED, TIME, Source, Table, micros, tags_of, zone_of
 from plantsense.data.tags import why_unusable
 from plantsense.durations import MICROSECOND, format_duration

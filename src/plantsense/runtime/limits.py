@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from plantsense.data.ramps import LEAST_RISE, LineTracker, RampRule
 from plantsense.data.stretches import HUGE, RANGE_MARGIN, REST_TOLERANCE, FrozenRule, reading_range
 from plantsense.numerics.compiled import compiled
 from plantsense.numerics.scaling import GLITCH_SPANS
@@ -33,12 +34,20 @@ class TagLimits:
     low_rest: np.ndarray  # these three are a `FrozenRule`
     high_rest: np.ndarray
     frozen_after: np.ndarray
+    ramp_tolerance: np.ndarray  # these two are a `RampRule`
+    ramp_after: np.ndarray
     rest_tolerance: float = REST_TOLERANCE
+    ramp_rise: float = LEAST_RISE
 
     @classmethod
-    def learn(cls, columns: Iterable[np.ndarray], *, ordered: bool, drop_wild: bool) -> Self:
-        """With `drop_wild`, a reading far beyond anything seen in training counts as missing."""
-        tags = [_learn_tag(column, ordered, drop_wild) for column in columns]
+    def learn(
+        cls, columns: Iterable[np.ndarray], times: np.ndarray | None, *, drop_wild: bool
+    ) -> Self:
+        """`times` is None for independent samples.
+
+        With `drop_wild`, a reading far beyond anything seen in training counts as missing.
+        """
+        tags = [_learn_tag(column, times, drop_wild) for column in columns]
         arrays: Any = {n: np.array([getattr(t, n) for t in tags], float) for n in _OneTag._fields}
         return cls(**arrays)
 
@@ -47,6 +56,13 @@ class TagLimits:
 
     def start(self) -> HeldReadings:
         return HeldReadings(self.median.copy(), np.full(len(self.median), -1.0))
+
+    def without_ramps(
+        self, times: np.ndarray, values: np.ndarray, period: int, lines: LineTracker
+    ) -> np.ndarray:
+        """The rows as they were given, with NaN where a tag has been on a line for too long."""
+        rule = self.ramp_tolerance, self.ramp_after, float(period), self.ramp_rise
+        return lines.follow(times, values, *rule)[0]
 
     def judge(self, values: np.ndarray, held: HeldReadings) -> np.ndarray:
         """The quality of each cell. A missing one becomes the last good reading, in place."""
@@ -64,9 +80,11 @@ class _OneTag(NamedTuple):
     low_rest: float
     high_rest: float
     frozen_after: float
+    ramp_tolerance: float
+    ramp_after: float
 
 
-def _learn_tag(column: np.ndarray, ordered: bool, drop_wild: bool) -> _OneTag:
+def _learn_tag(column: np.ndarray, times: np.ndarray | None, drop_wild: bool) -> _OneTag:
     good = column[np.abs(column) < HUGE]
     if not len(good):
         good = np.zeros(1)
@@ -74,7 +92,9 @@ def _learn_tag(column: np.ndarray, ordered: bool, drop_wild: bool) -> _OneTag:
     low, high = reading_range(good)
     margin = RANGE_MARGIN * (high - low)
     wild = GLITCH_SPANS * (high - low) if drop_wild and high > low else HUGE
-    frozen = FrozenRule.learn(good, low, high) if ordered else FrozenRule(low, high, np.inf)
+    frozen, ramp = FrozenRule(low, high, np.inf), RampRule()
+    if times is not None:
+        frozen, ramp = FrozenRule.learn(good, low, high), RampRule.learn(column, times)
     return _OneTag(
         median=np.partition(sample, len(sample) // 2)[len(sample) // 2],
         lowest=max(low - wild, -HUGE),
@@ -82,6 +102,7 @@ def _learn_tag(column: np.ndarray, ordered: bool, drop_wild: bool) -> _OneTag:
         low=low - margin,
         high=high + margin,
         **frozen._asdict(),
+        **ramp._asdict(),
     )
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from plantsense.data.ramps import LineTracker
 from plantsense.durations import MICROSECOND
 from plantsense.modelfile.codec import stored_form
 from plantsense.numerics.resampling import BREAK, Resampled, Resampler, UnevenRows
@@ -20,6 +21,7 @@ from plantsense.runtime.shutdown import ShutdownRule, ShutdownState
 class PreprocessorState:
     grid: Resampler
     held: HeldReadings
+    lines: LineTracker
     shutdown: ShutdownState = field(default_factory=ShutdownState)
 
 
@@ -69,7 +71,10 @@ class Preprocessor:
         return replace(self, binding=binding, limits=self.limits.keep(tags))
 
     def start(self) -> PreprocessorState:
-        return PreprocessorState(Resampler.start(len(self.tags)), self.limits.start())
+        tags = len(self.tags)
+        return PreprocessorState(
+            Resampler.start(tags), self.limits.start(), LineTracker.start(tags)
+        )
 
     def process(
         self,
@@ -81,6 +86,7 @@ class Preprocessor:
         """Turn rows in ascending time into a block."""
         if self.period is None:
             return Processed(self._samples(times, values), [], None)
+        values = self.limits.without_ramps(times, values, self.period_micros, state.lines)
         steps, means, one_each = self._resample(state.grid, times, values)
         if one_each:
             quality = self.limits.judge(means, state.held)

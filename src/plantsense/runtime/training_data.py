@@ -105,7 +105,7 @@ class TrainingData:
     def preprocessor(self) -> Preprocessor:
         period, times = self.selected.period, self.times
         columns = (self.column(tag) for tag in self.tags)
-        limits = TagLimits.learn(columns, ordered=period is not None, drop_wild=self.drop_wild)
+        limits = TagLimits.learn(columns, times if period else None, drop_wild=self.drop_wild)
         trained = (int(times[0]), int(times[-1])) if period else None
         about = self.about.units, self.about.descriptions
         zone, uneven = zone_of(self.table), self.selected.uneven

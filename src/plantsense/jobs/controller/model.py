@@ -161,4 +161,7 @@ def _with_valve_limits(preprocessor: Preprocessor, limits: tuple[float, float]) 
     usual, (low, high) = preprocessor.limits, limits
     lowest, highest = usual.lowest.copy(), usual.highest.copy()
     lowest[VALVE], highest[VALVE] = low - (high - low), high + (high - low)
-    return replace(preprocessor, limits=replace(usual, lowest=lowest, highest=highest))
+    ramp_after = usual.ramp_after.copy()
+    ramp_after[VALVE] = np.inf  # A valve at its rate limit moves in a straight line.
+    usual = replace(usual, lowest=lowest, highest=highest, ramp_after=ramp_after)
+    return replace(preprocessor, limits=usual)
