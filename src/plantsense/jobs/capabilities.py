@@ -23,6 +23,11 @@ class ControlLoop(NamedTuple):
     rate_limit: float | None  # the largest move in a minute
     setpoint: float | str | None
 
+    @property
+    def setpoint_column(self) -> str:
+        """Where a table has the set point."""
+        return self.setpoint if isinstance(self.setpoint, str) else "setpoint"
+
 
 class Alarm(NamedTuple):
     """What one output row means to an operator."""

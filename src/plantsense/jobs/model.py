@@ -16,6 +16,7 @@ from plantsense.evaluation.base import Evaluation
 from plantsense.files import PathLike, sha256
 from plantsense.io.reading import as_table
 from plantsense.jobs.capabilities import Alarm, ControlLoop, LabUse, OutputSummary
+from plantsense.jobs.learned_units import LearnedUnits
 from plantsense.jobs.options import EVENTS, LAB, JobOptions
 from plantsense.jobs.provenance import Provenance
 from plantsense.jobs.report import model_page
@@ -126,7 +127,7 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
         """`predict` for consecutive pieces of one table, which need not fit in memory."""
         self._refuse_extra_tables(lab)
         driver, first_row = Driver(self.fitted_.preprocessor, self.engine_, self.columns), 1
-        tables = self._with_lab(driver, tables, lab)
+        tables = self._with_lab(driver, *self._in_learned_units(tables, lab))
         for table, rows in pieces_for_driver(driver.preprocessor, tables):
             outputs = outputs_at(table, rows, replay(driver, rows, self._setpoints(rows)), driver)
             yield as_frame(outputs, self.columns, table, first_row)
@@ -137,14 +138,16 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
     ) -> EvaluationT:
         """The figures of the test, taken again on data later than the training."""
         self._refuse_extra_tables(lab, events)
-        return self._evaluate(as_table(data), lab, events)
+        (table,), sheet = self._in_learned_units([as_table(data)], lab)
+        return self._evaluate(table, sheet, events)
 
     def review(
         self, data: Source, lab: Source | None = None, events: Source | None = None
     ) -> Review[EvaluationT]:
         """Is it still good? Accuracy on newer data, inputs that have moved, and what to do."""
         self._refuse_extra_tables(lab, events)
-        return review(self, data, lab, events)
+        (table,), sheet = self._in_learned_units([as_table(data)], lab)
+        return review(self, table, sheet, events)
 
     def page(self) -> Page:
         return model_page(self, self._own_page())
@@ -210,6 +213,19 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
     def output_summary(self) -> OutputSummary | None:
         return None
 
+    @property
+    def learned_units(self) -> LearnedUnits:
+        preprocessor = self.fitted_.preprocessor
+        units, sentinels = preprocessor.units, preprocessor.binding.sentinels
+        tags = {tag: units.get(tag, "") for tag in self.tags_}
+        if loop := self.control_loop:
+            tags[loop.setpoint_column] = units.get(loop.controlled, "")
+        if not self.lab_use:
+            return LearnedUnits(tags, sentinels)
+        name, *inputs = self.lab_use.analyses
+        target = {name: self.evaluation_.performance.metric.unit or ""}
+        return LearnedUnits(tags, sentinels, target, {n: units.get(n, "") for n in inputs})
+
     def rows_for_driver(self, table: Table) -> Table:
         return for_driver(self.fitted_.preprocessor, table)
 
@@ -251,6 +267,13 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
         parts = preprocessor, engine, evaluation, provenance
         self._fitted = Fitted(self.get_params(), *parts, fingerprint)
         return self
+
+    def _in_learned_units(
+        self, tables: Iterable[Table], lab: Source | None
+    ) -> tuple[Iterator[Table], Table | None]:
+        units = self.learned_units
+        sheet = None if lab is None else units.convert_sheet(as_table(lab))
+        return units.convert_plant(tables, sheet), sheet
 
     def _with_lab(
         self, driver: Driver, tables: Iterable[Table], lab: Source | None

@@ -154,6 +154,7 @@ def read_sheet(config: ModelConfig) -> list[tuple[int, LabResult]]:
     """Each result with the time from which to take it: in a replay, when it was reported."""
     lab: Any = config.settings.lab
     table = read(lab.file, **config.site.reading_options(lab.reading))
+    table = config.model.learned_units.convert_sheet(table)
     found = []
     # Some analyses may come another way. With none of them here, the target's absence is the error.
     for analysis in [name for name in config.analyses if _has(table, name)] or config.analyses:

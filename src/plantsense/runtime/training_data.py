@@ -63,10 +63,15 @@ class TrainingData:
         binding = _bind(selected, selection, selected.tags if tags is None else tags)
         return cls(selected.table, selected, binding, table.about, drop_wild)
 
-    def with_analyses(self, results: Mapping[str, LabResults], ages: dict[str, int]) -> Self:
+    def with_analyses(
+        self, results: Mapping[str, LabResults], ages: dict[str, int], sheet: About
+    ) -> Self:
         """Add lab analyses as inputs, each usable up to its age in microseconds."""
         binding = replace(self.binding, tags=(*self.binding.tags, *results), analyses=ages)
-        return replace(self, binding=binding, analyses=results)
+        units = self.about.units | {name: sheet.units.get(name, "") for name in results}
+        return replace(
+            self, binding=binding, analyses=results, about=replace(self.about, units=units)
+        )
 
     def keep(self, tags: Sequence[int] | np.ndarray) -> Self:
         """The same rows with only the tags at these positions."""

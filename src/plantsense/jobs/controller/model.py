@@ -27,8 +27,6 @@ from plantsense.runtime.outputs import Status
 from plantsense.runtime.preprocessing import Preprocessor
 from plantsense.runtime.training_data import TrainingData
 
-SETPOINT = "setpoint"
-
 
 class ControllerOutput(NamedTuple):
     """One row of a controller. `output` is where the valve should go."""
@@ -144,7 +142,7 @@ class Controller(
         return report.controller_page(self.evaluation_, self.fitted_.preprocessor)
 
     def _setpoints(self, table: Table) -> np.ndarray | None:
-        tag = self.setpoint if isinstance(self.setpoint, str) else SETPOINT
+        tag = self.control_loop.setpoint_column
         if tag in table.columns:
             # A set point is often stored only when it changes.
             return table[tag].cast(pl.Float64, strict=False).forward_fill().to_numpy()

@@ -100,7 +100,8 @@ class Monitor(MonitorOptions, Model[MonitorEngine, MonitorEvaluation, MonitorOut
 
     def expected(self, data: Any) -> pl.DataFrame:
         """`time`, and what each tag should have read then, going by the other tags."""
-        preprocessor, table = self.fitted_.preprocessor, self.rows_for_driver(as_table(data))
+        (table,) = self.learned_units.convert_plant([as_table(data)])
+        preprocessor, table = self.fitted_.preprocessor, self.rows_for_driver(table)
         columns = expected_values(preprocessor, self.engine_, table, preprocessor.tags)
         return pl.DataFrame({"time": table["time"], **columns}, nan_to_null=True)
 

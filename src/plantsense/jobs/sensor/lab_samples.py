@@ -130,7 +130,7 @@ def with_lab_inputs(
             raise PlantsenseError(f"{name!r} has too few results to be an input.")
         lateness = np.quantile(found.reported - found.sampled, 0.95)
         ages[name] = int(_INTERVALS_USABLE * np.quantile(np.diff(sampled), 0.75) + lateness)
-    return training.with_analyses(results, ages)
+    return training.with_analyses(results, ages, lab.about)
 
 
 def usable_samples(training: TrainingData, results: LabResults, target: str) -> LabSamples:
