@@ -27,8 +27,8 @@ from plantsense.options import options_of
 from plantsense.options.declaration import describe
 from plantsense.reports.page import Page, Section
 from plantsense.reports.reportable import Reportable
-from plantsense.runtime.block import Engine
-from plantsense.runtime.driver import Driver
+from plantsense.runtime.block import Engine, LearningEngine
+from plantsense.runtime.driver import Driver, DriverState
 from plantsense.runtime.frames import as_frame, as_pandas, replay, require_times
 from plantsense.runtime.outputs import Columns, columns_of
 from plantsense.runtime.preprocessing import Preprocessor
@@ -52,7 +52,8 @@ class Fitted:
     engine: Engine
     evaluation: Evaluation
     provenance: Provenance
-    # The SHA-256 of preprocessor and engine. It is stored, so that it outlasts a migration.
+    caution: str  # why no output is `good`; empty if they may be
+    # The SHA-256 of all that decides the outputs. It is stored, so that it outlasts a migration.
     fingerprint: str
 
 
@@ -107,8 +108,7 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
         """A new stream, or the one that left `state` with its `snapshot` or `save`."""
         fingerprint = self.fitted_.fingerprint
         resumed = None if state is None else read_state(state, fingerprint)
-        driver = Driver(self.fitted_.preprocessor, self.engine_, self.columns, resumed)
-        return Stream(driver, fingerprint, self.output_type)
+        return Stream(self._driver(resumed), fingerprint, self.output_type)
 
     @overload
     def predict(self, data: PandasT, lab: Source | None = None) -> PandasT: ...  # type: ignore[overload-overlap]
@@ -126,7 +126,7 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
     ) -> Iterator[pl.DataFrame]:
         """`predict` for consecutive pieces of one table, which need not fit in memory."""
         self._refuse_extra_tables(lab)
-        driver, first_row = Driver(self.fitted_.preprocessor, self.engine_, self.columns), 1
+        driver, first_row = self._driver(), 1
         tables = self._with_lab(driver, *self._in_learned_units(tables, lab))
         for table, rows in pieces_for_driver(driver.preprocessor, tables):
             outputs = outputs_at(table, rows, replay(driver, rows, self._setpoints(rows)), driver)
@@ -263,10 +263,16 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
         provenance: Provenance,
     ) -> Self:
         """The last step of `fit`."""
-        fingerprint = archive.fingerprint((preprocessor, engine))
-        parts = preprocessor, engine, evaluation, provenance
+        # Later lab results can prove an engine that takes them, so that flags its own rows.
+        caution = "" if isinstance(engine, LearningEngine) else evaluation.verdict.caution
+        fingerprint = archive.fingerprint((preprocessor, engine, caution))
+        parts = preprocessor, engine, evaluation, provenance, caution
         self._fitted = Fitted(self.get_params(), *parts, fingerprint)
         return self
+
+    def _driver(self, state: DriverState | None = None) -> Driver:
+        fitted = self.fitted_
+        return Driver(fitted.preprocessor, fitted.engine, self.columns, state, fitted.caution)
 
     def _in_learned_units(
         self, tables: Iterable[Table], lab: Source | None

@@ -39,7 +39,10 @@ class Driver:
         engine: Engine,
         columns: Columns,
         state: DriverState | None = None,
+        caution: str = "",
     ) -> None:
+        """With a `caution`, every answer is `uncertain` for that reason."""
+        self.caution = caution
         self.preprocessor, self.engine, self.columns = preprocessor, engine, columns
         self.state = state or DriverState(
             preprocessor.start(),
@@ -77,6 +80,8 @@ class Driver:
         if trained and first <= trained[1] and trained[0] <= last:
             outputs.flag(self.preprocessor.is_trained(times), UNCERTAIN, "trained")
         outputs.empty_bad_rows()
+        if self.caution:
+            outputs.flag_answers(self.caution)
         self.state.last_row = last
         return outputs
 

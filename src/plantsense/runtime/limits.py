@@ -39,6 +39,11 @@ class TagLimits:
     rest_tolerance: float = REST_TOLERANCE
     ramp_rise: float = LEAST_RISE
 
+    def __post_init__(self) -> None:
+        # The trial row of a model file does not reach every array.
+        if any(getattr(self, name).shape != (len(self.median),) for name in _OneTag._fields):
+            raise ValueError("the limits do not fit the tags")
+
     @classmethod
     def learn(
         cls, columns: Iterable[np.ndarray], times: np.ndarray | None, *, drop_wild: bool

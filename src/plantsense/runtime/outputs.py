@@ -1,5 +1,6 @@
 """Output rows, each with a status and the reasons for it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, get_args, get_type_hints
@@ -71,12 +72,26 @@ class Outputs:
         earlier[earlier != ""] += "; "
         self.reason[where] = earlier + reason
 
+    def flag_answers(self, reason: str) -> None:
+        """Make each row that is not bad `uncertain`, and add a reason."""
+        if np.count_nonzero(self.status):
+            self.flag(self.status != BAD, UNCERTAIN, reason)
+        else:  # Several times as fast, which counts in every step.
+            self.status.fill(UNCERTAIN)
+            self.reason.fill(reason)
+
     def empty_bad_rows(self) -> None:
         """A row without a finite number is bad too, whatever the engine thought of it."""
         for column in self.columns.values():
-            if column.dtype != object and np.count_nonzero(np.isfinite(column)) < len(column):
+            if not (column.dtype.hasobject or _all_finite(column)):
                 lost = ~np.isfinite(column) & (self.status != BAD)
                 self.flag(lost, BAD, "the inputs give no finite answer")
-        if np.count_nonzero(bad := self.status == BAD):
+        if np.count_nonzero(self.status) and np.count_nonzero(bad := self.status == BAD):
             for column in self.columns.values():
                 column[bad] = None if column.dtype == object else np.nan
+
+
+def _all_finite(column: np.ndarray) -> bool:
+    if len(column) == 1:  # as in every step, where NumPy's overhead would count
+        return math.isfinite(column.item())
+    return bool(np.isfinite(column).all())

@@ -35,7 +35,7 @@ def judge(result: ClassifierEvaluation) -> Verdict:
         return Verdict("bad", f"{called}: {score}; {baseline}.", reasons)
     if result.score <= result.baseline_score:
         headline = f"No better than the plain alternative: {score}, and {baseline}."
-        return Verdict("doubtful", headline, reasons)
+        return Verdict("doubtful", headline, reasons, only_no_better=not doubts)
     if doubts:
         reasons.remove(f"{doubts[0]}.")
         return Verdict("doubtful", f"{doubts[0]}: {figures}", reasons)

@@ -26,7 +26,8 @@ def judge(evaluation: ControllerEvaluation) -> Verdict:
     if run.error > ROUGH * run.spread and trial.level != "bad":
         headline = f"The model is too rough to trust its trial beside a PID: it {fit}."
         return Verdict("doubtful", headline, reasons)
-    return Verdict(trial.level, f"{trial} The model {fit}.", reasons)
+    headline = f"{trial} The model {fit}."
+    return Verdict(trial.level, headline, reasons, only_no_better=trial.only_no_better)
 
 
 def judge_trial(trial: LoopTrial) -> Verdict:
@@ -50,5 +51,6 @@ def judge_trial(trial: LoopTrial) -> Verdict:
     if trial.error_ratio <= allowed:
         if trial.calm > 1:
             reasons.append(f"The loop is slow on purpose, with --calm {trial.calm:g}.")
-        return Verdict("doubtful", f"The controller does not beat a tuned PID: {figures}", reasons)
+        headline = f"The controller does not beat a tuned PID: {figures}"
+        return Verdict("doubtful", headline, reasons, only_no_better=True)
     return Verdict("bad", f"The controller is much worse than a tuned PID: {figures}", reasons)

@@ -225,7 +225,8 @@ class MonitorEvaluation(Evaluation):
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict(self._level, self._verdict())
+        passed = not (self.floods or self._is_barely_tested)
+        return Verdict(self._level, self._verdict(), only_no_better=passed)
 
     def why_not_refit(self, losses: LossSeries) -> str:
         """A lasting fault and a new normal look alike, and a refit goes quiet on either."""

@@ -13,7 +13,7 @@ renames("driver state", 1, intake="preprocessor", last_answer="last_output")
 def _model(old: Fields) -> Fields:
     copy_normal_class(old)
     copy_calm(old)
-    return renamed(old, intake="preprocessor")
+    return renamed(old, intake="preprocessor") | {"caution": ""}
 
 
 @migrates("guard", 1)
