@@ -253,6 +253,24 @@ def test_remarks_make_no_tags(read_text):
     assert readings(table) == {"TSS": [10, 11] * 5}
 
 
+@pytest.mark.parametrize("header", ["Sampled,Seen,Analysis,Result", "Sampled,Seen,pH,TSS"])
+def test_remarks_under_an_unknown_name_make_no_tags(read_text, header):
+    rng, third = np.random.default_rng(0), "pH" if "Result" in header else 7.5
+    rows = [
+        (at(1440 * (n // 2)), f"r{rng.integers(12)}" * bool(n % 3), third, rng.normal())
+        for n in range(60)
+    ]
+    assert read_text(lines(header, rows))["pH"].count() == 60
+
+
+def test_sample_points_with_like_results(read_text):
+    rng = np.random.default_rng(0)
+    rows = [(at(20 * n), ("In", "Out")[n % 2], "pH", rng.normal(7)) for n in range(30)]
+    assert read_text(lines("Sampled,Sample,Test,Result", rows)).columns[1:] == ["In.pH", "Out.pH"]
+    with pytest.raises(PlantsenseError, match="--point-column 'Wo'"):
+        read_text(lines("Sampled,Wo,Test,Result", rows))
+
+
 # Units
 
 
@@ -290,6 +308,27 @@ def test_a_column_of_units(read_text):
     table = read_text(lines("Sampled,Analysis,Result,Result Units", rows))
     assert readings(table) == {"P": [1.5, 1.6, 1.7], "P [kg/d]": [40, 50]}
     assert table.about.units == {"P": "mg/L", "P [kg/d]": "kg/d"}
+
+
+@pytest.mark.parametrize("header", ["time,F,Unit,T", "time,F,F_uom,T"])
+def test_a_column_of_units_in_a_wide_table(read_text, header):
+    table = read_text(lines(header, [(at(0), 1, "t/h", 5), (at(1), 1500, "kg/h", 6)]))
+    assert readings(table) == {"F": [1, 1.5], "T": [5, 6]}
+
+
+def test_decimal_commas_before_units(read_text):
+    text = column(["950 W", "1.020 W", "1:25 kW"]).replace(",", ";").replace("1:25", "1,25")
+    assert read_text(text)["x"].to_list() == [950, 1020, 1250]
+
+
+def test_a_row_of_units_that_comes_again(read_text):
+    def pasted(unit):
+        first = lines("time,F,T\n,t/h,°C", [(at(n), 1, 2) for n in range(3)])
+        return first + lines(f"time,F,T\n,{unit},°C", [(at(n), 1, 2) for n in range(3, 6)])
+
+    assert read_text(pasted("t/h")).height == 6
+    with pytest.raises(PlantsenseError, match="other columns or units"):
+        read_text(pasted("kg/h"))
 
 
 def test_units_across_files(saved):
@@ -482,6 +521,22 @@ def test_tables_below_each_other(read_text, rows, second):
         read_text(text)
     assert read_text(text, table=1).shape == (rows, 3)
     assert read_text(text, table=2).columns[1:] == second.split(",")[1:]
+
+
+def test_tables_of_two_reactors_under_one_header(read_text):
+    first, second = (lines("Time,pH", [(at(n + k), 7.5 + k) for n in range(9)]) for k in (0, 0.5))
+    with pytest.raises(PlantsenseError, match="--table"):
+        read_text(f"R1\n{first}\nR2\n{second}")
+    assert read_text(f"R1\n{first}\nR2\n{second}", table="R2")["pH"][0] == 8
+
+
+def test_a_summary_is_no_second_table(read_text):
+    table, summary = (
+        lines("Time,a,b", [(at(n), 1, 2) for n in range(5)]),
+        "Tag,Min,Max\na,1,1\nb,2,2\n",
+    )
+    for text in (f"{table}\n{summary}", f"{summary}\n{table}"):
+        assert readings(read_text(text)) == {"a": [1] * 5, "b": [2] * 5}
 
 
 # Workbooks

@@ -8,10 +8,12 @@ stage           modules                         result
                 time_columns, layout            a `Layout`: what each column is for
 4 times         time_formats                    a `TimeFormat` for each time column
 5 parsing       parsing                         `Rows`, from the only pass over the body
-6 clean table   series, columns, ordering       typed tags in time order
+6 clean table   keys, series                    the rows of each tag or sample point
+                columns, ordering               tags of one type and unit, in time order
                 merging                         one table from several files
 
 Stages 3 and 4 decide from the sample alone. `export` takes one file through the stages, and
-`reading` is the entry point. The stages share `cells`, `dates`, `quality` and `vendors`, which say
+`notes` words the account of it. `reading` is the entry point, with `streaming` for batches and
+`events` for lists of events. The stages share `cells`, `dates`, `quality` and `vendors`, which say
 how values, dates, quality codes and column names are written. import-linter holds this order.
 """

@@ -41,6 +41,7 @@ def comma_columns(sample: pl.DataFrame, separator: str, decimal: str | None) -> 
     cells = pl.concat(texts.get_columns()).str.strip_chars()
     if separator != ";" and not cells.str.contains(",", literal=True).any():
         return set()
+    cells = cells.str.replace(rf"(\d){_UNIT}$", "$1")
 
     def found(pattern: str) -> np.ndarray:
         return cells.str.contains(pattern).fill_null(False).to_numpy().reshape(texts.width, -1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from plantsense.data.table import REPORTED, TIME, About
+from plantsense.data.table import REPORTED, TIME, About, micros
 from plantsense.errors import PlantsenseError
 from plantsense.io.body import find_body
 from plantsense.io.columns import CellCounts, Counts, in_unit, new_counts, tag_values
@@ -17,7 +17,7 @@ from plantsense.io.notes import describe_changes, describe_layout
 from plantsense.io.options import ReadOptions, is_none
 from plantsense.io.ordering import in_order
 from plantsense.io.parsing import BodyParser, Rows
-from plantsense.io.series import Separation, Series, split_long, split_wide
+from plantsense.io.series import Separation, TagRows, split_long, split_wide
 from plantsense.io.sheets import Sheet
 from plantsense.io.time_columns import TimeColumns
 from plantsense.io.time_formats import TimeFormat, choose_format, possible_formats, settled_order
@@ -88,14 +88,21 @@ class Export:
 
     def _series(
         self, rows: Rows, group: ColumnGroup, log: ReadingLog
-    ) -> list[tuple[Series, Counts]]:
+    ) -> list[tuple[TagRows, Counts]]:
         found: Separation | None
         if group.keys:
             found = split_long(rows, group, self.layout, self.body)
         else:
             (counts,) = new_counts([(rows, group.values)])
             if not (found := self.separated(rows, group, counts)):
-                return [(Series(rows, {c: self.layout.tags[c] for c in group.values}), counts)]
+                return [
+                    (
+                        TagRows(
+                            rows, {c: self.layout.tags[c] for c in group.values}, units=group.units
+                        ),
+                        counts,
+                    )
+                ]
         log.about.notes += found.notes
         log.rows["no tag"] += found.nameless
         log.used += found.used
@@ -108,7 +115,7 @@ class Export:
         )
         return split_wide(rows, group, self.layout, self.body, counts, search=not declined)
 
-    def typed(self, series: Series, counts: Counts, log: ReadingLog) -> pl.DataFrame:
+    def typed(self, series: TagRows, counts: Counts, log: ReadingLog) -> pl.DataFrame:
         """The times and tags of a series. Their units and descriptions go into the log."""
         frame, header = series.rows.frame, self.body.header
         columns = [frame[name] for name in (TIME, REPORTED) if name in frame.columns]
@@ -118,12 +125,12 @@ class Export:
             if not (cells.filled or self.body.names[column] or series.is_long):
                 continue
             unit = header.units[int(column)] if header.units[int(column)].strip("-–[] ") else ""
-            if series.units is not None and series.units.count():
-                unit = series.units.drop_nulls()[0]
+            units = frame[series.units[column]] if column in series.units else pl.Series()
+            unit = units.drop_nulls()[0] if units.count() else unit
             values = tag_values(series.rows, column, cells, tag, unit if uses_units else None)
             if not cells.is_text:
-                if series.units is not None and uses_units:
-                    values = in_unit(values, series.units, unit)
+                if units.count() and uses_units:
+                    values = in_unit(values, units, unit)
                 values = values.fill_null(np.nan) if series.is_long else values
                 unit = unit or next(iter(cells.units), "")
             columns.append(values)
@@ -168,6 +175,11 @@ class Export:
 
 
 def _covers_times_again(part: pl.DataFrame) -> bool:
+    """Whether later rows go over the same period again, with other readings."""
     if TIME not in part.columns or part[TIME].is_sorted() or part[TIME].is_sorted(descending=True):
         return False
-    return part[TIME].n_unique() < 0.7 * part.n_unique()
+    times = micros(part.unique(maintain_order=True)[TIME])
+    steps = np.diff(times)
+    turns = min(int(np.sum(steps < 0)), int(np.sum(steps > 0)))
+    jumps = int(np.sum(np.abs(np.diff(np.argsort(times, kind="stable"))) > 1))
+    return len(np.unique(times)) < 0.7 * len(times) or jumps > max(4 * turns, len(times) / 3)

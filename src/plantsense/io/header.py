@@ -8,6 +8,7 @@ from statistics import median_high
 from unicodedata import normalize
 
 from plantsense.data.names import plain
+from plantsense.data.units import conversion, is_known_unit
 from plantsense.errors import PlantsenseError
 from plantsense.io import vendors
 from plantsense.io.cells import FORMULA
@@ -103,6 +104,22 @@ def starts_table(before: Row, row: Row, after: Row, first_name: str) -> bool:
     return is_apart and is_data_row(after) and len(cells) == _extent(after[:_COLUMNS_JUDGED])
 
 
+def is_other_header(header: Header, before: Row, row: Row, after: Row) -> bool:
+    """Whether a row below the header belongs to one that differs from it."""
+    cells = [cell.strip() for cell in row]
+    units = [*zip(header.units, (cell.strip("[]()") for cell in cells), strict=True)]
+    if any(old and is_known_unit(new) and conversion(old, new) != (1, 0) for old, new in units):
+        return _is_unit_row(cells, below=True)
+    if not starts_table(before, row, after, header.written[0]):
+        return False
+    if cells[0] == header.written[0] != "":
+        return True
+    # A header may come again with all its rows, and with the settings above it.
+    words = {*" ".join(header.names + header.units).split(), "Value"}
+    is_setting = any(cells[0] == each[0] for each in header.skipped)
+    return not is_setting and not words.issuperset(" ".join(cells[1:]).split())
+
+
 def is_data_row(row: Row) -> bool:
     if row and is_date(row[0].strip()):
         return True
@@ -177,6 +194,10 @@ def _find_rows(rows: list[Row]) -> tuple[int, int | None, list[int]]:
     heads = sorted(n for n in heads if n < sure)
     if not heads:
         return next(filter(pattern.is_full, data), 0), None, []
+    # A summary above the table has a header too, with rows of its own below it.
+    is_timed = [n for n in heads if _names_a_time(rows[n]) and n and not any(rows[n - 1])]
+    if pattern.dates and is_timed and any(map(is_data_row, rows[heads[0] : is_timed[-1]])):
+        heads = [n for n in heads if n >= is_timed[-1]]
     at = max(heads, key=lambda n: _name_score(rows[n], pattern.used))
     is_start = pattern.is_data if pattern.dates else lambda n: not pattern.is_wordy(n)
     start = next((n for n in numbers[at + 1 :] if any(rows[n]) and is_start(n)), len(rows))
@@ -326,6 +347,10 @@ def _with_units_apart(header: Header) -> Header:
     for column, (name, unit) in enumerate(splits):
         if unit:
             names[column], units[column] = name if uses[name] == 1 else names[column], unit
+    for column in range(1, len(names)):
+        if units[column] and units[column - 1] and names[column - 1] and not names[column]:
+            heading = _name_and_unit(names[column - 1])[0]  # merged over one quantity in two units
+            names[column] = "" if _names_a_time([heading]) else f"{heading} [{units[column]}]"
     return replace(header, names=names, units=units)
 
 

@@ -54,7 +54,10 @@ def find_keys(
         parted = keyed.select(pl.col("key").n_unique().over("series") > 1).to_series()
         others = [v.filter(parted) for each, v in measured.items() if each not in (column, *keys)]
         answer = _is_key(keyed.filter(parted), others, names[column], column in values)
-        if answer or (answer is None and not known):
+        if answer is None and (known or candidates[column].null_count()):
+            # Among a lab's many columns of text, only a fixed round of sample points is in doubt.
+            answer = None if known and _is_in_rotation(keyed.filter(parted)) else False
+        if answer is not False:
             keys[column] = answer
             rows = rows.with_columns(series=_codes([keyed["series"], keyed["key"]]))
     if keys and not known and not any(is_key_name(names[column]) for column in keys):
@@ -62,9 +65,12 @@ def find_keys(
         readings = rows.with_columns([*measured.values()][-_COLUMNS_COMPARED:]).n_unique()
         keys = keys if rows.n_unique() > 0.95 * readings else {}
     for name in (body.name_of(column) for column, answer in keys.items() if answer is None):
+        what, flag = (
+            ("sample points", "--point-column") if known else ("tags or machines", "--tag-column")
+        )
         raise PlantsenseError(
-            f"Its rows may be of several tags or machines, named in {name!r}; "
-            f"give --tag-column {name!r}, or else --tag-column none."
+            f"Its rows may be of several {what}, named in {name!r}; "
+            f"give {flag} {name!r}, or else {flag} none."
         )
     return [*keys]
 
@@ -76,18 +82,23 @@ def _is_key(rows: pl.DataFrame, values: list[pl.Series], name: str, is_number: b
         return False
     moments = rows.select("time", "series").n_unique()
     shares_times, is_named = readings > 1.3 * moments, is_key_name(name)
-    if shares_times and (is_named or not is_number):
+    # Remarks may differ between the rows of one time too, but each is at few of the times.
+    is_complete = shares_times and readings > moments * parts / rows["series"].n_unique() / 2
+    if (shares_times and is_named) or (is_complete and not is_number):
         return True
     if vendors.LABEL.search(name):
         return False
+    if shares_times and not is_number:
+        return _jump_ratio(rows, values) > 2 or None
     # Numbers under a name such as "Tank" or "Signal" are more often a measurement.
-    if is_named and (not is_number or re.search("(id|no|nr|number|code)$|^sampl", name)):
-        if vendors.SAMPLED.search(name) or _restarts(rows):
+    names_sample = name.startswith("sampl") and (is_named or not is_number)
+    if names_sample or (is_named and (not is_number or re.search("(id|no|nr|number|code)$", name))):
+        if (is_named and vendors.SAMPLED.search(name)) or _restarts(rows):
             return True
         return _takes_turns(rows) and (len(values) == 1 or _jump_ratio(rows, values) > 2)
     # With one column of values, nothing but a key explains such rows. With more, they could also
     # be samples that are sorted by a label, or several runs of one machine.
-    if _restarts(rows) or (shares_times and readings > moments * rows["key"].n_unique() / 2):
+    if _restarts(rows) or is_complete:
         return len(values) == 1 or is_named or (None if readings >= 4 * parts else False)
     if readings < 4 * parts or not _takes_turns(rows):
         return False
@@ -126,7 +137,8 @@ def _takes_turns(rows: pl.DataFrame) -> bool:
 
 def _is_in_rotation(rows: pl.DataFrame) -> bool:
     """Whether the keys come in a fixed order, as when one logger polls several devices."""
-    keys, count = rows.sort("time", maintain_order=True)["key"].to_numpy(), rows["key"].n_unique()
+    keys = rows.sort("series", "time", maintain_order=True)["key"].to_numpy()
+    count = rows["key"].n_unique()
     return bool(np.mean(keys[count:] == keys[:-count]) > 0.9)
 
 

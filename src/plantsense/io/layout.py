@@ -15,6 +15,7 @@ import polars as pl
 from plantsense.data.limits import check_size
 from plantsense.data.names import plain
 from plantsense.data.table import REPORTED, TIME
+from plantsense.data.units import is_known_unit
 from plantsense.errors import PlantsenseError
 from plantsense.io import vendors
 from plantsense.io.body import Body
@@ -26,6 +27,7 @@ from plantsense.io.time_columns import TimeColumns, find_times
 _QUALITY_NAME = re.compile(
     r"(?i)(?:(.*?)[\s._:-]+)?\(?(quality|qual|q|validity|confidence|conf|status)\)?"
 )
+_UNIT_NAME = re.compile(rf"(?i)(?:\b|_)(?:{'|'.join(vendors.UNIT)})$")
 _COLUMN_OPTIONS = ("tag_column", "value_column", "point_column")
 _PAIR_SUFFIX = re.compile(r"(?i)(?:^|[\s._-]+)(?:value ?y?|y value|wert|time ?stamp|time|date)$")
 
@@ -41,13 +43,13 @@ class ColumnGroup:
     keys: list[str] = field(default_factory=list)  # these name the tags of a long table
     points: list[str] = field(default_factory=list)  # these tell apart tags of the same name
     remaining: list[str] = field(default_factory=list)  # a long table's other text
-    unit: str | None = None
+    units: dict[str, str] = field(default_factory=dict)  # for columns of values, those of units
     description: str | None = None
 
     @property
     def labels(self) -> list[str]:
         """The columns that say what a row's values are of."""
-        others = filter(None, [self.unit, self.description])
+        others = [*self.units.values(), *filter(None, [self.description])]
         return [*self.keys, *self.points, *self.remaining, *others]
 
     @property
@@ -87,6 +89,7 @@ def find_layout(body: Body, options: ReadOptions) -> Layout:
         wide = ColumnGroup(times[0] if times else None, [c for c in rest if c not in points])
         groups = [replace(wide, reported=reported, points=points)]
     if not long:
+        groups = [_with_units(body, group) for group in groups]
         groups = [_with_quality(body, group, bool(options.get("quality"))) for group in groups]
     values = [column for group in groups for column in group.values]
     if not values:
@@ -169,7 +172,7 @@ def _long(
         keys=keys,
         points=(points if point_column is None else point_column) + methods,
         remaining=remaining if point_column is None else [],
-        unit=unit,
+        units={values[0]: unit} if unit else {},
         description=description,
     )
 
@@ -184,7 +187,9 @@ def _tag_column(body: Body, rest: list[str]) -> tuple[list[str], list[str]]:
     if not analyses or (keys[0] not in analyses and "tag" in body.plain_names[keys[0]]):
         return keys[:1], []
     # LabWare lists the components of an analysis in a column called just "Name".
-    analyses += _named(body, ["name"], keys)
+    for column in _named(body, ["name"], keys):
+        pairs = body.sample.select(column, analyses[0]).n_unique()
+        analyses += [column] * (body.sample[column].n_unique() > 0.7 * pairs)
     methods = [column for column in analyses if "method" in body.plain_names[column]]
     named = [column for column in analyses if column not in methods] or methods
     finest = max(named, key=lambda column: body.sample[column].drop_nulls().n_unique())
@@ -231,6 +236,28 @@ def _pairs(body: Body, rest: list[str], times: list[TimeColumns]) -> list[Column
     if not all(values) or any(n < edges[0] and is_mostly_words(body.sample[str(n)]) for n in kept):
         return []
     return [ColumnGroup(*pair) for pair in zip(times, values, strict=True)]
+
+
+def _with_units(body: Body, group: ColumnGroup) -> ColumnGroup:
+    """A column of units, such as "Flow unit", belongs to the nearest numbers before or after it."""
+    units: dict[str, str] = {}
+    named = [c for c in group.values if not body.names[c] or _UNIT_NAME.search(body.names[c])]
+    for column in filter(lambda each: _holds_units(body.sample[each]), named):
+        at = group.values.index(column)
+        near = group.values[max(at - 2, 0) : at][::-1] + group.values[at + 1 : at + 2]
+        numeric = [c for c in near if c not in units and not is_mostly_words(body.sample[c])]
+        units |= dict.fromkeys(numeric[:1], column)
+    values = [column for column in group.values if column not in units.values()]
+    return replace(group, values=values, units=units)
+
+
+def _holds_units(cells: pl.Series) -> bool:
+    """Single letters alone are more likely to be grades, or the names of a plant's units."""
+    if cells.dtype != pl.String:
+        return False
+    texts = cells.head(300).drop_nulls().unique().to_list()
+    known = [text for text in texts[:30] if is_known_unit(text)]
+    return 2 * len(known) >= len(texts[:30]) and any(len(text) > 1 or text == "%" for text in known)
 
 
 def _with_quality(body: Body, group: ColumnGroup, is_expected: bool) -> ColumnGroup:

@@ -55,7 +55,13 @@ def describe_changes(
         yield f"Skipped {counted(skipped, 'line')} above the table."
     used: set[str | None] = {*keys}
     for group in layout.groups:
-        used |= {*group.values, *group.keys, *group.quality, group.unit, group.description}
+        used |= {
+            *group.values,
+            *group.keys,
+            *group.quality,
+            *group.units.values(),
+            group.description,
+        }
         used |= {column for times in group.times for column in times.columns}
     if unused := [name for column, name in body.names.items() if name and column not in used]:
         yield f"Did not use {counted(len(unused), 'column')}: {', '.join(unused[:10])}."

@@ -15,7 +15,8 @@ from plantsense.data.table import REPORTED, TIME
 from plantsense.errors import PlantsenseError
 from plantsense.io.body import Body
 from plantsense.io.cells import has_text, plain_numbers, to_numbers, unread_rows
-from plantsense.io.header import starts_table
+from plantsense.io.dates import is_date
+from plantsense.io.header import is_other_header
 from plantsense.io.layout import ColumnGroup, Layout
 from plantsense.io.quality import apply_quality
 from plantsense.io.sheets import OVERFLOW, rows_of
@@ -23,6 +24,7 @@ from plantsense.io.time_columns import TimeColumns
 from plantsense.io.time_formats import TimeFormat
 
 _TOTAL = r"(?i)^\s*(?:(?:grand |sub)?totals?|sum|summe|gesamt|合计|总计)\s*:?\s*$"
+_NO_UNIT = ["", "-", "–", "none", "None", "N/A", "n/a", "NA"]
 _PADDING = " \t\r\n\0\xa0\u3000"
 _NO_TEXTS = pl.DataFrame(
     schema={"column": pl.String, "row": pl.UInt32, "cell": pl.String, "number": pl.Float64}
@@ -119,7 +121,7 @@ class BodyParser:
             name, scheme = self._body.names[codes], self._layout.scheme
             cells |= {c: apply_quality(cells[c], chunk[codes], name, scheme) for c in judged}
         numbers, texts = self._numbers(cells)
-        labels = [_label(chunk[column]) for column in group.labels]
+        labels = [_label(chunk[c], c in group.units.values()) for c in group.labels]
         return Rows(pl.DataFrame([*times, *labels, *(numbers[c].alias(c) for c in cells)]), texts)
 
     def _reported(
@@ -154,27 +156,21 @@ class BodyParser:
         return keep & ~damaged
 
     def _check_headers(self, chunk: pl.DataFrame, dropped: pl.Series) -> None:
-        """Exports pasted end to end may not list their tags in the same order."""
+        """Exports pasted end to end may not list the same tags in the same order and units."""
         header, cells = self._body.header, chunk.select(*self._body.names)
-        others = cells.filter(dropped).cast(pl.String)
-        is_new = others.select(pl.struct(pl.all()).is_first_distinct()).to_series()
-        own = {*" ".join(header.names + header.units).split(), "Value"}
-        preamble = {row[0] for row in header.skipped} - {header.written[0]}
+        is_new = cells.filter(dropped).select(pl.struct(pl.all()).is_first_distinct()).to_series()
         for at in dropped.arg_true().filter(is_new).head(100):
-            before, row, after = (
-                (rows_of(cells.slice(max(n, 0), 1).cast(pl.String)) or [[]])[0]
-                for n in (at - 1, at, at + 1)
-            )
+            rows = rows_of(cells.slice(max(at - 1, 0), 5).cast(pl.String))
+            before, row, *after = rows if at else [[], *rows]
+            # A summary may follow a table, under a header of its own. It has no times.
+            goes_on = not dropped.slice(at, 4).all() or any(map(is_date, chain(*after)))
             if [cell.strip() for cell in row] == header.written and any(header.written):
                 self.repeats_header = True
-            elif starts_table(before, row, after, header.written[0]) and row[0] not in preamble:
-                # A header of several rows comes again with all of them.
-                is_first = row[0].strip() == header.written[0] != ""
-                if is_first or not own.issuperset(" ".join(row[1:]).split()):
-                    raise PlantsenseError(
-                        "A second header further down names other columns; "
-                        "choose one table with --table, by its number or its title."
-                    )
+            elif goes_on and is_other_header(header, before, row, next(iter(after), [])):
+                raise PlantsenseError(
+                    "A second header further down names other columns or units; "
+                    "choose one table with --table, by its number or its title."
+                )
 
     def _are_samples(self, chunk: pl.DataFrame) -> pl.Series:
         """Which rows of a table without times are samples."""
@@ -265,10 +261,10 @@ def _merged_columns(group: ColumnGroup, sample: pl.DataFrame) -> dict[str, tuple
     return {column: how for column, how in merged.items() if sample[column].dtype == pl.String}
 
 
-def _label(cells: pl.Series) -> pl.Series:
+def _label(cells: pl.Series, is_unit: bool) -> pl.Series:
     text = cells.cast(pl.String)
     text = text.str.strip_suffix(".0") if cells.dtype.is_float() else text.str.strip_chars(_PADDING)
-    return text.cast(pl.Categorical)
+    return (text.replace(_NO_UNIT, None) if is_unit else text).cast(pl.Categorical)
 
 
 def _finite(cells: pl.Series) -> pl.Series:

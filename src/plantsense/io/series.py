@@ -1,14 +1,14 @@
 """Rows of several tags, machines or sample points, taken apart so that they are never pooled."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import polars as pl
 
 from plantsense.data.limits import check_size
 from plantsense.data.table import REPORTED, TIME
-from plantsense.data.units import conversion, is_known_unit
+from plantsense.data.units import conversion
 from plantsense.io import vendors
 from plantsense.io.body import Body
 from plantsense.io.cells import Spellings
@@ -20,22 +20,21 @@ from plantsense.text import listed
 
 _SAMPLE = re.compile(r"(lab)?sample(id|name|no|number|code)?|labid")
 _CONTROLS_NOTE = "Gave blanks and other control samples tags of their own, which start with QC."
-_NO_UNIT = ["", "-", "–", "none", "None", "N/A", "n/a", "NA"]
 
 
 @dataclass(frozen=True)
-class Series:
+class TagRows:
     """The rows of one tag, or of the tags of one machine or sample point."""
 
     rows: Rows
     tags: dict[str, str]  # for each column of values
     is_long: bool = False  # each row is a record of its tag, so an empty one is a lost reading
-    units: pl.Series | None = None  # for each row
+    units: dict[str, str] = field(default_factory=dict)  # as in a `ColumnGroup`
     description: str = ""
 
 
 class Separation(NamedTuple):
-    series: list[Series]
+    series: list[TagRows]
     notes: list[str]
     used: list[str]  # the columns that went into the names
     nameless: int = 0  # rows that were dropped for having no tag
@@ -66,8 +65,7 @@ def split_long(rows: Rows, group: ColumnGroup, layout: Layout, body: Body) -> Se
     if (controls := _control_samples([frame[c] for c in labels if c not in points])) is not None:
         tags = _prefixed(controls, tags)
         notes.append(_CONTROLS_NOTE)
-    units = frame[group.unit] if group.unit else None
-    series = _records(rows, value, tags, units, group.description)
+    series = _records(rows, group, value, tags)
     return Separation(series, notes, [*points], tags.null_count())
 
 
@@ -101,15 +99,18 @@ def split_wide(
     measured = [c for c in numbers if c not in keys and not body.is_row_id(c)]
     are_places = any(c in numbers or _is_place(body.plain_names[c]) for c in keys)
     if len(measured) == 1 and keys and (not are_places or _is_generic(body, measured[0])):
-        unit = next((c for c, cells in texts.items() if _holds_units(body, c, cells)), "")
-        if unused := [body.name_of(c) for c in filled if c not in (*keys, *measured, unit)]:
+        if unused := [body.name_of(c) for c in filled if c not in (*keys, *measured)]:
             notes.append(f"Did not use {listed(unused)}.")
-        series = _records(rows, measured[0], names, texts.get(unit), None)
+        series = _records(rows, group, measured[0], names)
         return Separation(series, notes, [*keys], names.null_count())
     check_size(0, names.n_unique() * len(values), "It")
     series = [
-        Series(part, {c: f"{name}.{layout.tags[c]}" if name else layout.tags[c] for c in values})
-        for name, part in _partition(_selected(rows, values), names.fill_null("")).items()
+        TagRows(
+            part,
+            {c: f"{name}.{layout.tags[c]}" if name else layout.tags[c] for c in values},
+            units=group.units,
+        )
+        for name, part in _partition(_selected(rows, group, values), names.fill_null("")).items()
     ]
     return Separation(series, notes, [*keys])
 
@@ -120,12 +121,6 @@ def _is_place(name: str) -> bool:
 
 def _is_generic(body: Body, column: str) -> bool:
     return body.plain_names[column] in ("", "state", *vendors.VALUE)
-
-
-def _holds_units(body: Body, column: str, cells: pl.Series) -> bool:
-    names = cells.drop_nulls().unique()
-    is_units = 0 < len(names) < 100 and sum(map(is_known_unit, names)) > max(len(names) / 2, 1)
-    return body.plain_names[column] in vendors.UNIT or is_units
 
 
 def _control_samples(labels: list[pl.Series]) -> pl.Series | None:
@@ -142,26 +137,17 @@ def _control_samples(labels: list[pl.Series]) -> pl.Series | None:
     return None
 
 
-def _records(
-    rows: Rows, value: str, tags: pl.Series, units: pl.Series | None, description: str | None
-) -> list[Series]:
+def _records(rows: Rows, group: ColumnGroup, value: str, tags: pl.Series) -> list[TagRows]:
     """A series for each tag of a long table."""
     check_size(0, tags.n_unique(), "It")
-    frame = _selected(rows, [value], description).frame
-    if units is not None:
-        units = _without(units, _NO_UNIT).alias("unit")
-        tags, frame = _apart_by_dimension(tags, units), frame.with_columns(units)
+    if value in group.units:
+        tags = _apart_by_dimension(tags, rows.frame[group.units[value]])
     series = []
-    for tag, part in _partition(Rows(frame, _selected(rows, [value]).texts), tags).items():
-        texts = part.frame[description].drop_nulls() if description else pl.Series()
+    for tag, part in _partition(_selected(rows, group, [value]), tags).items():
+        said = part.frame[group.description].drop_nulls()[-1:] if group.description else pl.Series()
+        name = f"{tag} (2)" if tag in (TIME, REPORTED) else tag
         series.append(
-            Series(
-                part,
-                {value: f"{tag} (2)" if tag in (TIME, REPORTED) else tag},
-                is_long=True,
-                units=part.frame["unit"] if units is not None else None,
-                description=texts[-1] if len(texts) else "",
-            )
+            TagRows(part, {value: name}, is_long=True, units=group.units, description="".join(said))
         )
     return series
 
@@ -180,10 +166,10 @@ def _apart_by_dimension(tags: pl.Series, units: pl.Series) -> pl.Series:
     return tags
 
 
-def _selected(rows: Rows, values: list[str], label: str | None = None) -> Rows:
-    others = [name for name in (TIME, REPORTED, label) if name in rows.frame.columns]
-    texts = rows.texts.filter(pl.col("column").is_in(values))
-    return Rows(rows.frame[[*filter(None, others), *values]], texts)
+def _selected(rows: Rows, group: ColumnGroup, values: list[str]) -> Rows:
+    wanted = {TIME, REPORTED, group.description, *group.units.values(), *values}
+    frame = rows.frame[[name for name in rows.frame.columns if name in wanted]]
+    return Rows(frame, rows.texts.filter(pl.col("column").is_in(values)))
 
 
 def _partition(rows: Rows, names: pl.Series) -> dict[str, Rows]:

@@ -12,7 +12,7 @@ from plantsense.io.columns import CellCounts, count_cells
 from plantsense.io.dates import DAY, HOUR
 from plantsense.io.export import Export, ReadingLog
 from plantsense.io.ordering import MOVED
-from plantsense.io.series import Series
+from plantsense.io.series import TagRows
 from plantsense.io.sources import blaming
 
 _FEWEST_ROWS = 200  # in a batch, so that each shows how even the times are
@@ -27,7 +27,7 @@ def batches_of(
     and see that their rows ascend evenly. Other files must be sorted, pivoted or put on a grid,
     which takes all of their rows.
     """
-    if any(export.layout.shape != "wide" for export in exports):
+    if any(each.layout.shape != "wide" or each.layout.groups[0].labels for each in exports):
         return None
     files = [_BatchedFile(export, order) for export in exports]
     in_time = sorted(files, key=_BatchedFile.first_time)
@@ -69,7 +69,7 @@ class _BatchedFile:
     def columns(self) -> str:
         """The types and units that the survey gives the tags."""
         with blaming(self.export.path):
-            typed = self.export.typed(Series(self._last, self.tags), self.counts, self.log)
+            typed = self.export.typed(TagRows(self._last, self.tags), self.counts, self.log)
         return str((typed.schema, self.log.about.units))
 
     def about(self) -> About:
@@ -78,7 +78,7 @@ class _BatchedFile:
     def typed(self) -> Iterator[pl.DataFrame]:
         with blaming(self.export.path):
             for (rows,) in self.export.parser(self.formats).pieces(limited=False):
-                yield self.export.typed(Series(rows, self.tags), self.counts, ReadingLog())
+                yield self.export.typed(TagRows(rows, self.tags), self.counts, ReadingLog())
 
     def in_batches(self, chunks: Iterable[pl.DataFrame], log: ReadingLog) -> Iterator[pl.DataFrame]:
         """The last few rows wait for the next chunk, which may repeat them."""

@@ -84,7 +84,8 @@ LIKE_DURATION = re.compile(
 # Samples that check the lab and not the plant.
 CONTROL_SAMPLE = r"(?i)(?:^|[^a-z])(?:blank|blk|spike|lcs|ccv|ccb|qc|blindwert)(?:[^a-z]|$)"
 TIME = re.compile(
-    r"time|date|stamp|zeit|datum|fecha|hora|heure|epoch|时间|日期|時刻|время|^(ts|t|dt|data)$"
+    r"time|date|stamp|zeit|datum|fecha|hora|heure|epoch|时间|日期|時刻|время"
+    r"|^(ts|t|dt|data|clock)$"
 )
 # Names that promise a clock, unlike "Residence time".
 ONLY_TIME = re.compile(
