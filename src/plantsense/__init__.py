@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from plantsense.errors import PlantsenseError
 
 if TYPE_CHECKING:
+    from plantsense.history.pulling import list_tags, pull_history
     from plantsense.inspection.findings import inspect
     from plantsense.io.reading import read
     from plantsense.jobs.classifier.model import Classifier
@@ -23,7 +24,9 @@ __all__ = [
     "PlantsenseError",
     "SoftSensor",
     "inspect",
+    "list_tags",
     "load",
+    "pull_history",
     "read",
 ]
 __version__ = "0.2.0"
@@ -31,6 +34,8 @@ __version__ = "0.2.0"
 # Imported on first use, so that `plantsense --help` does not wait for the numerical libraries.
 _HOMES = {
     "read": "io.reading",
+    "pull_history": "history.pulling",
+    "list_tags": "history.pulling",
     "inspect": "inspection.findings",
     "BatchDoser": "jobs.controller.dosing",
     "load": "jobs.loading",

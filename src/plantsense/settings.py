@@ -101,6 +101,15 @@ def load_settings(path: Path, schema: type[S], hints: Mapping[str, str] | None =
         raise PlantsenseError(f"{path}: {_first_problem(fault, content, hints or {})}.") from None
 
 
+def validated(content: dict[str, Any], schema: type[S], folder: Path) -> S:
+    """Settings that were given as options. Their paths are relative to `folder`."""
+    try:
+        return schema.model_validate(content, context={"folder": folder})
+    except ValidationError as fault:
+        problem = _first_problem(fault, content, {})
+        raise PlantsenseError(f"{problem[0].upper()}{problem[1:]}.") from None
+
+
 def _parse(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:

@@ -15,6 +15,7 @@ from plantsense.cli import (
     dose,
     fit,
     fleet,
+    history,
     inspect,
     predict,
     report,
@@ -26,7 +27,7 @@ from plantsense.errors import PlantsenseError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.add_typer(fit.app, name="fit")
-for command in (demo, inspect, convert, predict, report, simulate, dose, run, fleet):
+for command in (demo, history, inspect, convert, predict, report, simulate, dose, run, fleet):
     app.add_typer(command.app)
 
 

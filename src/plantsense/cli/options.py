@@ -97,7 +97,11 @@ def _declared(option: Option, panel: str | None) -> inspect.Parameter:
     return _parameter(option.name, Annotated[option.kind.parsed_as | None, settings])
 
 
-reading_options = [_declared(each, "Reading files") for each in options_of(ReadOptions).values()]
+def declared_options(declaration: Any, panel: str | None = None) -> Parameters:
+    return [_declared(option, panel) for option in options_of(declaration).values()]
+
+
+reading_options = declared_options(ReadOptions, "Reading files")
 
 
 def model_options(declaration: type) -> Parameters:

@@ -46,14 +46,22 @@ def as_reading(answer: ua.DataValue, arrival: int) -> Reading | str:
     """The reading, or why there is none. An uncertain value is not used."""
     if answer.StatusCode is not None and not answer.StatusCode.is_good():
         return answer.StatusCode.name
-    held = content(answer)
-    value = as_value(held.Text if isinstance(held, ua.LocalizedText) else held)
-    if value is None:
+    if (value := value_of(answer)) is None:
         return "not a finite number or a short text"
+    stamp = stamp_of(answer)
+    return Reading(value, min(stamp or arrival, arrival), is_stamped=stamp is not None)
+
+
+def value_of(answer: ua.DataValue) -> float | str | None:
+    held = content(answer)
+    return as_value(held.Text if isinstance(held, ua.LocalizedText) else held)
+
+
+def stamp_of(answer: ua.DataValue) -> int | None:
     for stamp in (answer.SourceTimestamp, answer.ServerTimestamp):
         if stamp is not None and stamp > _NO_STAMP:
-            return Reading(value, min(to_micros(stamp), arrival))
-    return Reading(value, arrival, is_stamped=False)
+            return to_micros(stamp)
+    return None
 
 
 def cast(value: Written, kind: ua.VariantType) -> ua.Variant:

@@ -17,6 +17,7 @@ from plantsense.connections.server import discard_on_close
 # asyncua logs whole requests, and a traceback for each lost connection.
 logging.getLogger("asyncua").setLevel(logging.CRITICAL)
 TIMEOUT = 5.0  # seconds without an answer after which a connection counts as lost
+_BROWSED_AT_ONCE = 100
 _IDS: Any = ua.ObjectIds
 
 
@@ -82,6 +83,32 @@ class OpcUaSession:
                 self._kinds[address] = await data_type_to_variant_type(self._client.get_node(kind))
         return self._kinds
 
+    async def read_history(
+        self,
+        address: str,
+        details: ua.ReadRawModifiedDetails,
+        continuation_point: bytes | None = None,
+        release: bool = False,
+    ) -> ua.HistoryReadResult:
+        """One page. With `release`, the server only forgets the continuation point."""
+        item = ua.HistoryReadValueId(self._node(address), ContinuationPoint=continuation_point)
+        request = ua.HistoryReadParameters(details, ua.TimestampsToReturn.Source, release, [item])
+        (result,) = await self._client.uaclient.history_read(request)
+        result.StatusCode.check()
+        return result
+
+    async def browse(self, addresses: Sequence[str]) -> list[list[ua.ReferenceDescription]]:
+        """The children of each node; none for a node that the server does not show."""
+        (stated,) = await self._read_nodes(
+            ua.NodeId(_IDS.Server_ServerCapabilities_OperationLimits_MaxNodesPerBrowse)
+        )
+        size = min(content(stated) or _BROWSED_AT_ONCE, _BROWSED_AT_ONCE)
+        return [found for part in chunks(addresses, size) for found in await self._browse(part)]
+
+    def address_of(self, node: ua.NodeId) -> str:
+        within = ua.NodeId(node.Identifier, ua.Int16(0)).to_string()
+        return f"nsu={self.namespaces[node.NamespaceIndex]};{within}"
+
     @property
     def transport(self) -> Any:
         return getattr(self._client.uaclient.protocol, "transport", None)
@@ -101,6 +128,26 @@ class OpcUaSession:
                 self._nodes[address] = ua.NodeId(node.Identifier, index, node.NodeIdType)
         return self._nodes[address]
 
+    async def _browse(self, addresses: Sequence[str]) -> list[list[ua.ReferenceDescription]]:
+        client, kind = self._client.uaclient, ua.NodeId(_IDS.HierarchicalReferences)
+        items = [
+            ua.BrowseDescription(node, ReferenceTypeId=kind, ResultMask=ua.BrowseResultMask.All)
+            for node in map(self._node, addresses)
+        ]
+        results = await client.browse(ua.BrowseParameters(NodesToBrowse=items))
+        children = [[*(result.References or ())] for result in results]
+        for found, result in zip(children, results, strict=True):
+            while point := result.ContinuationPoint:
+                (result,) = await client.browse_next(ua.BrowseNextParameters(False, [point]))
+                result.StatusCode.check()
+                found += result.References or ()
+        for place, result in enumerate(results):
+            if result.StatusCode.value == ua.StatusCodes.BadNoContinuationPoints:
+                if len(addresses) == 1:
+                    result.StatusCode.check()
+                (children[place],) = await self._browse([addresses[place]])
+        return children
+
     async def _read_nodes(
         self, *nodes: ua.NodeId, attribute: ua.AttributeIds = ua.AttributeIds.Value
     ) -> list[ua.DataValue]:
@@ -115,9 +162,9 @@ class OpcUaSession:
 
 @asynccontextmanager
 async def connected(
-    settings: OpcUaServerSettings, credentials: Credentials
+    settings: OpcUaServerSettings, credentials: Credentials, timeout: float = TIMEOUT
 ) -> AsyncIterator[OpcUaSession]:
-    client = Client(settings.url, timeout=TIMEOUT, watchdog_intervall=TIMEOUT)
+    client = Client(settings.url, timeout=timeout, watchdog_intervall=timeout)
     client.name = client.description = "plantsense"
     client.session_timeout = 30_000  # A PLC has few sessions, and a lost one must not linger.
     session = OpcUaSession(client, settings)
