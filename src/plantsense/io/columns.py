@@ -32,6 +32,11 @@ class CellCounts:
     spellings: Spellings = field(default_factory=Spellings)
 
     @property
+    def outages(self) -> dict[str, int]:
+        """The causes that are bad readings in a text tag too."""
+        return {word: n for word, n in self.causes.items() if re.match(vendors.OUTAGE, word)}
+
+    @property
     def is_text(self) -> bool:
         numbers = self.filled - self.words
         if self.is_measured:

@@ -169,6 +169,7 @@ class Export:
             *describe_changes(self.body, self.layout, log.used, parser, log.rows, numeric),
         ]
         bad = {tag: dict(cells.causes) for tag, cells in numeric.items() if cells.words}
+        bad |= {tag: c.outages for tag, c in log.cells.items() if c.is_text and c.outages}
         named = log.about.units, log.about.descriptions
         limits = {tag: cells.limits for tag, cells in numeric.items() if cells.limits}
         return About(*named, [self.path], notes, bad, limits, is_long=self.layout.shape != "wide")
