@@ -10,7 +10,7 @@ import polars as pl
 
 import plantsense as ps
 from benchmarks.harness import Race, seconds
-from plantsense.inspection.findings import inspect
+from plantsense.inspection.result import inspect
 from plantsense.io.reading import as_table
 from plantsense.plants.mill import simulate_mill
 

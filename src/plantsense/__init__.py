@@ -7,7 +7,7 @@ from plantsense.errors import PlantsenseError
 
 if TYPE_CHECKING:
     from plantsense.history.pulling import list_tags, pull_history
-    from plantsense.inspection.findings import inspect
+    from plantsense.inspection.result import inspect
     from plantsense.io.reading import read
     from plantsense.jobs.classifier.model import Classifier
     from plantsense.jobs.controller.dosing import BatchDoser
@@ -36,7 +36,7 @@ _HOMES = {
     "read": "io.reading",
     "pull_history": "history.pulling",
     "list_tags": "history.pulling",
-    "inspect": "inspection.findings",
+    "inspect": "inspection.result",
     "BatchDoser": "jobs.controller.dosing",
     "load": "jobs.loading",
     "SoftSensor": "jobs.sensor.model",

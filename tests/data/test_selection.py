@@ -8,7 +8,7 @@ import pytest
 from plantsense import PlantsenseError, read
 from plantsense.data.options import Selection
 from plantsense.data.selection import select
-from plantsense.inspection.findings import inspect
+from plantsense.inspection.result import inspect
 from plantsense.io.writing import write_table
 
 LEVELS = {"FI1": 40, "FI2": 12, "II3": 90, "TI1": 80, "TI2": 250, "PI1": 5, "LI1": 50, "Air": 18}
@@ -169,11 +169,17 @@ def untidy(timed, tmp_path):
 
 def test_inspect(untidy, cli):
     found = inspect(read(untidy))
-    reasons = {tag.name: [p.reason for p in tag.periods] for tag in found.tags if tag.periods}
-    assert reasons == {"FI2": ["gap"], "TI1": ["bad"], "LI1": ["frozen"], "Air": ["ramp"]}
+    reasons = {tag.name: [*tag.periods] for tag in found.tags if tag.periods}
+    assert reasons == {
+        "FI2": ["missing"],
+        "TI1": ["bad"],
+        "LI1": ["frozen"],
+        "Air": ["interpolated"],
+    }
     assert (len(found.gaps), len(found.shutdowns)) == (1, 1)
-    (line,) = [line for line in cli("inspect", untidy).out.splitlines() if line.startswith("TI1")]
-    assert "1.0%" in line and "sentinel -9999 ×30" in line
+    assert [len(each) for tag in found.tags for each in tag.periods.values()] == [1] * 4
+    line = next(line for line in cli("inspect", untidy).out.splitlines() if line.startswith("TI1"))
+    assert " 1% " in line and "sentinel -9999 ×30" in line
 
 
 def test_convert(untidy, cli):

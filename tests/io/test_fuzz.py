@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from plantsense import PlantsenseError, read
-from plantsense.inspection.findings import inspect
+from plantsense.inspection.result import inspect
 from plantsense.io.reading import as_table
 
 SAMPLES = sorted(Path(__file__).with_name("exports").glob("[a-z]*"))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from plantsense.inspection.findings import inspect
+from plantsense.inspection.result import inspect
 from plantsense.io.reading import as_table
 from plantsense.reports.chart import BLUE, Chart
 from plantsense.reports.page import Badge, Link, Listing, Page, Section
@@ -16,7 +16,7 @@ from plantsense.verdict import Verdict
 DRAW_ALL = "dispatchEvent(new Event('beforeprint')); dispatchEvent(new Event('afterprint'))"
 KINDS = ["data", "sensor", "monitor", "classifier", "controller", "trial"]
 KINDS += ["sensor review", "monitor review"]
-MARKUP = "main :is(img, b, a:not(.modebar-btn), script:not([type]))"
+MARKUP = "main :is(img, b, a, script:not([type]))"
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def opened(browser):
     page.set_default_timeout(120_000)
     page.on("console", lambda message: faults.append(message.text))
     page.on("pageerror", lambda fault: faults.append(str(fault)))
-    page.on("request", lambda request: asked.append(request.url))
+    page.on("request", lambda request: request.url.startswith("blob:") or asked.append(request.url))
 
     @contextmanager
     def visit(path, requests=1, color_scheme="light"):
@@ -103,6 +103,21 @@ def test_a_spike_keeps_its_height_and_the_plants_clock(opened, timed, tmp_path):
     assert len(y) < 10_000
     assert max(y) == values[61_234]
     assert np.datetime64(x[np.argmax(y)], "ms") == np.datetime64("2025-04-12T12:34")
+
+
+def test_the_page_shades_what_the_notebook_does(opened, timed, tmp_path):
+    values = np.random.default_rng(0).normal(size=3000)
+    values[::100] = -9999
+    found = inspect(timed({"FI101": values}))
+    found.report(tmp_path / "data.html")
+    with opened(tmp_path / "data.html") as page:
+        page.evaluate(DRAW_ALL)
+        assert (
+            page.evaluate("charts[0].layout.shapes[0].path") == found.plot().layout.shapes[0].path
+        )
+        with page.expect_download() as saved:
+            page.get_by_text("Save", exact=True).click()
+        assert saved.value.suggested_filename == "chart.png"
 
 
 def test_dark_on_screen_and_light_on_paper(opened, sensor, tmp_path):

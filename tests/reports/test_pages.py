@@ -7,8 +7,7 @@ import polars as pl
 import pytest
 
 import plantsense as ps
-from plantsense.data.periods import Period
-from plantsense.inspection.findings import inspect
+from plantsense.inspection.result import inspect
 from plantsense.io.reading import as_table
 from plantsense.reports.chart import BLUE, Chart
 
@@ -68,14 +67,12 @@ def test_an_interval_is_not_filled_across_a_hole():
 def test_many_untidy_tags_stay_under_the_size_limit(timed, tmp_path):
     values = np.random.default_rng(0).normal(1e6, 1, 5000)
     found = inspect(as_table(timed({"tag": values})))
-    start, names = found.span.start, [f"Area 7/Unit 12/Flow controller {k}.PV" for k in range(1500)]
-    reasons = ("bad", "frozen", "ramp", "gap", "shutdown")
-    periods = [
-        Period(start + k * 10**8, start + (k + 1) * 10**8, reasons[k % 5]) for k in range(99)
-    ]
+    start, names = found.span[0], [f"Area 7/Unit 12/Flow controller {k}.PV" for k in range(1500)]
+    starts = start + 10**8 * np.arange(100).reshape(20, 5).T
+    *faults, found.shutdowns = np.stack([starts, starts + 10**8], axis=2)
+    periods = dict(zip(("bad", "frozen", "interpolated", "missing"), faults, strict=True))
     found.tags = [replace(found.tags[0], name=name, periods=periods) for name in names]
     found.table = found.table.with_columns(pl.col("tag").alias(name) for name in names)
-    found.shutdowns = periods[4::5]
     found.report(tmp_path / "wide.html")
     assert (tmp_path / "wide.html").stat().st_size <= 8_000_000
     assert "240 of the 1,500 tags are shown" in (tmp_path / "wide.html").read_text("utf-8")

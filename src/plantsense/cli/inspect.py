@@ -12,10 +12,10 @@ app = Typer()
 @with_options(reading=reading_options)
 def inspect(files: Files, reading: ReadOptions, report: Report = None) -> None:
     """Show how exports were understood, and what is wrong with each tag."""
-    from plantsense.inspection import findings
+    from plantsense.inspection import result
     from plantsense.io.reading import read
 
-    found = findings.inspect(read(*files, **reading))
+    found = result.inspect(read(*files, **reading))
     print(found.summary())
     if report is not None:
         found.report(report)

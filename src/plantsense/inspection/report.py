@@ -1,182 +1,188 @@
 """The page of an inspection: each tag's trend, with what is wrong marked on it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from bisect import bisect
 
 import numpy as np
 import polars as pl
 
-from plantsense.data.periods import Period
-from plantsense.data.table import TIME, micros
-from plantsense.durations import format_duration
+from plantsense.inspection.examining import positions_of
+from plantsense.inspection.findings import Fault, Findings, TagFindings
+from plantsense.inspection.summary import (
+    PERIODS_NAMED,
+    period_lines,
+    period_lists,
+    period_texts,
+    rate_text,
+    remarks,
+)
+from plantsense.inspection.verdict import judge
 from plantsense.reports.chart import BLUE, GREY, ORANGE, PURPLE, RED, Chart, Panel
-from plantsense.reports.page import Badge, Cell, Facts, Listing, Name, Page, Section, Tile
+from plantsense.reports.page import (
+    Badge,
+    Cell,
+    Content,
+    Facts,
+    Listing,
+    Name,
+    Page,
+    Printed,
+    Section,
+    Tile,
+)
 from plantsense.reports.wording import files_text, hashed, labelled, span_text
-from plantsense.text import counted, lasting, listed, number, percent
-from plantsense.verdict import Verdict
+from plantsense.text import listed, number, percent
 
-if TYPE_CHECKING:
-    from plantsense.inspection.findings import Inspection, TagFacts
-
-_MARKS = {
+_MARKS: dict[Fault, tuple[str, str]] = {
     "bad": ("Bad readings", RED),
+    "missing": ("Nothing recorded", GREY),
     "frozen": ("Frozen", ORANGE),
-    "ramp": ("Filled in by the historian", PURPLE),
-    "gap": ("Nothing recorded", GREY),
+    "interpolated": ("Interpolated", PURPLE),
 }
-_FAULTS = {"gap": "missing", "ramp": "filled-in"}
-# With plotly's 4.7 MB, these keep a report under 8 MB.
-_POINTS_IN_ALL = 80_000
-_SPANS_IN_ALL = 1200  # of each kind
+# With plotly's 4.7 MB, these keep a report under about 8 MB.
+_POINTS_IN_ALL = 60_000
 _MOST_TRENDS = 240
-_MOST_LISTED = 1000
+_MOST_TAGS = 1000
+_MOST_PERIOD_LISTS = 200
+_MOST_PERIODS = 2000
 _TAGS_A_CHART = 6
 _MOST_STATES = 8
 
 
-def data_page(found: Inspection) -> Page:
-    names = [path.name for path in found.sources]
-    troubled = [tag for tag in found.tags if _faults(tag)]
-    span = span_text(found.span.start, found.span.end, found.zone) if found.span else ""
+def data_page(found: Findings) -> Page:
     return Page(
         "Data",
-        listed(names, 3) or "Table",
-        _verdict(found, troubled),
-        span,
-        _tiles(found, troubled),
+        listed([path.name for path in found.sources], 3) or "Table",
+        judge(found),
+        span_text(*found.span, found.zone) if found.span else "",
+        _tiles(found),
         [_tags(found), _trends(found), _periods(found), _provenance(found)],
     )
 
 
-def _faults(tag: TagFacts) -> set[str]:
-    faults = {_FAULTS.get(period.reason, period.reason) for period in tag.periods}
-    return faults | {name for name, has in (("bad", tag.bad), ("unusable", tag.unusable)) if has}
-
-
-def _verdict(found: Inspection, troubled: list[TagFacts]) -> Verdict:
-    if all(tag.unusable for tag in found.tags):
-        return Verdict("bad", "No tag holds readings that a model could learn from.")
-    tags, names = counted(len(found.tags), "tag"), listed([tag.name for tag in troubled], 5)
-    verdict = f"No bad, frozen or missing readings were found in {tags}."
-    if troubled:
-        *others, last = sorted({fault for tag in troubled for fault in _faults(tag)})
-        faults = " or ".join(filter(None, [", ".join(others), last]))
-        verdict = f"There are {faults} readings in {len(troubled):,} of {tags}: {names}."
-    kinds = {"gap": found.gaps, "likely shutdown": found.shutdowns}
-    if breaks := [counted(len(periods), noun) for noun, periods in kinds.items() if periods]:
-        verdict += f" The record has {' and '.join(breaks)}."
-    return Verdict("doubtful" if troubled or breaks else "good", verdict)
-
-
-def _tiles(found: Inspection, troubled: list[TagFacts]) -> list[Tile]:
-    rate = "independent samples" if found.span is None else ""
-    if found.period:
-        rate = (
-            f"{'' if found.regular else 'irregular, about '}every {format_duration(found.period)}"
-        )
-    readings = sum(tag.readings for tag in found.tags)
-    bad = sum(sum(tag.bad.values()) for tag in found.tags)
-    frozen = sum(period.reason == "frozen" for tag in found.tags for period in tag.periods)
-    return [
-        Tile("Rows", f"{found.rows:,}", rate),
-        Tile(
-            "Tags", f"{len(found.tags):,}", f"{len(found.tags) - len(troubled):,} without a fault"
-        ),
+def _tiles(found: Findings) -> list[Tile]:
+    tags = found.tags
+    readings, bad = sum(tag.readings for tag in tags), sum(sum(tag.bad.values()) for tag in tags)
+    missing = [tag.missing_share for tag in tags if tag.missing_share]
+    frozen = sum(len(tag.periods.get("frozen", ())) for tag in tags)
+    sound = sum(not tag.faults for tag in tags)
+    tiles = [
+        Tile("Rows", f"{found.rows:,}", rate_text(found) if found.span else "without times"),
+        Tile("Tags", f"{len(tags):,}", f"{sound:,} without a fault"),
         Tile("Bad readings", percent(bad / max(readings, 1)), f"{bad:,} of {readings:,}"),
-        Tile("Frozen spells", f"{frozen:,}", "where a tag stopped moving"),
+        Tile(
+            "Missing", percent(sum(missing) / max(len(tags), 1)), f"in {len(missing):,} of the tags"
+        ),
     ]
+    if found.period:
+        tiles.append(Tile("Frozen periods", f"{frozen:,}", "where a tag stopped moving"))
+    return tiles
 
 
-def _chosen(tags: list[TagFacts], most: int) -> tuple[list[TagFacts], str]:
+def _chosen(tags: list[TagFindings], most: int) -> tuple[list[TagFindings], str]:
     """All the tags in their own order, or of too many, those with faults first."""
     if len(tags) <= most:
         return tags, ""
-    chosen = sorted(tags, key=lambda tag: not _faults(tag))[:most]
+    chosen = sorted(tags, key=lambda tag: not tag.faults)[:most]
     return chosen, f"{most:,} of the {len(tags):,} tags are shown, those with faults first."
 
 
-def _tags(found: Inspection) -> Section:
-    header = ("Tag", "Unit", "Lowest", "Median", "Highest", "Bad", "State", "Remarks")
-    tags, text = _chosen(found.tags, _MOST_LISTED)
-    return Section("Tags", text, [Listing(header, [_tag_row(tag, found.zone) for tag in tags])])
+def _tags(found: Findings) -> Section:
+    header = ("Tag", "State", "Unit", "Lowest", "Median", "Highest", "Bad", "Missing", "Remarks")
+    tags, text = _chosen(found.tags, _MOST_TAGS)
+    return Section("Tags", text, [Listing(header, [_tag_row(tag, found.rows) for tag in tags])])
 
 
-def _tag_row(tag: TagFacts, zone: str | None) -> list[Cell]:
+def _tag_row(tag: TagFindings, rows: int) -> list[Cell]:
     ends = tag.low, tag.median, tag.high
-    figures = ["" if end is None else number(end or 0.0, digits=5) for end in ends]
-    state = Badge("check", "doubtful") if _faults(tag) else Badge("no faults", "good")
+    state = Badge("check", "doubtful") if tag.faults else Badge("no faults", "good")
     return [
         Name(tag.name, tag.description),
-        tag.unit,
-        *figures,
-        percent(tag.bad_share),
         Badge("left out", "bad") if tag.unusable else state,
-        "; ".join(tag.remarks(zone)),
+        tag.unit,
+        *("" if end is None else number(end or 0.0, digits=5) for end in ends),
+        percent(tag.bad_share),
+        percent(tag.missing_share),
+        "; ".join(remarks(tag, rows)),
     ]
 
 
-def _trends(found: Inspection) -> Section:
+def _trends(found: Findings) -> Section:
     drawn = [
         tag for tag in found.tags if tag.low is not None or 0 < len(tag.states) <= _MOST_STATES
     ]
     tags, text = _chosen(drawn, _MOST_TRENDS)
-    points, spans = (budget // max(len(tags), 1) for budget in (_POINTS_IN_ALL, _SPANS_IN_ALL))
-    if any(len(tag.periods) + len(found.gaps) > spans for tag in tags):
-        text += f" On each trend, at most the {spans} longest periods of a kind are marked."
+    points = min(_POINTS_IN_ALL // max(len(tags), 1), 4000)
     groups = (tags[first : first + _TAGS_A_CHART] for first in range(0, len(tags), _TAGS_A_CHART))
-    return Section("Trends", text, [_chart(found, group, points, spans) for group in groups])
+    return Section("Trends", text, [_chart(found, group, points) for group in groups])
 
 
-def _chart(found: Inspection, tags: list[TagFacts], points: int, spans: int) -> Chart:
+def _chart(found: Findings, tags: list[TagFindings], points: int) -> Chart:
     title = ", ".join(tag.name for tag in tags)
-    x_title = "" if found.span else "Row"
-    chart = Chart(title, "", x_title, found.zone, points=min(points, 4000), most_spans=spans)
-    times = micros(found.table[TIME]) if found.span else np.arange(1, found.rows + 1)
+    chart = Chart(title, "", "" if found.span else "Row", found.zone, points=points)
+    positions = positions_of(found.table)
     for tag in tags:
         label = " · ".join(filter(None, [labelled(tag.name, tag.unit), tag.description]))
         panel = chart.panel(label, max(100, 16 * len(tag.states)))
-        _draw(panel, tag, times, found.table[tag.name], is_series=found.period is not None)
-        for reason, (name, colour) in _MARKS.items():
-            periods = [period for period in tag.periods if period.reason == reason]
-            panel.spans(name, _ends(periods + found.gaps * (reason == "gap")), colour)
-        panel.spans("Likely shutdown, left out", _ends(found.shutdowns), BLUE)
+        _draw(panel, tag, positions, found.table[tag.name], is_series=found.period is not None)
+        for fault, (name, colour) in _MARKS.items():
+            periods = tag.periods.get(fault, found.gaps[:0])
+            panel.spans(name, np.r_[periods, found.gaps] if fault == "missing" else periods, colour)
+        if tag.may_be_stuck:
+            panel.spans("Constant", [(positions[0], positions[-1])], ORANGE)
+        panel.spans("Likely shutdown", found.shutdowns, BLUE)
     return chart
 
 
 def _draw(
-    panel: Panel, tag: TagFacts, times: np.ndarray, column: pl.Series, *, is_series: bool
+    panel: Panel, tag: TagFindings, positions: np.ndarray, column: pl.Series, *, is_series: bool
 ) -> None:
     if column.null_count():
-        times, column = times[column.is_not_null().to_numpy()], column.drop_nulls()
+        positions, column = positions[column.is_not_null().to_numpy()], column.drop_nulls()
     if tag.states:
         column = column.cast(pl.Enum(list(tag.states))).to_physical()
         panel.name_levels(list(tag.states))
     values = column.cast(pl.Float64).to_numpy()
     if is_series and len(values) > 1:
-        panel.line("", times, values, BLUE, width=1, shape="hv" if tag.states else "linear")
+        is_held = tag.states or tag.sampling == "on change"
+        panel.line("", positions, values, BLUE, width=1, shape="hv" if is_held else "linear")
     else:
-        panel.dots("", times, values, BLUE, size=4)
+        panel.dots("", positions, values, BLUE, size=4)
 
 
-def _ends(periods: list[Period]) -> list[tuple[float, float]]:
-    return [(period.start, period.end) for period in periods]
-
-
-def _periods(found: Inspection) -> Section:
-    periods = [*found.gaps, *found.shutdowns]
-    longest = sorted(periods, key=lambda period: period.start - period.end)[:30]
-    rows = [
-        (period.reason, period.describe(found.zone), lasting(period.end - period.start))
-        for period in sorted(longest, key=lambda period: period.start)
+def _periods(found: Findings) -> Section:
+    """The longest periods of each tag and fault, and many more folded away."""
+    lists = period_lists(found)
+    shown = lists[:_MOST_PERIOD_LISTS]
+    rows: list[list[Cell]] = [
+        [
+            each.tag,
+            Badge(each.fault, "doubtful"),
+            f"{len(each.periods):,}",
+            "\n".join(period_texts(found, each, PERIODS_NAMED)),
+        ]
+        for each in shown
     ]
+    caption = f"The first {len(rows)} of {len(lists):,} rows." if len(rows) < len(lists) else ""
+    header = ("Tag", "Fault", "Periods", "The longest")
+    blocks: list[Content] = [Listing(header, rows, caption=caption)] if rows else []
+    counts = np.array([len(each.periods) for each in shown], int)
+    if counts.max(initial=0) > PERIODS_NAMED:
+        most = _most_of_each(counts, _MOST_PERIODS)
+        is_whole = counts.max() <= most and not caption
+        title = "All periods" if is_whole else f"Up to {most:,} periods of each tag and fault"
+        blocks.append(Printed(title, "\n".join(period_lines(found, shown, most))))
+    has_breaks = len(found.gaps) or len(found.shutdowns)
     text = "Nothing is learned across a gap, and a fit leaves likely shutdowns out."
-    caption = f"The longest of {len(periods):,}." if len(rows) < len(periods) else ""
-    listing = Listing(("", "Period", "Lasted"), rows, caption=caption)
-    return Section("Gaps and shutdowns", text, [listing] if rows else [])
+    return Section("Periods with a fault", text if has_breaks else "", blocks)
 
 
-def _provenance(found: Inspection) -> Section:
+def _most_of_each(counts: np.ndarray, total: int) -> int:
+    """The largest limit for each list that keeps their sum within `total`."""
+    limits = range(1, total + 1)
+    return bisect(limits, total, key=lambda most: np.minimum(counts, most).sum())
+
+
+def _provenance(found: Findings) -> Section:
     facts = [
         ("Read from", files_text(hashed(found.sources))),
         ("Time zone", found.zone or ""),

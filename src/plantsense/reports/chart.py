@@ -20,6 +20,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, GREY = (
 )
 _GAP_STEPS = 10
 _MOST_CUTS = 100
+_PIXELS = 1100  # across the widest chart
 # Plotly reads tags and entities in any text, %{...} in hover text, and $...$ in a notebook.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "%": "&#37;", "$": "&#36;"})
 Options = dict[str, Any]
@@ -49,7 +50,6 @@ class Chart:
     zone: str | None = None
     columns: int = 1  # how many such charts stand side by side
     points: int = 4000
-    most_spans: int = 500
     x_axis: Options = field(default_factory=dict)
     panels: list["Panel"] = field(default_factory=list)
 
@@ -71,6 +71,15 @@ class Chart:
         self.x_axis |= {"rangebreaks": [{"bounds": pair} for pair in bounds.tolist()]}
 
     def figure(self) -> Options:
+        """The figure as plotly takes it."""
+        figure = self.compact_figure()
+        for shape in figure["layout"]["shapes"]:
+            if "edges" in shape:
+                shape["path"] = _path(shape.pop("edges"))
+        return figure
+
+    def compact_figure(self) -> Options:
+        """The figure with the `edges` of shaded spans. Their paths would be four times as large."""
         traces = [dict(trace) for panel in self.panels for trace in panel.traces]
         shapes = [dict(shape) for panel in self.panels for shape in panel.shapes]
         has_legend = _name_once([*traces, *shapes])
@@ -78,15 +87,16 @@ class Chart:
         return {"data": traces, "layout": layout}
 
     def _layout(self, has_legend: bool) -> Options:
-        between = 38
+        between = 42
         inner = sum(panel.height + between for panel in self.panels) - between
-        margin = {"l": 52, "r": 14, "t": 56 if has_legend else 26, "b": 46}
+        margin = {"l": 52, "r": 14, "t": 58 if has_legend else 28, "b": 46}
         axes, top = {}, float(inner)
         for panel in self.panels:
             domain = [max(top - panel.height, 0) / inner, top / inner]
             axes[f"yaxis{panel.suffix}"] = _axis() | {"domain": domain} | panel.y_axis
             top -= panel.height + between
-        kind = {"title": {"text": literal(self.x_title), "standoff": 8}, "type": "linear"}
+        title = {"text": literal(self.x_title), "standoff": 8, "font": {"size": 12}}
+        kind = {"title": title, "type": "linear"}
         x_axis = _axis() | (kind if self.x_title else {"type": "date"}) | self.x_axis
         return axes | {
             "xaxis": x_axis | {"anchor": f"y{self.panels[-1].suffix}"},
@@ -95,7 +105,7 @@ class Chart:
             "margin": margin,
             "showlegend": has_legend,
             "legend": {"orientation": "h", "x": 0, "y": 1, "xref": "container"}
-            | {"yref": "container", "yanchor": "top", "traceorder": "normal"},
+            | {"yref": "container", "yanchor": "top", "traceorder": "normal", "maxheight": 1000},
             "font": {"family": "Segoe UI, Roboto, Arial, sans-serif", "size": 12, "color": GREY},
             "hoverlabel": {"namelength": -1},
             "barmode": "overlay",
@@ -181,18 +191,19 @@ class Panel:
         line = {"color": colour, "width": 1.5, "dash": dash}
         self.shapes.append({"type": "line", "name": literal(name), "line": line} | where)
 
-    def spans(self, name: str, spans: Sequence[tuple[float, float]], colour: str) -> None:
-        """Shade stretches of x; of very many, the longest. An outline keeps a short one visible."""
-        if not spans:
+    def spans(
+        self, name: str, spans: Sequence[tuple[float, float]] | np.ndarray, colour: str
+    ) -> None:
+        """Shade every stretch of x. An outline keeps a short one visible."""
+        if not len(spans):
             return
-        longest = sorted(spans, key=lambda span: span[0] - span[1])[: self.chart.most_spans]
-        ends = self.chart.place(np.ravel(longest)).astype(str).reshape(-1, 2)
-        # Plotly's paths join a date to its time with an underscore.
-        path = "".join(f"M{start},0H{end}V1H{start}Z" for start, end in ends).replace("T", "_")
+        edges = _merged(self.chart.place(np.ravel(spans)))
+        # Many outlines side by side would hide the trend.
+        outline = faded(colour, 0.6 if len(edges) < 100 else 0.25)
         self.shapes.append(
-            {"type": "path", "path": path, "name": literal(name), "layer": "below"}
-            | {"xref": "x", "yref": f"y{self.suffix} domain", "fillcolor": faded(colour, 0.18)}
-            | {"line": {"color": faded(colour, 0.6), "width": 1}}
+            {"type": "path", "edges": edges, "name": literal(name), "layer": "below", "xref": "x"}
+            | {"yref": f"y{self.suffix} domain", "fillcolor": faded(colour, 0.18)}
+            | {"line": {"color": outline, "width": 1}}
         )
 
     def name_levels(self, names: Sequence[str]) -> None:
@@ -201,7 +212,7 @@ class Panel:
 
     def heading(self) -> Options:
         where = {"xref": "paper", "x": 0, "yref": f"y{self.suffix} domain", "y": 1}
-        anchors = {"xanchor": "left", "yanchor": "bottom", "showarrow": False}
+        anchors = {"xanchor": "left", "yanchor": "bottom", "yshift": 4, "showarrow": False}
         return {"text": literal(self.label)} | where | anchors
 
     def _add(self, name: str, x: np.ndarray, y: np.ndarray, **options: Any) -> None:
@@ -226,6 +237,22 @@ def _gaps(times: np.ndarray) -> np.ndarray:
     steps = np.diff(times)
     usual = np.quantile(steps, 0.9, method="lower") if len(steps) else 0
     return 1 + np.flatnonzero(steps > _GAP_STEPS * usual)
+
+
+def _merged(edges: np.ndarray) -> np.ndarray:
+    """The edges of spans (start, end, start...), joined where less than a pixel lies between.
+
+    Plotly leaves the overlap of two parts of one path empty, so none may remain.
+    """
+    starts, ends = np.sort(edges[::2], stable=True), np.sort(edges[1::2], stable=True)
+    is_apart = starts[1:] - ends[:-1] > (ends[-1] - starts[0]) / _PIXELS
+    return np.column_stack([starts[np.r_[True, is_apart]], ends[np.r_[is_apart, True]]]).ravel()
+
+
+def _path(edges: np.ndarray) -> str:
+    """As in page.js. Plotly's paths join a date to its time with an underscore."""
+    spans = edges.astype(str).reshape(-1, 2)
+    return "".join(f"M{start},0H{end}V1H{start}Z" for start, end in spans).replace("T", "_")
 
 
 def _name_once(items: list[Options]) -> bool:

@@ -12,12 +12,15 @@ import numpy as np
 
 from plantsense import __version__
 from plantsense.files import PathLike, check_report_path, replacing
-from plantsense.reports.page import Listing, Page, Shade
+from plantsense.reports.page import Badge, Bar, Listing, Page, Shade
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
 _FIGURE = re.compile(r"[-+−±<]?[\d.,]+(e[-+]?\d+)?( ?\S{1,8}| (±|of|to) .*)?")
+# A browser may break a line after a hyphen or a minus sign, as in a date or an exponent.
+_HYPHENATED = re.compile(r"(\d{4}-\d\d-\d\d(?: \d\d:[\d:]{2,5})?|\b[\d.]{1,12}e-\d{1,3})")
+_TAG_DIVIDER = re.compile(r"(?<=\S{8}[_/\\])(?=\S{4})|(?<=\S{8}\.)(?=[^\W\d]\S{3})")
 _NO_FIGURE = {"", "-", "none", "at once", "either way"}
 
 
@@ -69,6 +72,8 @@ def _environment() -> "Environment":
         "path": quote,
         "percent": lambda share: f"{100 * np.clip(np.nan_to_num(share), 0, 1):.0f}%",
         "alignments": _alignments,
+        "split_at_numbers": _HYPHENATED.split,
+        "split_long_names": _TAG_DIVIDER.split,
     }
     return environment
 
@@ -92,5 +97,12 @@ def _alignments(listing: Listing) -> list[str]:
 def _alignment(cells: tuple[Any, ...]) -> str:
     if any(isinstance(cell, Shade) for cell in cells):
         return "shaded"
+    if any(isinstance(cell, Badge) for cell in cells):
+        return "state"
     figures = (isinstance(c, str) and (c in _NO_FIGURE or _FIGURE.fullmatch(c)) for c in cells)
-    return "figure" if all(figures) else "words"
+    if all(figures):
+        return "figure"
+    is_long = (
+        isinstance(cell, Bar) or (isinstance(cell, str) and len(cell) > 24) for cell in cells
+    )
+    return "words wide" if any(is_long) else "words"

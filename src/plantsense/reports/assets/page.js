@@ -11,19 +11,47 @@ function unpack(key, value) {
   return value.time ? Array.from(numbers, clock) : numbers;
 }
 
+// As in chart.py. Plotly's paths join a date to its time with an underscore.
+function withPath({ edges, ...shape }) {
+  if (!edges) return shape;
+  let path = "";
+  for (let k = 0; k < edges.length; k += 2) path += `M${edges[k]},0H${edges[k + 1]}V1H${edges[k]}Z`;
+  return { ...shape, path: path.replaceAll("T", "_") };
+}
+
 function draw(chart) {
   const width = chart.clientWidth;
   // Plotly fails on a chart with no width, as in a hidden frame.
   if (width < 10 || widths.get(chart) === width) return;
-  if (widths.has(chart)) {
-    Plotly.relayout(chart, { width });
-  } else {
-    const { data, layout } = JSON.parse(chart.nextElementSibling.textContent, unpack);
-    const modeBarButtons = [["zoom2d", "pan2d", "resetScale2d", "toImage"]];
-    const config = { displaylogo: false, showTips: false, modeBarButtons };
-    Plotly.newPlot(chart, data, { ...layout, width }, config);
-  }
   widths.set(chart, width);
+  const plot = (legendHeight) => {
+    const figure = JSON.parse(chart.nextElementSibling.textContent, unpack);
+    fitFigure(figure, width, legendHeight);
+    const { data, layout } = figure;
+    chart.style.height = `${layout.height}px`;
+    // With the same `uirevision`, plotly keeps the reader's zoom.
+    Object.assign(layout, { shapes: layout.shapes.map(withPath), uirevision: 1 });
+    Plotly.react(chart, data, layout, { displayModeBar: false, showTips: false });
+  };
+  plot(LEGEND_ROW);
+  const legendHeight = chart.querySelector(".legend .bg")?.getBBox().height;
+  if (legendHeight > LEGEND_ROW) plot(legendHeight);
+}
+
+function connectTools(chart) {
+  const [zoom, save] = chart.parentElement.querySelectorAll(".tools button");
+  const isZooming = () => zoom.ariaPressed === "true";
+  // Plotly takes every touch for a zoom, so it gets none until the reader asks.
+  const keepForPage = (event) => isZooming() || event.stopPropagation();
+  chart.addEventListener("touchstart", keepForPage, { capture: true, passive: true });
+  zoom.onclick = () => {
+    zoom.ariaPressed = !isZooming();
+    if (isZooming()) return;
+    Plotly.purge(chart);
+    widths.delete(chart);
+    draw(chart);
+  };
+  save.onclick = () => Plotly.downloadImage(chart, { filename: "chart" });
 }
 
 // A chart is drawn as it comes near the screen, so that hundreds of tags open at once.
@@ -33,6 +61,7 @@ const approaching = new IntersectionObserver(
   { rootMargin: "1500px" },
 );
 charts.forEach((chart) => approaching.observe(chart));
+charts.forEach(connectTools);
 
 const refit = () => [...widths.keys()].forEach(draw);
 addEventListener("resize", refit);
