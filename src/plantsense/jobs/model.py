@@ -9,7 +9,6 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 
-from plantsense.data.options import Selection
 from plantsense.data.table import TIME, PandasFrame, Source, Table, micros
 from plantsense.errors import PlantsenseError
 from plantsense.evaluation.base import Evaluation
@@ -188,11 +187,6 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
         return self._fitted is not None
 
     # What follows is for the command, reviews, the fleet and the live runner.
-
-    def selection(self, **changes: Any) -> Selection:
-        """The options that choose data, with any changes."""
-        options = self.get_params()
-        return Selection(**{name: options[name] for name in options_of(Selection)} | changes)
 
     @property
     def lab_use(self) -> LabUse | None:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from plantsense.data.options import Selection
 from plantsense.io.options import ReadOptions
+from plantsense.options import options_of
 
 
 class ExtraTable(NamedTuple):
@@ -40,3 +41,8 @@ class JobOptions(Selection):
     job: ClassVar[str]
     class_name: ClassVar[str]
     extra_tables: ClassVar[tuple[ExtraTable, ...]] = ()
+
+    def selection(self, **changes: Any) -> Selection:
+        """The options that choose data, with any changes."""
+        options = self.get_params()
+        return Selection(**{name: options[name] for name in options_of(Selection)} | changes)

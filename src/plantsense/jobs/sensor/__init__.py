@@ -1,6 +1,8 @@
 """The soft sensor. `model` is the class that users call, and `options` are its arguments.
 
 Running: `engine` passes rows through `features` to a learner (`gp` or `bias_update`), and keeps
-lab results in a `lab_buffer` by the `lab_rules`. Fitting: `lab_samples`, `screening`, `holdout`,
-`fitting`. The test: `evaluation` has its figures; `verdict`, `summary` and `report` its words.
+lab results in a `lab_buffer` by the `lab_rules`. Fitting: `preparation`, `lab_samples`,
+`constraints`, `screening`, `holdout`, `fitting`. The test: `evaluation` has its figures and
+`baselines` its rule, which `validation` goes on applying; `verdict`, `summary` and `report` have
+its words.
 """

@@ -1,7 +1,6 @@
 """Fitting a fixed model with a bias update: PLS, or any regressor of `methods`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,18 +13,22 @@ from plantsense.jobs.sensor.screening import best_lags
 from plantsense.jobs.stored_estimator import StoredEstimator
 from plantsense.numerics.splits import consecutive_folds
 
-Regression = Callable[[np.ndarray, np.ndarray], LinearPredictor | StoredEstimator]
+# From inputs, results and the sign that each input's slope must have, or zero.
+Regression = Callable[[np.ndarray, np.ndarray, np.ndarray], LinearPredictor | StoredEstimator]
 _GAINS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0)
 _MOST_COMPONENTS = 12
 _FOLDS = 5
 
 
-@dataclass
 class BiasFitter:
-    regression: Regression
+    def __init__(self, regression: Regression) -> None:
+        self._regression = regression
+        self._signs = np.empty(0)
 
     def delays(self, samples: LabSamples) -> LaggedTags:
-        return best_lags(samples)
+        lags = best_lags(samples)
+        self._signs = samples.constraints.signs_of(samples.training.tags)[lags.tags]
+        return lags
 
     def fit(
         self, samples: LabSamples, data: SampleData, typical: np.ndarray
@@ -39,15 +42,24 @@ class BiasFitter:
 
         # The gain is the one that best corrects a model on results later than its own.
         cut = 2 * len(y) // 3
-        errors = y[cut:] - BiasUpdate(self.regression(x[:cut], y[:cut]), 0, 0).encode(x[cut:])[:, 0]
+        early, model = (self._regression(x[:end], y[:end], self._signs) for end in (cut, len(y)))
+        errors = y[cut:] - BiasUpdate(early, 0, 0).encode(x[cut:])[:, 0]
         corrected = [errors - biases(errors, np.full(len(errors), gain))[:-1] for gain in _GAINS]
         variances = np.mean(np.square(corrected), axis=1)
         variance = max(float(variances.min()), 1e-12 * float(y.var()))
-        return BiasUpdate(self.regression(x, y), _GAINS[variances.argmin()], variance), weight
+        return BiasUpdate(model, _GAINS[variances.argmin()], variance), weight
 
 
 def published(name: str) -> Regression:
-    return lambda x, y: StoredEstimator.of(getattr(methods, name)().fit(x, y))
+    return lambda x, y, signs: StoredEstimator.of(getattr(methods, name)().fit(x, y))
+
+
+def fit_signed_pls(x: np.ndarray, y: np.ndarray, signs: np.ndarray) -> LinearPredictor:
+    """While some slope has the wrong sign, the worst such term is taken out."""
+    used = np.ones(len(signs))
+    while (wrong := (fit := fit_pls(x * used, y)).slopes * signs).min() < 0:
+        used[wrong.argmin()] = 0
+    return fit
 
 
 def fit_pls(x: np.ndarray, y: np.ndarray) -> LinearPredictor:

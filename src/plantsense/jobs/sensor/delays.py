@@ -1,11 +1,13 @@
-"""Two ways to look back in time: every tag at many delays, or chosen tags at exact lags."""
+"""Ways to look back in time: every tag at many delays, or chosen tags at exact lags."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from plantsense.modelfile.codec import stored_form
+from plantsense.numerics.compiled import compiled
 from plantsense.numerics.delays import delay_chain, delay_line
 
 _TAP_RATIO = 1.45
@@ -39,6 +41,11 @@ class DelayChain:
     def longest(self) -> float:
         return float(np.sum(1 / self.gains))
 
+    @cached_property
+    def mean_delays(self) -> np.ndarray:
+        """Of each tap, in rows."""
+        return np.r_[0, np.cumsum(1 / self.gains)][self.stages]
+
     def column_tags(self, tags: int) -> np.ndarray:
         """The tag behind each output column."""
         return np.tile(np.arange(tags), len(self.stages))
@@ -56,6 +63,71 @@ class DelayChain:
         step = np.r_[0.0, np.ones(rows.max() + 1)][:, None]
         response = delay_chain(step, self.gains, self.stages, self.start(1))
         return response[rows + 1, :, 0].repeat(tags, axis=1)
+
+
+@stored_form("sensor bounded delay chain", version=2)
+@dataclass(frozen=True)
+class BoundedDelayChain:
+    """A delay chain in which each tag's dead time lies within bounds.
+
+    A tag enters the chain after its `shortest` dead time. Its taps after `last_taps` are
+    first-order lags of that tap: they can make a response slower, but not later.
+    """
+
+    chain: DelayChain
+    shortest: np.ndarray
+    last_taps: np.ndarray
+
+    def __post_init__(self) -> None:
+        if self.shortest.max() > MAX_LAG:
+            raise ValueError("dead time too long")
+
+    @classmethod
+    def of(cls, chain: DelayChain, shortest: np.ndarray, longest: np.ndarray) -> Self:
+        last_taps = np.searchsorted(chain.mean_delays, longest - shortest + 1e-6) - 1
+        return cls(chain, shortest, last_taps)
+
+    @property
+    def longest(self) -> float:
+        return self.chain.longest + float(self.shortest.max())
+
+    def column_tags(self, tags: int) -> np.ndarray:
+        return self.chain.column_tags(tags)
+
+    def start(self, tags: int) -> np.ndarray:
+        """The states of the chain, the lags and the dead times, one above the other."""
+        rows = len(self.chain.stages) + self.shortest.max() + 1
+        return np.vstack([self.chain.start(tags), np.zeros((rows, tags))])
+
+    def run(self, values: np.ndarray, state: np.ndarray, seen: int) -> np.ndarray:
+        stages, taps, tags = len(self.chain.gains) + 1, len(self.chain.stages), values.shape[1]
+        chain, lags, ring = np.split(state, [stages, stages + taps])
+        late = delay_line(values, np.arange(tags), self.shortest, ring, seen)
+        delayed = self.chain.run(late, chain, seen).reshape(len(values), taps, tags)
+        _lag_later_taps(delayed, self.chain.mean_delays, self.last_taps, lags, seen)
+        return delayed.reshape(len(values), -1)
+
+    def step_response(self, rows: np.ndarray, tags: int) -> np.ndarray:
+        size = 1e-4  # too small for the chain to compress
+        step = np.r_[0.0, np.full(rows.max() + 1, size)][:, None].repeat(tags, axis=1)
+        return self.run(step, self.start(tags), 0)[rows + 1] / size
+
+
+@compiled
+def _lag_later_taps(
+    delayed: np.ndarray,
+    mean_delays: np.ndarray,
+    last_taps: np.ndarray,
+    state: np.ndarray,
+    seen: int,
+) -> None:
+    """In place, in rows × taps × tags. Each tap keeps its mean delay."""
+    for row in range(len(delayed)):
+        for tag, last in enumerate(last_taps):
+            for tap in range(last + 1, len(mean_delays)):
+                gain = 1 / (1 + mean_delays[tap] - mean_delays[last]) if seen + row else 1.0
+                state[tap, tag] += gain * (delayed[row, last, tag] - state[tap, tag])
+                delayed[row, tap, tag] = state[tap, tag]
 
 
 @stored_form("sensor lagged tags", version=2)
@@ -85,6 +157,9 @@ class LaggedTags:
 
     def step_response(self, rows: np.ndarray, tags: int) -> np.ndarray:
         return (rows[:, None] >= self.lags).astype(float)
+
+
+Delays = DelayChain | BoundedDelayChain | LaggedTags
 
 
 def tap_delays(horizon: float) -> np.ndarray:

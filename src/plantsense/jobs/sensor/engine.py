@@ -11,6 +11,7 @@ from plantsense.jobs.sensor.features import SensorFeatures, SensorFeaturesState
 from plantsense.jobs.sensor.lab_buffer import LabBuffer, thin_older
 from plantsense.jobs.sensor.lab_rules import Fallback, FallbackRule, IntervalRule, OutlierRule
 from plantsense.jobs.sensor.row_buffer import ROWS_KEPT, RowBuffer
+from plantsense.jobs.sensor.scale import QualityScale
 from plantsense.jobs.sensor.validation import (
     BASELINES,
     OnlineValidation,
@@ -72,7 +73,7 @@ class SensorState:
 @stored_form("sensor engine", version=2)
 @dataclass(frozen=True)
 class SensorEngine:
-    """Times are in microseconds."""
+    """Times are in microseconds. Values of the quality are on the model's `scale`."""
 
     features: SensorFeatures
     learner: OnlineLearner
@@ -92,6 +93,7 @@ class SensorEngine:
     outlier_rule: OutlierRule = field(default_factory=OutlierRule)
     fallback_rule: FallbackRule = field(default_factory=FallbackRule)
     status_rule: StatusRule = field(default_factory=StatusRule)
+    scale: QualityScale = field(default_factory=QualityScale)
     validation: OnlineValidation | None = None  # for a sensor that did not pass its test
 
     def start(self) -> SensorState:
@@ -129,9 +131,11 @@ class SensorEngine:
             **{name: np.full(len(block), value) for name, value in calibration.baselines.items()},
         )
 
-        half = calibration.width * std
+        half, to_lab = calibration.width * std, self.scale.to_lab
         lower = estimate - half if low else np.maximum(estimate - half, 0)
-        outputs = Outputs.of(estimate=estimate, lower=lower, upper=estimate + half)
+        outputs = Outputs.of(
+            estimate=to_lab(estimate), lower=to_lab(lower), upper=to_lab(estimate + half)
+        )
         self.status_rule.apply(outputs, block, self.tag_weights)
         if np.count_nonzero(unsettled := input_variance > variance):
             unsettled &= outputs.status != UNCERTAIN
@@ -142,12 +146,18 @@ class SensorEngine:
             outputs.flag(np.ones(len(block), bool), UNCERTAIN, self.validation.reason)
         return outputs
 
-    def learn(self, state: SensorState, sampled: int, value: float) -> None:
+    def learn(self, state: SensorState, sampled: int, result: float) -> None:
+        if not (np.isnan(result) or self.scale.allows(result)):
+            log.warning(
+                "The lab result %g is outside the quality's range, and is not used.", result
+            )
+            return
+        value = float(self.scale.to_model(result))
         lab, row = state.lab, state.recent_rows.find(sampled, self.period, self.matching_window)
         error = np.nan if row is None else float((value - row["estimate"]) / row["std"])
         same = lab.sampled == sampled
         if self.validation and same.any():
-            self.validation.correct(state.validation, sampled, value)
+            self.validation.correct(state.validation, sampled, result)
         if np.isnan(value):
             if same.any():
                 state.lab, state.calibration = lab[~same], None
@@ -161,10 +171,12 @@ class SensorEngine:
                 self._add(state, sampled, value, row["encoded"], row["input_variance"], error)
                 if self.validation:
                     baselines = {name: float(row[name]) for name in BASELINES}
-                    result = ScoredResult(sampled, value, float(row["estimate"]), baselines)
-                    self.validation.add(state.validation, result)
+                    estimate = float(self.scale.to_lab(row["estimate"]))
+                    self.validation.add(
+                        state.validation, ScoredResult(sampled, result, estimate, baselines)
+                    )
             elif state.recent_rows.has_dropped(sampled):
-                log.warning("The lab result %g came too late to learn from.", value)
+                log.warning("The lab result %g came too late to learn from.", result)
 
     @cached_property
     def tag_weights(self) -> np.ndarray:
@@ -182,7 +194,7 @@ class SensorEngine:
                 fallback=self.fallback_rule.fallback(lab),
                 last_sampled=int(lab.sampled[last]),
                 last_is_rejected=lab.rejected[last],
-                baselines=baseline_estimates(lab) if self.validation else {},
+                baselines=baseline_estimates(lab, self.scale) if self.validation else {},
             )
         return state.calibration
 

@@ -12,6 +12,7 @@ from plantsense.errors import PlantsenseError
 from plantsense.evaluation.base import Evaluation
 from plantsense.evaluation.performance import Performance
 from plantsense.jobs.sensor.baselines import AVERAGE, LAST_RESULT, BaselineTest, gross_errors, rmse
+from plantsense.jobs.sensor.grades import GradeScore
 from plantsense.jobs.sensor.influence import TagInfluence
 from plantsense.jobs.sensor.lab_rules import is_rejected, outlier_weights
 from plantsense.jobs.sensor.summary import performance_of, summarise
@@ -69,6 +70,10 @@ class SensorEvaluation(Evaluation):
     # If the lab delay is not known: the one that the test assumed, and the test with none.
     assumed_delay: int = 0
     without_delay: BaselineTest | None = None
+    # The options that constrained the fit, and the RMSE on the same results without them.
+    constraints: tuple[str, ...] = ()
+    unconstrained_rmse: float = np.nan
+    grades: list[GradeScore] = field(default_factory=list)
     rejected_times: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     rejected_values: np.ndarray = field(default_factory=lambda: np.empty(0))
 
@@ -174,6 +179,13 @@ def evaluate_sensor(
         rejected_times=unscored.sampled,
         rejected_values=unscored.values,
     )
+
+
+def rmse_on(replayed: ReplayedRows, evaluation: SensorEvaluation, period: int) -> float:
+    """The error of another replay of the same rows, on the results that were scored."""
+    rows = rows_described(replayed.times, evaluation.sampled, period)
+    errors = replayed.outputs.columns["estimate"][rows] - evaluation.values
+    return rmse(errors[np.isfinite(errors)])
 
 
 def _gross_errors(

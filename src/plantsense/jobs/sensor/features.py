@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from plantsense.jobs.sensor.delays import DelayChain, LaggedTags
+from plantsense.jobs.sensor.delays import Delays
 from plantsense.numerics.imputation import SeriesImputer, SeriesImputerState
 from plantsense.numerics.scaling import Scaler
 from plantsense.runtime.block import Block
@@ -28,10 +28,10 @@ class SensorFeatures:
     scaler: Scaler
     imputer: SeriesImputer
     imputed_up_to: np.ndarray  # for each tag, the highest quality code that is imputed
-    delays: DelayChain | LaggedTags
+    delays: Delays
 
     @classmethod
-    def learn(cls, training: TrainingData, delays: DelayChain | LaggedTags) -> Self:
+    def learn(cls, training: TrainingData, delays: Delays) -> Self:
         block = training.block
         rows = np.arange(1, len(block), 1 + len(block) // _PAIRS_TO_LEARN_FROM)
         now, before = block.values[rows], block.values[rows - 1]

@@ -1,5 +1,6 @@
 """From lab samples to an engine, by any of the methods."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -7,14 +8,15 @@ from typing import Protocol
 import numpy as np
 
 from plantsense.data.lab import matching_window
-from plantsense.jobs.sensor.bias_fitting import BiasFitter, fit_pls, published
-from plantsense.jobs.sensor.delays import DelayChain, LaggedTags
+from plantsense.jobs.sensor.bias_fitting import BiasFitter, fit_signed_pls, published
+from plantsense.jobs.sensor.delays import Delays, LaggedTags
 from plantsense.jobs.sensor.engine import OnlineLearner, SensorEngine
 from plantsense.jobs.sensor.features import SensorFeatures
 from plantsense.jobs.sensor.gp.fitting import GPEnsembleFitter
+from plantsense.jobs.sensor.gp.signed_fitting import SignedFitter
 from plantsense.jobs.sensor.influence import SensitivityAnalysis, TagInfluence
 from plantsense.jobs.sensor.lab_buffer import LabBuffer, thin_older
-from plantsense.jobs.sensor.lab_rules import is_rejected
+from plantsense.jobs.sensor.lab_rules import OutlierRule, is_rejected
 from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
 from plantsense.jobs.sensor.row_buffer import ROWS_KEPT
 from plantsense.runtime.training_data import TrainingData
@@ -25,7 +27,7 @@ _INTERVALS_UNTIL_STALE = 20
 
 
 class LearnerFitter(Protocol):
-    def delays(self, samples: LabSamples) -> DelayChain | LaggedTags:
+    def delays(self, samples: LabSamples) -> Delays:
         """How the learner looks back in time."""
 
     def fit(
@@ -35,8 +37,8 @@ class LearnerFitter(Protocol):
 
 
 FITTERS: dict[str, Callable[[], LearnerFitter]] = {
-    "auto": GPEnsembleFitter,
-    "pls": lambda: BiasFitter(fit_pls),
+    "auto": lambda: SignedFitter(GPEnsembleFitter()),
+    "pls": lambda: BiasFitter(fit_signed_pls),
     "fuzzy-lssvr": lambda: BiasFitter(published("FuzzyLSSVR")),
     "rbf": lambda: BiasFitter(published("ClusteringRBF")),
 }
@@ -71,7 +73,8 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
     kept = thin_older(samples.sampled, SensorEngine.lab_thinned_to, SensorEngine.lab_newest_kept)
     lab = _lab_buffer(samples.sampled[kept], data.take(kept), learner, outlier_weight[kept])
 
-    analysis = SensitivityAnalysis(features, learner, lab, typical)
+    scale = samples.constraints.scale
+    analysis = SensitivityAnalysis(features, learner, lab, typical, scale)
     influences = [analysis.step_test(tag, name, period) for tag, name in enumerate(training.tags)]
     memories = np.array([(each.dead_time + each.lag) / period for each in influences])
     imputer = replace(features.imputer, decay=np.exp(-1 / (memories + 0.5)))
@@ -92,6 +95,11 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
         stale_after=int(_INTERVALS_UNTIL_STALE * all_samples.interval + 2 * lab_delay),
         # So that the row of a very late result is still stored.
         row_stride=int(np.ceil(3 * max(lab_delay, all_samples.interval) / period / ROWS_KEPT)),
+        scale=scale,
+        # A logarithm may fall below zero, however long it has been above.
+        outlier_rule=OutlierRule(results_for_nonnegative=sys.maxsize)
+        if scale.is_log
+        else OutlierRule(),
     )
     influences.sort(key=lambda each: -each.share)
     return SensorFit(training, engine, influences, samples[is_rejected(outlier_weight)])

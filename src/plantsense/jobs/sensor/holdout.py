@@ -7,10 +7,18 @@ import numpy as np
 
 from plantsense.data.lab import LabResults
 from plantsense.errors import PlantsenseError
-from plantsense.jobs.sensor.evaluation import ReplayedRows
+from plantsense.jobs.sensor.constraints import Constraints
+from plantsense.jobs.sensor.evaluation import (
+    ReplayedRows,
+    SensorEvaluation,
+    evaluate_sensor,
+    rmse_on,
+)
 from plantsense.jobs.sensor.fitting import FITTERS, SensorFit, fit_engine
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
 from plantsense.jobs.sensor.lab_samples import LabSamples
+from plantsense.jobs.sensor.options import METHODS, SIGNED_METHODS
+from plantsense.jobs.sensor.preparation import SensorTraining
 from plantsense.jobs.sensor.screening import promising_tags
 from plantsense.runtime.frames import replay
 from plantsense.runtime.outputs import Columns
@@ -26,45 +34,63 @@ _MOST_HELD_OUT = 1000
 class SensorHoldout:
     """One split of the samples in time, on which any method can be tried."""
 
-    samples: LabSamples
-    results: LabResults
+    data: SensorTraining
     columns: Columns
 
     def __post_init__(self) -> None:
-        samples, training = self.samples, self.samples.training
+        samples, results, training = (
+            self.data.samples,
+            self.data.results,
+            self.data.samples.training,
+        )
         held_out = min(round(_SHARE_HELD_OUT * len(samples)), _MOST_HELD_OUT)
         last_row = np.searchsorted(training.times, samples.sampled[-held_out - 1])
         self.cut = int(training.times[last_row]) + 1
-        self.later = samples[samples.sampled >= self.cut]
         end = int(np.searchsorted(training.times, self.cut))
-        known = self.results[self.results.reported < self.cut]
+        known = results[results.reported < self.cut]
         early = LabSamples.of(training.rows(slice(end)), known)
-        if len(early) < _FEWEST_TO_LEARN_FROM or not len(self.later):
+        if len(early) < _FEWEST_TO_LEARN_FROM or samples.sampled[-1] < self.cut:
             raise PlantsenseError(
                 f"Only {len(early)} results were reported before the last {held_out} were "
                 "sampled, too few to test on; check --lab-delay and the reported times."
             )
-        self.early = _screened(early)
+        self.early = replace(early, constraints=samples.constraints)
         self._fitters = {name: make() for name, make in FITTERS.items()}
-        self._fits: dict[str, SensorFit] = {}
         self._labs: dict[str, LabBuffer] = {}
 
-    def replay(self, method: str) -> ReplayedRows:
-        """How the method does on the later rows, having learned from the earlier ones."""
-        log.info("Testing %s on the last %d results, unseen", method, len(self.later))
-        self._fits[method] = fit_engine(self.early, self._fitters[method])
-        rows, self._labs[method] = self._replay(method, self.results)
-        return rows
+    def evaluate(self, method: str) -> SensorEvaluation:
+        """How a method does on the later rows, having learned from the earlier ones."""
+        data, constraints = self.data, self.early.constraints
+        every = SIGNED_METHODS if constraints.signs else METHODS
+        early, fits, replays = _screened(self.early), {}, {}
+        for name in every if method == "compare" else dict.fromkeys([method, "pls"]):
+            log.info("Testing %s on the later results, unseen", name)
+            fits[name] = fit_engine(early, self._fitters[name])
+            replays[name], self._labs[name] = self._replay(fits[name], data.results)
+        chosen, period = None if method == "compare" else method, early.period
+        evaluation = evaluate_sensor(data.target, data.unit, replays, chosen, data.results, period)
+        method = evaluation.method
+        if data.assumed_delay:
+            replays = {method: self._replay(fits[method], data.undelayed)[0]}
+            fast = evaluate_sensor(data.target, data.unit, replays, method, data.undelayed, period)
+            evaluation = replace(
+                evaluation, assumed_delay=data.assumed_delay, without_delay=fast.baseline_test
+            )
+        if constraints.flags:
+            log.info("Testing %s without %s", method, ", ".join(constraints.flags))
+            free = fit_engine(
+                _screened(replace(self.early, constraints=Constraints())), FITTERS[method]()
+            )
+            error = rmse_on(self._replay(free, data.results)[0], evaluation, period)
+            evaluation = replace(
+                evaluation, constraints=constraints.flags, unconstrained_rmse=error
+            )
+        return evaluation
 
-    def replay_again(self, method: str, results: LabResults) -> ReplayedRows:
-        """The same fit, given the same results at other report times."""
-        return self._replay(method, results)[0]
-
-    def _replay(self, method: str, results: LabResults) -> tuple[ReplayedRows, LabBuffer]:
-        fit, training = self._fits[method], self.samples.training
-        waiting = results[
-            (results.reported >= self.cut) | ~np.isin(results.sampled, self.early.sampled)
-        ]
+    def _replay(self, fit: SensorFit, results: LabResults) -> tuple[ReplayedRows, LabBuffer]:
+        training = self.data.samples.training
+        is_learned = (results.reported < self.cut) & np.isin(results.sampled, self.early.sampled)
+        waiting = results[~is_learned]
         needed_from = min(self.cut, waiting.sampled.min())
         warm_up = 3 * int(fit.engine.features.delays.longest) + 1
         first = max(int(np.searchsorted(training.times, needed_from)) - warm_up, 0)
@@ -77,8 +103,8 @@ class SensorHoldout:
 
     def final_fit(self, method: str) -> SensorFit:
         """Learn from every result. The errors of the replay set the first intervals."""
-        log.info("Learning from all %d results", len(self.samples))
-        fit = fit_engine(_screened(self.samples), self._fitters[method])
+        log.info("Learning from all %d results", len(self.data.samples))
+        fit = fit_engine(_screened(self.data.samples), self._fitters[method])
         lab, tried = fit.engine.lab, self._labs[method]
         _, here, there = np.intersect1d(lab.sampled, tried.sampled, return_indices=True)
         errors = lab.errors.copy()
@@ -88,6 +114,8 @@ class SensorHoldout:
 
 
 def _screened(samples: LabSamples) -> LabSamples:
+    """Ready for a fit: on the model's scale, and with only the promising tags."""
+    samples = samples.on_model_scale()
     tags = promising_tags(samples)
     if not len(tags):
         raise PlantsenseError("No input tag varies while there are lab results to learn from.")

@@ -8,6 +8,7 @@ import numpy as np
 from plantsense.jobs.sensor.engine import OnlineLearner, Posterior
 from plantsense.jobs.sensor.features import SensorFeatures
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
+from plantsense.jobs.sensor.scale import QualityScale
 
 _STEP = 0.3  # standard deviations
 
@@ -34,6 +35,7 @@ class SensitivityAnalysis:
     learner: OnlineLearner
     lab: LabBuffer
     typical: np.ndarray
+    scale: QualityScale
 
     @cached_property
     def variances(self) -> np.ndarray:
@@ -49,7 +51,7 @@ class SensitivityAnalysis:
         rows, (after, steps) = self._typical_rows(24), self._steps
         moved = rows[:, None] + _STEP * steps * self._columns[tag]
         responses = self._estimate(moved.reshape(-1, rows.shape[1])).reshape(len(rows), -1)
-        responses -= self._estimate(rows)[:, None]
+        responses = self.scale.to_lab(responses) - self.scale.to_lab(self._estimate(rows))[:, None]
         shape = np.mean(responses * np.sign(responses.sum(axis=1))[:, None], axis=0)
         peak = int(shape.argmax())
         rise = np.maximum.accumulate(shape[: peak + 1])

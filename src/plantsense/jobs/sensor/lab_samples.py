@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -12,8 +12,8 @@ import numpy as np
 from plantsense.data.lab import LabResults, find_tag, lab_results, matching_window, rows_described
 from plantsense.data.leaks import is_copy, refuse_leaks
 from plantsense.data.table import Table, tags_of
-from plantsense.durations import MICROSECOND
 from plantsense.errors import PlantsenseError
+from plantsense.jobs.sensor.constraints import Constraints
 from plantsense.runtime.training_data import TrainingData
 from plantsense.text import counted
 from plantsense.times import format_time
@@ -22,7 +22,6 @@ _FEWEST_RESULTS = 20
 _INTERVALS_USABLE = 3
 _HORIZON_INTERVALS = 8
 _SHORTEST_HORIZON = 48
-_USUAL_LAB_DELAY = timedelta(hours=4)
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class LabSamples:
     sampled: np.ndarray
     reported: np.ndarray
     values: np.ndarray
+    constraints: Constraints = field(default_factory=Constraints)
 
     @classmethod
     def of(cls, training: TrainingData, results: LabResults) -> Self:
@@ -45,8 +45,15 @@ class LabSamples:
         return len(self.values)
 
     def __getitem__(self, chosen: np.ndarray) -> Self:
-        columns = self.sampled, self.reported, self.values
-        return type(self)(self.training, *(column[chosen] for column in columns))
+        return replace(
+            self,
+            sampled=self.sampled[chosen],
+            reported=self.reported[chosen],
+            values=self.values[chosen],
+        )
+
+    def on_model_scale(self) -> Self:
+        return replace(self, values=self.constraints.scale.to_model(self.values))
 
     @property
     def period(self) -> int:
@@ -102,15 +109,6 @@ def _correlation_length(values: np.ndarray) -> int:
     while 4 * lag < len(values) and centred[lag:] @ centred[:-lag] > 0.5 * centred @ centred:
         lag *= 2
     return lag
-
-
-def cautious_delay(results: LabResults) -> timedelta:
-    """For a lab whose delay is not known: some hours, and not before the next sample is taken."""
-    sampled = np.unique(results.sampled)
-    if len(sampled) < 2:
-        return timedelta(0)
-    delay = max(_USUAL_LAB_DELAY, 1.5 * float(np.median(np.diff(sampled))) * MICROSECOND)
-    return min(delay, int(np.ptp(sampled)) // 10 * MICROSECOND)  # A short record needs a test too.
 
 
 def with_lab_inputs(

@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from plantsense.data.lab import LabResults, find_tag, lab_results
+from plantsense.data.lab import LabResults, lab_results
 from plantsense.data.table import Source, Table, micros, tags_of, zone_of
-from plantsense.durations import MICROSECOND, parse_duration
-from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.durations import MICROSECOND
+from plantsense.errors import unknown_name
 from plantsense.io.reading import as_table
 from plantsense.jobs.capabilities import LabUse
 from plantsense.jobs.model import Model
@@ -20,24 +20,19 @@ from plantsense.jobs.provenance import Provenance
 from plantsense.jobs.sensor import report
 from plantsense.jobs.sensor.engine import SensorEngine
 from plantsense.jobs.sensor.evaluation import ReplayedRows, SensorEvaluation, evaluate_sensor
+from plantsense.jobs.sensor.grades import GradeScore, grades_at, score_grades
 from plantsense.jobs.sensor.holdout import SensorHoldout
-from plantsense.jobs.sensor.lab_samples import (
-    cautious_delay,
-    refuse_target_leaks,
-    usable_samples,
-    with_lab_inputs,
-)
-from plantsense.jobs.sensor.options import METHODS, SensorOptions
+from plantsense.jobs.sensor.options import SensorOptions
+from plantsense.jobs.sensor.preparation import SensorTraining, TargetColumn, column_in
 from plantsense.jobs.sensor.summary import equation
 from plantsense.jobs.sensor.validation import OnlineValidation
 from plantsense.reports.page import Page, Section
 from plantsense.reports.wording import ON_NEW_ROWS
-from plantsense.runtime.driver import Driver, require_same_clock
+from plantsense.runtime.driver import Driver
 from plantsense.runtime.frames import replay
 from plantsense.runtime.outputs import Status
 from plantsense.runtime.preprocessing import Preprocessor
-from plantsense.runtime.training_data import TrainingData
-from plantsense.text import counted
+from plantsense.text import listed
 from plantsense.threads import one_thread
 
 log = logging.getLogger(__name__)
@@ -72,47 +67,26 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         """Test on the later part of the data, then learn from all of it."""
         self.check_options()
         table, sheet = as_table(data), None if lab is None else as_table(lab)
-        training = self._training(table, sheet)
-        source = self._source(table, sheet)
-        stated = self._results(table, sheet, self._delay)
-        delay = cautious_delay(stated) if self.lab_delay is None else self._delay
-        results = self._results(table, sheet, delay)
-        training = with_lab_inputs(training, sheet, self.lab_inputs, delay)
-        samples = usable_samples(training, results, self.target)
-        column = find_tag(self.target, tags_of(source))
-        if source is sheet and (unread := source[column].count() - len(results)):
-            training.notes.append(f"Left out {counted(unread, 'lab result')} with no valid number.")
-        # What the sensor may not learn from, the baselines may not use.
-        stated, results = (r[np.isin(r.sampled, samples.sampled)] for r in (stated, results))
-        sizes = len(training.times), len(training.tags), len(samples)
+        prepared = SensorTraining.prepare(self, table, sheet)
+        training = prepared.samples.training
+        sizes = len(training.times), len(training.tags), len(prepared.samples)
         log.info("Read %d rows, %d tags and %d lab results", *sizes)
-        if not self.allow_leaks:
-            refuse_target_leaks(samples, self._column_in(table) or self.target)
         with one_thread():
-            holdout = SensorHoldout(samples, results, self.columns)
-            names = METHODS if self.method == "compare" else dict.fromkeys([self.method, "pls"])
-            replays = {name: holdout.replay(name) for name in names}
-            unit = source.about.units.get(column, "")
-            chosen = None if self.method == "compare" else self.method
-            evaluation = evaluate_sensor(
-                self.target, unit, replays, chosen, results, samples.period
+            holdout = SensorHoldout(prepared, self.columns)
+            evaluation = holdout.evaluate(self.method)
+            grades = self._grades(evaluation, prepared.samples.sampled, table, sheet)
+            fit = holdout.final_fit(evaluation.method)
+        if unused := [tag for tag in training.tags if tag not in fit.training.tags]:
+            training.notes.append(
+                f"Did not use, as they add little (see --keep): {listed(unused)}."
             )
-            method = evaluation.method
-            if (
-                np.median(results.reported - results.sampled)
-                > np.median(stated.reported - stated.sampled)
-                == 0
-            ):
-                replays = {method: holdout.replay_again(method, stated)}
-                fast = evaluate_sensor(self.target, unit, replays, method, stated, samples.period)
-                evaluation = replace(
-                    evaluation, assumed_delay=delay // MICROSECOND, without_delay=fast.baseline_test
-                )
-            fit = holdout.final_fit(method)
         evaluation = replace(
-            evaluation.with_rejected(fit.rejected.sampled, fit.rejected.values),
+            evaluation.with_rejected(
+                fit.rejected.sampled, fit.engine.scale.to_lab(fit.rejected.values)
+            ),
+            grades=grades,
             influences=fit.influences,
-            beyond_limits=source.about.beyond_limits.get(column, 0),
+            beyond_limits=prepared.beyond_limits,
         )
         engine = fit.engine
         if reason := _NOT_PASSED.get(evaluation.verdict.level):
@@ -135,11 +109,14 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
             if name in preprocessor.binding.analyses:
                 ranges[name] = float(low), float(high)
         analyses = self.target, *preprocessor.binding.analyses
-        return LabUse(analyses, self._delay, ranges)
+        return LabUse(analyses, self.known_delay, ranges)
 
     def evidence(self, evaluation: SensorEvaluation, preprocessor: Preprocessor) -> list[Section]:
         charts = report.estimates(evaluation, preprocessor), report.drift(evaluation, preprocessor)
-        return [Section(ON_NEW_ROWS, "", [*charts]), report.rejected(evaluation, preprocessor)]
+        return [
+            Section(ON_NEW_ROWS, "", [*charts, *report.grades(evaluation)]),
+            report.rejected(evaluation, preprocessor),
+        ]
 
     def _own_page(self) -> Page:
         return report.sensor_page(self.evaluation_, self.fitted_, self._equation())
@@ -154,8 +131,9 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         fitted = self.fitted_
         sheet = None if lab is None else as_table(lab)
         before = self.evaluation_
-        delay = before.assumed_delay * MICROSECOND or self._delay
-        results = self._results(table, sheet, delay)
+        delay = before.assumed_delay * MICROSECOND or self.known_delay
+        results = TargetColumn.find(self.target, table, sheet).results(delay)
+        results = results[self.engine_.scale.allows(results.values)]
         driver = Driver(fitted.preprocessor, fitted.engine, self.columns)
         (table,) = map(self.rows_for_driver, self._with_lab(driver, [table], sheet, delay))
         outputs, times = replay(driver, table), micros(table["time"])
@@ -166,37 +144,23 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         stored = driver.state.engine.lab
         rejected = stored[stored.rejected & np.isin(stored.sampled, scored.sampled)]
         return replace(
-            scored.with_rejected(rejected.sampled, rejected.values),
+            scored.with_rejected(rejected.sampled, self.engine_.scale.to_lab(rejected.values)),
+            grades=self._grades(scored, scored.sampled, table, sheet),
             influences=before.influences,
             assumed_delay=before.assumed_delay,
         )
 
-    @property
-    def _delay(self) -> timedelta:
-        return parse_duration(self.lab_delay or "0s")
-
-    def _training(self, table: Table, sheet: Table | None) -> TrainingData:
-        if sheet is not None:
-            require_same_clock(zone_of(table) is not None, zone_of(sheet) is not None)
-        own = self._column_in(table)
-        training = TrainingData.choose(
-            table, self.selection(), roles=[own] if own else [], drop_wild=True
+    def _grades(
+        self, evaluation: SensorEvaluation, sampled: np.ndarray, table: Table, sheet: Table | None
+    ) -> list[GradeScore]:
+        if not self.grade:
+            return []
+        source = sheet if sheet is not None and column_in(sheet, self.grade) else table
+        known, tested = (
+            grades_at(each, self.grade, source) for each in (sampled, evaluation.sampled)
         )
-        if sheet is None and not own:
-            advice = "if it is on a lab sheet, give that with --lab"
-            raise unknown_name("tag", self.target, tags_of(table), advice)
-        if own and own in training.binding.sources:
-            raise PlantsenseError(f"--derive and --when cannot use the target, {own!r}.")
-        return training
-
-    def _source(self, table: Table, sheet: Table | None) -> Table:
-        """The results are on the lab sheet, unless only the plant data has the target."""
-        own = self._column_in(table) and not (sheet is not None and self._column_in(sheet))
-        return table if own or sheet is None else sheet
-
-    def _results(self, table: Table, sheet: Table | None, delay: timedelta) -> LabResults:
-        source = self._source(table, sheet)
-        return lab_results(source, self.target, delay, in_plant_file=source is table)
+        baseline = evaluation.predictions[evaluation.baseline.name]
+        return score_grades(known, tested, evaluation.errors, baseline - evaluation.values)
 
     def _with_lab(
         self,
@@ -205,17 +169,17 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         lab: Source | None,
         delay: timedelta | None = None,
     ) -> Iterator[Table]:
-        sheet, delay = None if lab is None else as_table(lab), delay or self._delay
+        sheet, delay = None if lab is None else as_table(lab), delay or self.known_delay
         if sheet is not None:
             driver.agree_on_zone(zone_of(sheet) is not None)
             for name in driver.preprocessor.binding.analyses:
                 driver.expect(lab_results(sheet, name, delay), name)
-        on_sheet = sheet is not None and self._column_in(sheet)
+        on_sheet = column_in(sheet, self.target)
         if sheet is not None and on_sheet:
             driver.expect(self._without_dropped(lab_results(sheet, self.target, delay)))
         column, known = pl.DataFrame(), 0
         for table in tables:
-            if not on_sheet and (own := self._column_in(table)):
+            if not on_sheet and (own := column_in(table, self.target)):
                 # Whether a held value is new depends on the rows before it, in earlier tables too.
                 column = pl.concat(
                     [column, table.select("time", pl.col(own).cast(pl.Float64, strict=False))],
@@ -232,9 +196,3 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         """The engine ignores training results that it no longer stores, but each cuts a block."""
         dropped = np.setdiff1d(self.engine_.learned, self.engine_.lab.sampled, assume_unique=True)
         return results[~np.isin(results.sampled, dropped)]
-
-    def _column_in(self, table: Table) -> str | None:
-        try:
-            return find_tag(self.target, tags_of(table))
-        except PlantsenseError:
-            return None

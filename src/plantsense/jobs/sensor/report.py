@@ -6,6 +6,7 @@ import numpy as np
 
 from plantsense.jobs.sensor.evaluation import SensorEvaluation
 from plantsense.jobs.sensor.influence import TagInfluence
+from plantsense.jobs.sensor.summary import grade_table
 from plantsense.numerics.thinning import thin
 from plantsense.reports.chart import BLUE, GREY, ORANGE, RED, Chart, Panel
 from plantsense.reports.page import Bar, Content, Listing, Name, Page, Printed, Section, Tile
@@ -33,6 +34,7 @@ def sensor_page(result: SensorEvaluation, fitted: "Fitted", equation: str) -> Pa
         _parity(result),
         _histogram(result),
         _baselines(result),
+        *grades(result),
     ]
     return Page(
         "Soft sensor",
@@ -71,6 +73,11 @@ def drift(result: SensorEvaluation, preprocessor: Preprocessor) -> Chart:
     panel.dots("Residual", times, errors, GREY)
     panel.line("Running mean", times, running_mean(errors), BLUE, width=2.5)
     return chart
+
+
+def grades(result: SensorEvaluation) -> list[Content]:
+    caption = "The bias is the mean of the estimate less the lab result."
+    return [Listing(*grade_table(result), "By grade", caption)] if result.grades else []
 
 
 def rejected(result: SensorEvaluation, preprocessor: Preprocessor) -> Section:

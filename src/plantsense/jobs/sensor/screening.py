@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from plantsense.jobs.sensor.constraints import MAX_TAGS
 from plantsense.jobs.sensor.delays import MAX_LAG, LaggedTags, tap_delays
 from plantsense.jobs.sensor.lab_samples import LabSamples
 
-MAX_TAGS = 32
 _RESULTS_PER_TAG = 4
 _RESULTS_SEARCHED = 3000
 _MOST_LAGS = 24
@@ -21,8 +21,13 @@ def promising_tags(samples: LabSamples) -> np.ndarray:
     samples = _subsample(samples)
     rows = np.searchsorted(training.times, samples.sampled)
     edges = np.unique(tap_delays(samples.horizon)[::2].round().astype(int))
+    shortest, _ = samples.constraints.dead_times_of(training.tags)
     windows = np.stack(
-        [_window_means(training.column(training.tags[tag]), rows, edges) for tag in varying], axis=1
+        [
+            _window_means(training.column(training.tags[tag]), rows - shortest[tag], edges)
+            for tag in varying
+        ],
+        axis=1,
     )
     candidates = np.concatenate([windows, windows**2], axis=2).reshape(len(rows), -1)
     column_tags = np.repeat(varying, candidates.shape[1] // len(varying))
@@ -35,25 +40,34 @@ def promising_tags(samples: LabSamples) -> np.ndarray:
     chosen += varying[pair].tolist()
     # Tags that only repeat the chosen ones still average out noise, and help to impute them.
     chosen += column_tags[_significant(*regressions[0])].tolist()
-    return np.sort(list(dict.fromkeys(chosen))[:most])
+    required = [tag for tag in varying if training.tags[tag] in samples.constraints.required]
+    return np.union1d(list(dict.fromkeys(chosen))[:most], required).astype(int)
 
 
 def best_lags(samples: LabSamples) -> LaggedTags:
     """The few (tag, lag) terms that explain the results best."""
     samples = _subsample(samples)
     block, runs = samples.training.block, samples.training.runs
-    longest = min(samples.horizon, MAX_LAG)
-    lags = np.unique(np.r_[0, np.geomspace(1, longest, 60).astype(int)])
+    shortest, longest = samples.constraints.dead_times_of(block.tags)
+    steps = np.unique(np.r_[0, np.geomspace(1, samples.horizon, 60).astype(int)])
+    lags = np.minimum(shortest + steps[:, None], longest.clip(max=MAX_LAG))  # steps × tags
     starts = np.array([run.start for run in runs])
     first = starts[np.searchsorted(starts, samples.rows, side="right") - 1]
-    candidates = block.values[np.maximum(samples.rows[:, None] - lags, first[:, None])]
-    most = int(np.clip(len(samples) // 8, 2, _MOST_LAGS))
-    picks = _forward_selection(
-        candidates.reshape(len(samples), -1), _winsorised(samples.values), most, at_least=2
+    rows = np.maximum(samples.rows[:, None, None] - lags, first[:, None, None])
+    candidates = block.values[rows, np.arange(len(block.tags))].reshape(len(samples), -1)
+    column_tags, target = (
+        np.resize(np.arange(len(block.tags)), lags.size),
+        _winsorised(samples.values),
     )
-    lag, tag = np.divmod(picks or [0], len(block.tags))
-    order = np.lexsort((lag, tag))
-    return LaggedTags(tag[order], lags[lag[order]])
+    most = int(np.clip(len(samples) // 8, 2, _MOST_LAGS))
+    picks = _forward_selection(candidates, target, most, at_least=2) or [0]
+    for tag, name in enumerate(block.tags):
+        if name in samples.constraints.required and tag not in column_tags[picks]:
+            own, left = np.flatnonzero(column_tags == tag), _residuals(candidates[:, picks], target)
+            picks.append(own[np.abs(left @ _unit_columns(candidates[:, own])).argmax()])
+    tags, chosen = column_tags[picks], lags.ravel()[picks]
+    order = np.lexsort((chosen, tags))
+    return LaggedTags(tags[order], chosen[order])
 
 
 def _subsample(samples: LabSamples) -> LabSamples:

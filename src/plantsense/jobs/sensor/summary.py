@@ -31,6 +31,8 @@ def summarise(result: "SensorEvaluation") -> str:
         result.verdict.in_full(),
         text_table(("", "RMSE", "ARV", "90% interval covers"), scores),
     ]
+    if result.grades:
+        parts.append(text_table(*grade_table(result)))
     tags = []
     for each in result.main_influences[:_TAGS_LISTED]:
         effect = signed(each.gain) if each.is_monotonic else "either way"
@@ -47,6 +49,14 @@ def summarise(result: "SensorEvaluation") -> str:
     if result.unanswered:
         remarks.append(f"Gave no estimate at {counted(result.unanswered, 'sample time')}.")
     return "\n\n".join(filter(None, [*parts, "\n".join(remarks)]))
+
+
+def grade_table(result: "SensorEvaluation") -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+    header = "Grade", "results", "RMSE", "bias", f"RMSE of the {result.baseline.name}"
+    return header, [
+        (g.grade, f"{g.count:,}", number(g.rmse), signed(g.bias), number(g.baseline_rmse))
+        for g in result.grades
+    ]
 
 
 def performance_of(result: "SensorEvaluation") -> Performance:
@@ -83,6 +93,7 @@ def equation(target: str, tags: tuple[str, ...], engine: SensorEngine) -> str:
         return ""
     assert isinstance(delays, LaggedTags)
     slopes = learner.model.slopes / scaler.scale[delays.tags]
+    target = f"ln({target})" if engine.scale.is_log else target
     lines = [f"{target} = {learner.model.intercept - slopes @ scaler.centre[delays.tags]:.8g}"]
     for slope, tag, lag in zip(slopes, delays.tags, delays.lags.tolist(), strict=True):
         ago = f"{format_duration(lag * engine.period * MICROSECOND)} ago" if lag else "now"

@@ -7,6 +7,7 @@ import numpy as np
 
 from plantsense.jobs.sensor.baselines import AVERAGE, LAST_RESULT, BaselineTest, gross_errors
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
+from plantsense.jobs.sensor.scale import QualityScale
 
 BASELINES = LAST_RESULT, AVERAGE
 
@@ -54,7 +55,7 @@ class OnlineValidation:
         state.is_passed = BaselineTest.of(values[kept], estimates[kept], baselines).level == "good"
 
 
-def baseline_estimates(lab: LabBuffer) -> dict[str, float]:
+def baseline_estimates(lab: LabBuffer, scale: QualityScale) -> dict[str, float]:
     """Like the sensor, the baselines do not use the results that are set aside."""
-    sampled, values = lab.sampled[~lab.rejected], lab.values[~lab.rejected]
+    sampled, values = lab.sampled[~lab.rejected], scale.to_lab(lab.values[~lab.rejected])
     return {LAST_RESULT: values[sampled.argmax()], AVERAGE: values.mean()}

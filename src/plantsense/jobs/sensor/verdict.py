@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plantsense.jobs.sensor.baselines import rmse
-from plantsense.text import counted, lasting, number
+from plantsense.text import counted, lasting, listed, number
 from plantsense.verdict import Verdict
 
 if TYPE_CHECKING:
     from plantsense.jobs.sensor.evaluation import SensorEvaluation
+
+_FEWEST_FOR_A_GRADE = 5
 
 
 def judge(result: "SensorEvaluation") -> Verdict:
@@ -42,6 +44,19 @@ def _reasons(result: "SensorEvaluation") -> Iterator[str]:
             f"{number(fast.rmse, unit)}, against {number(fast.baseline_rmse, unit)} for the "
             f"{fast.baseline}."
         )
+    if result.constraints:
+        ratio = result.rmse / result.unconstrained_rmse
+        change = f"{abs(ratio - 1):.0%} {'higher' if ratio > 1 else 'lower'} than"
+        yield (
+            f"With {listed([*result.constraints])}, the RMSE is "
+            f"{change if abs(ratio - 1) >= 0.01 else 'the same as'} without "
+            f"({number(result.rmse, unit)} against {number(result.unconstrained_rmse, unit)})."
+        )
+    judged = [each for each in result.grades if each.count >= _FEWEST_FOR_A_GRADE]
+    if worse := [each.grade for each in judged if each.rmse >= each.baseline_rmse]:
+        yield f"It is no better than the {result.baseline.name} for grade {listed(worse)}."
+    if untested := [each.grade for each in result.grades if each not in judged]:
+        yield f"The test has too few results to judge grade {listed(untested)}."
     if count := len(result.gross_errors):
         yield (
             f"The test leaves out {counted(count, 'lab result')} with a gross error, for the "

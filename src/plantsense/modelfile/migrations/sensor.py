@@ -113,6 +113,7 @@ def _engine(old: Fields) -> Fields:
         },
         "status_rule": {"uncertain_above": 0.02, "bad_above": 0.9},
         "validation": None,
+        "scale": {"low": -np.inf, "high": np.inf, "is_log": False, "log_floor": 0.0},
     }
 
 
@@ -124,4 +125,7 @@ def _evaluation(old: Fields) -> Fields:
         "beyond_limits": 0,
         "assumed_delay": 0,
         "without_delay": None,
+        "constraints": [],
+        "unconstrained_rmse": np.nan,
+        "grades": [],
     }

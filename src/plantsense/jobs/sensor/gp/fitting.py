@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from plantsense.jobs.sensor.delays import DelayChain
+from plantsense.jobs.sensor.delays import BoundedDelayChain, DelayChain
 from plantsense.jobs.sensor.gp.ensemble import GPEnsemble
 from plantsense.jobs.sensor.gp.kernel import similarity
 from plantsense.jobs.sensor.gp.posterior import GaussianProcess
@@ -26,8 +26,11 @@ class GPEnsembleFitter:
         self._tuners: list[GPTuner] = []
         self._inputs: object = None
 
-    def delays(self, samples: LabSamples) -> DelayChain:
-        return DelayChain.reaching(samples.horizon)
+    def delays(self, samples: LabSamples) -> DelayChain | BoundedDelayChain:
+        chain, constraints = DelayChain.reaching(samples.horizon), samples.constraints
+        if not constraints.dead_times:
+            return chain
+        return BoundedDelayChain.of(chain, *constraints.dead_times_of(samples.training.tags))
 
     def fit(
         self, samples: LabSamples, data: SampleData, typical: np.ndarray
@@ -41,9 +44,9 @@ class GPEnsembleFitter:
         first, *others = self._tuners
         outlier_weight = outlier_weights(data.median_residuals())
         for _ in range(2):
-            first.tune(_accepted(data, outlier_weight), evaluations // 2)
+            first.tune(accepted_data(data, outlier_weight), evaluations // 2)
             outlier_weight = outlier_weights(first.residuals(data, ~is_rejected(outlier_weight)))
-        accepted = _accepted(data, outlier_weight)
+        accepted = accepted_data(data, outlier_weight)
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda tuner: tuner.tune(accepted, evaluations), others))
         fitted = [_tuned_gp(tuner, accepted, typical) for tuner in self._tuners]
@@ -61,7 +64,7 @@ def _tuners(taps: int, tags: int) -> list[GPTuner]:
     ]
 
 
-def _accepted(data: SampleData, outlier_weight: np.ndarray) -> SampleData:
+def accepted_data(data: SampleData, outlier_weight: np.ndarray) -> SampleData:
     data = data.take(~is_rejected(outlier_weight))
     return data.take(thin_older(data.times, _RESULTS_TO_TUNE_ON, _RESULTS_TO_TUNE_ON // 3))
 
