@@ -36,3 +36,5 @@ def fleet(
     print(f"\nWrote {run.output.index}")
     if run.failed:
         raise PlantsenseError(f"{len(run.failed)} of {len(run.records)} models failed.")
+    for cause in run.fleet.failed_pulls.values():
+        raise PlantsenseError(cause)

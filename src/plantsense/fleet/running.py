@@ -15,6 +15,7 @@ from plantsense.fleet.dispatch import Pool, dispatch
 from plantsense.fleet.fleet_file import FleetFile
 from plantsense.fleet.local_pool import LocalPool
 from plantsense.fleet.output_folder import OutputFolder
+from plantsense.fleet.pulls import pull_all
 from plantsense.fleet.records import ModelRecord, Outcome, TaskResult
 from plantsense.fleet.specs import ModelSpec
 from plantsense.fleet.summary import write_index
@@ -48,6 +49,7 @@ class FleetRun:
     def execute(self, jobs: int | None = None, scheduler: str | None = None) -> None:
         """Fills `records`, in the order of the fleet file, and writes the index."""
         with self.output.opened() as scratch:
+            self.fleet.failed_pulls = pull_all(self.fleet.pulls)
             if due := self._due():
                 cache = TableCache(scratch, (s for spec in due.values() for s in spec.sources))
                 with closing(_pool(min(jobs or cpu_count(), len(due)), scheduler)) as pool:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from plantsense.errors import OptionError, PlantsenseError
+from plantsense.fleet.pulls import PULL_OPTIONS
 from plantsense.fleet.specs import MODEL_OPTIONS
 from plantsense.io.options import ReadOptions
 from plantsense.jobs import JOBS
@@ -41,6 +42,7 @@ def _file_name(name: str) -> str:
 class FleetSettings(SettingsTable):
     output: File = Field("models", validate_default=True)
     defaults: dict[str, Any] = Field(default_factory=dict)
+    history: dict[Name, dict[str, Any]] = Field(default_factory=dict)
     models: Annotated[
         dict[Annotated[Name, AfterValidator(_file_name)], dict[str, Any]], Field(min_length=1)
     ]
@@ -64,6 +66,13 @@ class FleetSettings(SettingsTable):
             in_force = {key: value for key, value in table.items() if places[key] == place}
             options |= _checked(in_force, OPTIONS[job], place)
         return options
+
+    def pull_options(self, name: str) -> dict[str, Any]:
+        """The options of a `[history]` table. Its time zone is the site's, unless it has one."""
+        zone = {key: value for key, value in self.defaults.items() if key == "timezone"}
+        given = _checked(zone | self.history[name], PULL_OPTIONS, f"history.{name}")
+        _require(PULL_OPTIONS, given, f"history.{name}")
+        return given
 
     @property
     def _common_defaults(self) -> dict[str, Any]:
@@ -94,9 +103,7 @@ class FleetSettings(SettingsTable):
 
     def _check_model(self, name: str) -> None:
         job, given = self.job_of(name), self.options_of(name)
-        for key, option in OPTIONS[job].items():
-            if option.default is REQUIRED and option.name not in given:
-                raise OptionError(f"models.{name}.{key}", "this setting is required")
+        _require(OPTIONS[job], given, f"models.{name}")
         try:
             JOBS[job](**only(MODEL_OPTIONS[job], given))  # It checks its options together.
         except OptionError as fault:
@@ -123,7 +130,15 @@ def _checked(table: dict[str, Any], declared: dict[str, Option], place: str) -> 
     return options
 
 
+def _require(declared: dict[str, Option], given: dict[str, Any], place: str) -> None:
+    for key, option in declared.items():
+        if option.default is REQUIRED and option.name not in given:
+            raise OptionError(f"{place}.{key}", "this setting is required")
+
+
 def _hint(key: str) -> str:
+    if key == "password":
+        return "secrets stay out of this file; name an environment variable in password_env"
     for job, options in OPTIONS.items():
         if key in options:
             return f"this is for a {job}; put it in one, or under [defaults.{job}]"

@@ -65,7 +65,7 @@ def pull_history(url: str, output: PathLike, **options: Unpack[HistoryOptions]) 
     Example:
         >>> pull_history("opc.tcp://localhost:4840", "mill.parquet", tags=["TI1*"], last="30d")
     """
-    return Pull(url, checked(HistoryOptions, options), Path()).to_file(Path(output))
+    return Pull(url, Path(output), checked(HistoryOptions, options), Path()).run()
 
 
 pull_history.__doc__ = f"{pull_history.__doc__}{describe(HistoryOptions)}"
@@ -90,7 +90,9 @@ list_tags.__doc__ = f"{list_tags.__doc__}\n{describe(OpcUaOptions)}"
 class Pull:
     """Making one checks the options, and does not connect. Paths are relative to `folder`."""
 
-    def __init__(self, url: str, options: HistoryOptions, folder: Path) -> None:
+    def __init__(self, url: str, output: Path, options: HistoryOptions, folder: Path) -> None:
+        check_table_path(output)
+        self.output = output
         self._source = _source(url, options, folder)
         self._period = _period(options, self._source)
         # The options of `read` may change between two tries, since the rows stay the same.
@@ -100,9 +102,8 @@ class Pull:
         request = json.dumps([url, asked, self._source.zone, self._source.identity], sort_keys=True)
         self._request = hashlib.sha256(request.encode()).hexdigest()
 
-    def to_file(self, output: Path) -> PullSummary:
-        check_table_path(output)
-        source, summary = self._source, PullSummary()
+    def run(self) -> PullSummary:
+        source, output, summary = self._source, self.output, PullSummary()
         with Spool.beside(output, self._request) as spool:
             with source.connected():
                 self._fetch(spool)

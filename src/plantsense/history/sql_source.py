@@ -46,6 +46,8 @@ class SqlSource:
     def connected(self) -> Iterator[None]:
         self._password = secret(self._options.get("password_env"), "password_env")
         url = self._url.set(password=self._password)
+        if url.get_backend_name() == "sqlite" and not Path(file := url.database or "").is_file():
+            raise PlantsenseError(f"Cannot read {file}: there is no such file.")  # Else it is made.
         with self._explaining("Cannot connect to the database"):
             self._connection = sql.create_engine(url, poolclass=sql.NullPool).connect()
         with self._connection:
@@ -120,9 +122,7 @@ def _parse_url(text: str, username: str | None, folder: Path) -> sql.URL:
             "Keep the password out of the url; name an environment variable in password_env."
         )
     if url.get_backend_name() == "sqlite":
-        if not (file := folder / (url.database or "")).is_file():  # SQLite would create it.
-            raise PlantsenseError(f"Cannot read {file}: there is no such file.")
-        url = url.set(database=str(file))
+        url = url.set(database=str(folder / (url.database or "")))
     return url.set(username=username)
 
 
