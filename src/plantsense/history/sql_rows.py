@@ -23,7 +23,7 @@ from plantsense.io import quality
 from plantsense.io.columns import Counts
 from plantsense.io.export import Export, ReadingLog
 from plantsense.io.options import ReadOptions
-from plantsense.io.series import Series
+from plantsense.io.series import TagRows
 from plantsense.io.sources import sheet_of_frame
 
 _CAUSE = "\0cause"  # ends the name of a column that says why a tag's readings are bad
@@ -57,7 +57,7 @@ def as_readings(rows: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
 
 
 class _ExportWithCauses(Export):
-    def typed(self, series: Series, counts: Counts, log: ReadingLog) -> pl.DataFrame:
+    def typed(self, series: TagRows, counts: Counts, log: ReadingLog) -> pl.DataFrame:
         frame = super().typed(series, counts, log)
         words = series.rows.texts.filter(pl.col("number").is_nan())
         causes = []
