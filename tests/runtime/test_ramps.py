@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import plantsense as ps
 from plantsense.data.periods import mask_of
 from plantsense.data.ramps import LineTracker, ramp_runs
+from plantsense.inspection.examining import examine
 from plantsense.runtime.limits import TagLimits
 
 MINUTE = 60_000_000
@@ -63,7 +64,16 @@ def test_a_tag_that_is_usually_straight_is_left_alone(kind, seed):
         if kind != "compressed":
             intervals[rng.random(4000) < 0.97] = 1
         values = np.interp(ROWS, intervals.cumsum(), rng.normal(50, 3, 4000)).round(2)
-    assert not flagged(values).any() and not len(ramp_runs(values))
+    assert not flagged(values).any() and not len(ramp_runs(values, ROWS))
+
+
+def test_inspect_finds_a_line_through_uneven_rows():
+    rng = np.random.default_rng(0)
+    times = rng.integers(30, 91, 1000).cumsum() * 1_000_000
+    line, noise = with_line(rng.normal(50, 3, 1000), times, 500, 600), rng.normal(size=1000)
+    table = ps.read(pl.DataFrame({"time": times.astype("datetime64[us]"), "a": line, "b": noise}))
+    ((first, last),) = examine(table).tags[0].periods["interpolated"]
+    assert times[499] <= first <= times[502] and times[598] <= last <= times[601]
 
 
 def test_predict_and_step_give_no_answer_inside_a_filled_outage():

@@ -62,9 +62,9 @@ class LineTracker:
         return _follow(times, values, tolerance, after, period, least_rise, *line, self.lengths)
 
 
-def ramp_runs(values: np.ndarray, times: np.ndarray | None = None) -> np.ndarray:
+def ramp_runs(values: np.ndarray, times: np.ndarray) -> np.ndarray:
     """The rows of each line that the `RampRule` of these rows calls a ramp, from its start."""
-    return _Lines.of(values, np.arange(len(values)) if times is None else times).ramps
+    return _Lines.of(values, times).ramps
 
 
 class _Lines(NamedTuple):

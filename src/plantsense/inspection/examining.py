@@ -5,11 +5,20 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from plantsense.data.grid import PATIENCE, Readings, is_regular, on_grid, period_of
+from plantsense.data.grid import (
+    PATIENCE,
+    Readings,
+    is_regular,
+    is_stored_on_change,
+    on_grid,
+    one_row_per_stamp,
+    period_of,
+)
 from plantsense.data.periods import mask_of, runs_of
 from plantsense.data.ramps import ramp_runs
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.shutdowns import shutdown_runs
+from plantsense.data.spacing import spacing_of
 from plantsense.data.stretches import frozen_runs
 from plantsense.data.table import REPORTED, TIME, Table, micros, tags_of, zone_of
 from plantsense.data.tags import why_unusable
@@ -33,9 +42,12 @@ def examine(table: Table) -> Findings:
     if found.period:
         step = found.period // MICROSECOND
         found.skipped_rows = skipped_rows(clean, positions, step) if found.regular else 0
-        _add_time_series_faults(
-            found, clean if found.regular else on_grid(clean, found.period), step
-        )
+        # A lone tag at uneven times has its own stamps.
+        if not found.regular and (len(tags) == 1 or is_stored_on_change(clean)):
+            _add_time_series_faults(found, on_grid(clean, found.period), step)
+        else:
+            rows = one_row_per_stamp(clean)
+            _add_time_series_faults(found, rows, spacing_of(micros(rows[TIME]))[0])
     return found
 
 
@@ -107,13 +119,13 @@ def _add_bad_and_missing(found: Findings, positions: np.ndarray) -> None:
             _add(tag, "missing" if missing else "bad", runs, positions)
 
 
-def _add_time_series_faults(found: Findings, even: pl.DataFrame, step: int) -> None:
-    """Gaps, shutdowns, and frozen and interpolated readings, from evenly spaced rows."""
-    times = micros(even[TIME])
+def _add_time_series_faults(found: Findings, rows: pl.DataFrame, step: int) -> None:
+    """Gaps, shutdowns, and frozen and interpolated readings, in the rows that a fit would see."""
+    times = micros(rows[TIME])
     breaks = np.flatnonzero(np.diff(times) > PATIENCE * step)
     found.gaps = np.column_stack([times[breaks], times[breaks + 1]])
-    numeric = [tag for tag in found.tags if even[tag.name].dtype == pl.Float64]
-    columns = {tag.name: even[tag.name].to_numpy() for tag in numeric}
+    numeric = [tag for tag in found.tags if rows[tag.name].dtype == pl.Float64]
+    columns = {tag.name: rows[tag.name].to_numpy() for tag in numeric}
     stops = shutdown_runs([columns[tag.name] for tag in numeric if not tag.unusable])
     found.shutdowns = _periods(stops, times)
     stopped = mask_of(stops, len(times))
@@ -124,7 +136,7 @@ def _add_time_series_faults(found: Findings, even: pl.DataFrame, step: int) -> N
         if not len(frozen) and np.count_nonzero(running == tag.median) > len(running) / 4:
             frozen = stuck_runs(running)
         _add(tag, "frozen", frozen, times)
-        _add(tag, "interpolated", ramp_runs(running), times)
+        _add(tag, "interpolated", ramp_runs(running, times), times)
 
 
 def _add(tag: TagFindings, fault: Fault, runs: np.ndarray, positions: np.ndarray) -> None:
