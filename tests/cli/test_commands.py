@@ -84,15 +84,15 @@ def test_wildcards_that_the_shell_left(cli, in_demo):
 
 def test_newer_rows_without_times_do_not_pass_for_the_training_rows(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    old, new = np.random.default_rng(0).normal(size=(2, 480, 3))
+    old, new = np.split(np.random.default_rng(0).normal(size=(1920, 3)), [1440])
     new[100:103] = np.nan
     np.savetxt("old.csv", old, delimiter=",")
     np.savetxt("new.csv", new, delimiter=",")
     assert cli("fit", "monitor", "old.csv", "--rows-every", "1h", "-o", "m.psm").code == 0
     newer = ["m.psm", "new.csv", "--rows-every", "1h"]
     for command in ("predict", "report"):
-        assert "--rows-from 2000-01-21T00:00:00 if they came later" in cli(command, *newer).err
-    said = cli("predict", *newer, "--rows-from", "2000-01-21T00:00:00", "-o", "x.csv").out
+        assert "--rows-from 2000-03-01T00:00:00 if they came later" in cli(command, *newer).err
+    said = cli("predict", *newer, "--rows-from", "2000-03-01T00:00:00", "-o", "x.csv").out
     good = (pl.read_csv("x.csv")["status"] == "good").sum()
     assert good > 400
     assert f"480 rows: {good} good" in said
