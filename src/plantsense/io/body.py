@@ -1,5 +1,6 @@
 """The table in a sheet: its header, and the rows below it."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -108,9 +109,9 @@ def _subtables(rows: list[Row]) -> list[Subtable]:
 
 def _has_several_tables(head: list[Row]) -> bool:
     """Settings above a table do not count, nor does a header that comes again on each page."""
-    tables = _subtables([row[:_COLUMNS_COMPARED] for row in head])
-    if len(tables) < 2:
+    if sum(not re.match(r"\s*[-+.]?\d", row[0]) for row in head if any(row)) < 2:
         return False
+    tables = _subtables([row[:_COLUMNS_COMPARED] for row in head])
     timed = [t for t in tables if sum(any(map(is_date, head[n])) for n in t.data[-3:]) > 1]
     return len({tuple(t.names) for t in timed or [t for t in tables if len(t.data) > 2]}) > 1
 

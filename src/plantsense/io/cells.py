@@ -143,6 +143,10 @@ def has_text(cells: pl.Series) -> pl.Series:
 def is_mostly_words(cells: pl.Series) -> bool:
     if cells.dtype != pl.String:
         return False
+    # A quick answer for most columns of names. The words true and false are numbers.
+    named = cells.str.contains(r"^\p{L}") & ~cells.str.contains("(?i)^(?:true|false)")
+    if named.sum() > cells.count() / 2:
+        return True
     numbers = to_numbers(cells)
     return numbers.is_nan().sum() > numbers.count() / 2
 

@@ -253,7 +253,7 @@ def _with_units(body: Body, group: ColumnGroup) -> ColumnGroup:
 
 def _holds_units(cells: pl.Series) -> bool:
     """Single letters alone are more likely to be grades, or the names of a plant's units."""
-    if cells.dtype != pl.String:
+    if cells.dtype != pl.String or not len(cells) or re.match(r"[-+.]?\d", cells[0] or ""):
         return False
     texts = cells.head(300).drop_nulls().unique().to_list()
     known = [text for text in texts[:30] if is_known_unit(text)]
