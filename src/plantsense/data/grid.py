@@ -85,11 +85,12 @@ def round_step(interval: float) -> int:
     return int(_ROUND[np.abs(np.log(_ROUND / interval)).argmin()])
 
 
-def on_grid(table: Table, every: timedelta | None = None) -> Table:
+def on_grid(table: Table, every: timedelta | None = None, *, samples: bool = False) -> Table:
     """One row per `every`, the time-weighted mean of the interval that ends at its stamp.
 
     A whole row stands for the time before its stamp, as it does for a model. A reading stored on
     change holds until the tag's next one, but not through an outage. Text takes its last state.
+    `samples` says that the rows are whole and uneven; no row is then made where there is none.
     """
     times = _times(table)
     if not len(times) or (every is None and times[0] == times[-1]):
@@ -100,10 +101,13 @@ def on_grid(table: Table, every: timedelta | None = None) -> Table:
     step = every // MICROSECOND if every else _natural_step(times, sample)
     grid = _Grid.over(times, sample, step, len(tags))
     # A lone tag at uneven times has its own stamps.
-    if grid.weights is None and len(tags) > 1 and not is_stored_on_change(table):
+    if samples or (grid.weights is None and len(tags) > 1 and not is_stored_on_change(table)):
         grid.weights = np.diff(times, prepend=times[0] - step).clip(max=step)
     columns = [grid.resample(Readings.of(table[tag])) for tag in tags]
     frame = pl.DataFrame([stamps(grid.ends, zone_of(table)), *columns])
+    if samples:
+        filled = np.unique(np.searchsorted(grid.ends, times))
+        frame, grid.ends = frame[filled], grid.ends[filled]
     return Table.of(frame, replace(table.about, notes=[*table.about.notes, grid.note]))
 
 

@@ -9,7 +9,13 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.expressions import Expression, parse_derived
-from plantsense.data.grid import is_stored_on_change, on_grid, one_row_per_stamp, period_of
+from plantsense.data.grid import (
+    is_regular,
+    is_stored_on_change,
+    on_grid,
+    one_row_per_stamp,
+    period_of,
+)
 from plantsense.data.options import Selection
 from plantsense.data.periods import Period, mask_of, periods_of, runs_of
 from plantsense.data.ramps import ramp_runs
@@ -104,9 +110,11 @@ def _choose_period(
     spans_time = TIME in table.columns and table.height and table[TIME][0] != table[TIME][-1]
     if not (every or spans_time):
         return
-    if every or is_stored_on_change(table.drop({*tags_of(table)} - {*used})):
+    own = table.drop({*tags_of(table)} - {*used})
+    on_change = bool(spans_time) and is_stored_on_change(own)
+    if every or on_change:
         chosen.period = parse_duration(every) if every else period_of(table)
-        chosen.table = on_grid(table, chosen.period)
+        chosen.table = on_grid(table, chosen.period, samples=not (on_change or is_regular(own)))
         chosen.notes += chosen.table.about.notes[-1:]
         return
     chosen.table = one_row_per_stamp(table)
