@@ -200,6 +200,11 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
     def has_alarm(self) -> bool:
         return False
 
+    @property
+    def output_choices(self) -> dict[str, list[str]]:
+        """For each output that names one of a few things, those names."""
+        return {}
+
     def alarm_of(self, output: Mapping[str, Any]) -> Alarm:
         """For a model that `has_alarm`, and an output that is not `bad`."""
         return Alarm(False, "")

@@ -89,6 +89,10 @@ class Classifier(
     def has_alarm(self) -> bool:
         return self.engine_.normal is not None
 
+    @property
+    def output_choices(self) -> dict[str, list[str]]:
+        return {"label": [str(name) for name in self.classes_]}
+
     def alarm_of(self, output: Mapping[str, Any]) -> Alarm:
         """Any label but the normal one is an alarm."""
         return Alarm(output["label"] != self.engine_.normal, output["label"], is_diagnosis=True)
