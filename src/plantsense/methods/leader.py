@@ -1,7 +1,8 @@
 """Nearest-neighbour clustering: a row joins the nearest centre within a radius, or starts one."""
 
 import numpy as np
-from numba import njit
+
+from plantsense.numerics.compiled import cached_njit
 
 SHRINK = 0.8
 
@@ -37,7 +38,7 @@ def extend(
     return columns.T[counts > 0], labels
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@cached_njit(nogil=True, fastmath={"contract"})
 def _assign(
     rows: np.ndarray,
     columns: np.ndarray,

@@ -4,7 +4,8 @@ A prediction takes 2.3 times as long with SciPy's `logsumexp`, and 1.25 times wi
 """
 
 import numpy as np
-from numba import njit
+
+from plantsense.numerics.compiled import cached_njit
 
 NEGLIGIBLE = -45.0  # a term this far below the largest is lost in rounding
 
@@ -15,7 +16,7 @@ def log_sum_exp(logs: np.ndarray) -> np.ndarray:
     return largest + np.log(_relative_sums(logs, largest))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@cached_njit(nogil=True, fastmath=True)
 def _relative_sums(logs: np.ndarray, largest: np.ndarray) -> np.ndarray:
     """`exp(x)` is `exp(x / 64)` squared six times, which a Taylor series gives."""
     sums = np.empty(len(logs))
