@@ -4,12 +4,18 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from contextlib import closing
+from datetime import timedelta
+from functools import partial
 
 import psutil
 import pytest
 from distributed import Client, LocalCluster
 
 from plantsense.fleet import dask_pool, running
+from plantsense.fleet.dispatch import dispatch
+from plantsense.fleet.local_pool import LocalPool
 from plantsense.fleet.task import FitTask
 
 
@@ -87,6 +93,21 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_files(site, cluster, cli,
     monkeypatch.setattr(dask_pool, "__version__", "9.9")
     refused = site.run("--scheduler", cluster.scheduler_address)
     assert "does not have plantsense 9.9" in refused.err
+
+
+@pytest.mark.parametrize("kind", ["local", "dask"])
+def test_work_that_hangs_is_stopped_and_frees_its_worker(kind, request):
+    if kind == "dask":
+        (cluster := request.getfixturevalue("cluster")).scale(1)
+    pool = LocalPool(1) if kind == "local" else dask_pool.DaskPool(cluster.scheduler_address)
+
+    def results(work, seconds):
+        return dict(dispatch(pool, ["m"], lambda _: (work, []), timedelta(seconds=seconds)))["m"]
+
+    with closing(pool):
+        worker = results(os.getpid, 600)
+        assert "was stopped after 1 s" in str(results(partial(time.sleep, 600), 1))
+        assert results(os.getpid, 600) != worker and not psutil.pid_exists(worker)
 
 
 def test_a_cluster_without_workers_is_not_waited_for_forever(site, sensor, cluster, monkeypatch):

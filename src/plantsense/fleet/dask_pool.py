@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
+from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 from plantsense import __version__
 from plantsense.errors import PlantsenseError
@@ -30,6 +32,7 @@ class DaskPool:
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         self._address = address
         self._sent: dict[Path, Any] = {}
+        self._keys: WeakKeyDictionary[Future[Any], str] = WeakKeyDictionary()
         with self._explaining_errors():
             self._client = Client(address, set_as_default=False)
         self._executor = self._client.get_executor(pure=False)
@@ -50,7 +53,19 @@ class DaskPool:
         with self._explaining_errors():
             # Models come grouped by table, so the cluster may drop all but the latest.
             self._sent = {path: self._send(path) for path in tables}
-            return self._executor.submit(work, *(self._sent[path] for path in tables))
+            key = f"plantsense-{uuid4().hex}"
+            future = self._executor.submit(work, *(self._sent[path] for path in tables), key=key)
+            self._keys[future] = key
+            return future
+
+    def stop(self, future: Future[Any]) -> None:
+        """Dask cannot stop a thread, so the worker restarts, and its other work is sent again."""
+        with self._explaining_errors():
+            at_work = self._client.processing().items()
+            workers = [worker for worker, keys in at_work if self._keys[future] in keys]
+            future.cancel()
+            with suppress(ValueError):  # It has no nanny to restart it.
+                self._client.restart_workers(workers, TIMEOUT, raise_for_error=False)
 
     def close(self) -> None:
         self._client.close()

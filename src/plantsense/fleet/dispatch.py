@@ -4,9 +4,12 @@ import logging
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from datetime import timedelta
 from pathlib import Path
+from time import monotonic
 from typing import Any, Protocol
 
+from plantsense.durations import format_duration
 from plantsense.errors import PlantsenseError
 
 log = logging.getLogger(__name__)
@@ -25,25 +28,35 @@ class Pool(Protocol):
     def submit(self, work: Callable[..., Any], tables: Sequence[Path]) -> Future[Any]:
         """Call `work` on a worker, with each of the tables."""
 
+    def stop(self, future: Future[Any]) -> None:
+        """End a piece of work that has hung, and free its worker."""
+
     def close(self) -> None: ...
 
 
-def dispatch(pool: Pool, names: Sequence[str], prepare: Prepare) -> Iterator[tuple[str, Any]]:
+def dispatch(
+    pool: Pool, names: Sequence[str], prepare: Prepare, timeout: timedelta
+) -> Iterator[tuple[str, Any]]:
     """Each name with its result or its exception, as they finish.
 
     The last try is made alone, so that no model fails for a neighbour's crash or use of memory.
     """
     for capacity in (pool.capacity, pool.capacity, lambda: min(pool.capacity(), 1)):
-        names = yield from _round(pool, deque(names), prepare, capacity)
+        names = yield from _round(pool, deque(names), prepare, capacity, timeout)
     cause = "Its worker died each time, at last with no other model running; memory may be short."
     yield from ((name, PlantsenseError(cause)) for name in names)
 
 
 def _round(
-    pool: Pool, waiting: deque[str], prepare: Prepare, capacity: Callable[[], int]
+    pool: Pool,
+    waiting: deque[str],
+    prepare: Prepare,
+    capacity: Callable[[], int],
+    timeout: timedelta,
 ) -> Generator[tuple[str, Any], None, list[str]]:
     running: dict[Future[Any], str] = {}
-    lost = []
+    deadlines: dict[str, float] = {}
+    lost, poll = [], min(_POLL_SECONDS, timeout.total_seconds())
     while waiting or running:
         has_room = capacity() > len(running) and bool(waiting)
         if has_room:
@@ -54,7 +67,8 @@ def _round(
                 yield name, fault
             else:
                 running[pool.submit(work, tables)] = name
-        for future in wait(running, 0 if has_room else _POLL_SECONDS, FIRST_COMPLETED).done:
+                deadlines[name] = monotonic() + timeout.total_seconds()
+        for future in wait(running, 0 if has_room else poll, FIRST_COMPLETED).done:
             name = running.pop(future)
             try:
                 result = future.result()
@@ -65,4 +79,16 @@ def _round(
             except Exception as fault:
                 result = fault
             yield name, result
+        for future, name in list(running.items()):
+            if monotonic() > deadlines[name] and not future.done():
+                del running[future]
+                pool.stop(future)
+                yield name, _too_long(timeout)
     return lost
+
+
+def _too_long(timeout: timedelta) -> PlantsenseError:
+    return PlantsenseError(
+        f"It was stopped after {format_duration(timeout)}; if it needs longer, raise timeout in "
+        "the fleet file."
+    )

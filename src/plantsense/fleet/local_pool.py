@@ -44,6 +44,11 @@ class LocalPool:
         self._busy[executor] = executor.submit(_on_tables, work, tables)
         return self._busy[executor]
 
+    def stop(self, future: Future[Any]) -> None:
+        executor = next(executor for executor, own in self._busy.items() if own is future)
+        del self._busy[executor]
+        executor.shutdown(kill_workers=True)
+
     def close(self) -> None:
         for executor in self._busy:
             executor.shutdown(kill_workers=True)

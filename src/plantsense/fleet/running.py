@@ -53,7 +53,12 @@ class FleetRun:
             if due := self._due():
                 cache = TableCache(scratch, (s for spec in due.values() for s in spec.sources))
                 with closing(_pool(min(jobs or cpu_count(), len(due)), scheduler)) as pool:
-                    results = dispatch(pool, [*due], lambda name: self._task(due[name], cache))
+                    results = dispatch(
+                        pool,
+                        [*due],
+                        lambda name: self._task(due[name], cache),
+                        self.fleet.settings.timeout,
+                    )
                     self._gather(results, len(due))
             self.records = {name: self.records[name] for name in self.fleet.settings.models}
             write_index(self.title, self.records, self.output)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -15,7 +16,7 @@ from plantsense.jobs import JOBS
 from plantsense.options import Option, options_of
 from plantsense.options.declaration import REQUIRED
 from plantsense.options.kinds import Several
-from plantsense.settings import File, FilePath, Name, SettingsTable, by_key, find_option
+from plantsense.settings import Duration, File, FilePath, Name, SettingsTable, by_key, find_option
 
 _WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|(COM|LPT)[1-9¹²³])(\.|$)", re.IGNORECASE)
 FILES = Option("The exports.", Several(FilePath()), name="files", default=REQUIRED)
@@ -41,6 +42,7 @@ def _file_name(name: str) -> str:
 
 class FleetSettings(SettingsTable):
     output: File = Field("models", validate_default=True)
+    timeout: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(hours=2)  # for each model
     defaults: dict[str, Any] = Field(default_factory=dict)
     history: dict[Name, dict[str, Any]] = Field(default_factory=dict)
     models: Annotated[
