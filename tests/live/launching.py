@@ -9,6 +9,7 @@ import numpy as np
 
 from plantsense.cli.main import main
 from plantsense.demo.live import serve
+from plantsense.live.database import for_reading
 from plantsense.numerics.resampling import Resampler
 
 
@@ -23,6 +24,20 @@ def warm_up():
 
 def command(*words):
     main(list(words))
+
+
+def command_with_a_broken_log(*words):
+    reading, writing = os.pipe()
+    os.close(reading)
+    sys.stderr = os.fdopen(writing, "w")
+    main(list(words))
+
+
+def count_cycles_without_rights(journal):
+    if os.geteuid() == 0:
+        os.setuid(65534)  # No folder is read-only to root.
+    with for_reading(journal) as db:
+        print(*db.execute("SELECT count(*) FROM cycles").fetchone(), flush=True)
 
 
 def demo(folder):

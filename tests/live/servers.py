@@ -5,7 +5,7 @@ import getpass
 import ipaddress
 import socket
 import subprocess
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
@@ -98,19 +98,46 @@ class Cable:
                     sink.write(data)
 
 
-def make_certificate(folder, name):
-    """Self-signed, for 127.0.0.1. Returns the files of the certificate and its key."""
+@contextmanager
+def requests(server, kind):
+    """What clients ask of the server meanwhile."""
+    seen = []
+
+    def note(event, _):
+        if event.is_external:
+            seen.append(event.request_params)
+
+    server.server.subscribe_server_callback(kind, note)
+    try:
+        yield seen
+    finally:
+        server.server.unsubscribe_server_callback(kind, note)
+
+
+def make_certificate(folder, name, days_left=100, signer=None):
+    """For 127.0.0.1. Returns the files of the certificate and its key.
+
+    It is self-signed, or signed by a new authority that has no key usage, as at many plants.
+    """
     key, now = rsa.generate_private_key(65537, 2048), datetime.now(UTC)
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     names = [
         x509.IPAddress(ipaddress.ip_address("127.0.0.1")),
         x509.UniformResourceIdentifier(f"urn:{name}"),
     ]
-    day = timedelta(days=1)
-    builder = x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - day, now + day)
-    builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
+    period = now - timedelta(days=999), now + timedelta(days=days_left)
     files, pem = (folder / f"{name}.pem", folder / f"{name}-key.pem"), serialization.Encoding.PEM
-    files[0].write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem))
+    issuer, signing_key = subject, key
+    if signer:
+        issuer = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, signer)])
+        signing_key = rsa.generate_private_key(65537, 2048)
+        builder = x509.CertificateBuilder(issuer, issuer, signing_key.public_key(), 2, *period)
+        builder = builder.add_extension(x509.BasicConstraints(True, None), critical=False)
+        authority = builder.sign(signing_key, hashes.SHA256())
+        (folder / f"{signer}.pem").write_bytes(authority.public_bytes(pem))
+    builder = x509.CertificateBuilder(issuer, subject, key.public_key(), 1, *period)
+    builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
+    files[0].write_bytes(builder.sign(signing_key, hashes.SHA256()).public_bytes(pem))
     plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     files[1].write_bytes(key.private_bytes(pem, *plain))
     return files

@@ -4,10 +4,13 @@ import asyncio
 import os
 import random
 import re
+import shutil
 import signal
 import sys
 import time
 from itertools import count
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
 
 import httpx
 import numpy as np
@@ -16,7 +19,8 @@ import pytest
 
 import plantsense as ps
 from plantsense.io.writing import write_table
-from plantsense.live.database import for_reading
+from plantsense.live.database import file_uri, for_reading
+from plantsense.live.journal import Journal
 from plantsense.live.journal_reader import JournalReader
 from plantsense.times import NEVER, from_micros
 from tests.live import launching, models
@@ -113,6 +117,37 @@ def test_a_second_runner_is_refused_and_a_signal_stops_the_first(
     first.join(TIMEOUT)
     assert first.exitcode == 0 and server.get("status") == "bad"
     assert re.search(r"Stopped after \d+ cycles?\.\n$", first.log.read_text("utf-8"))
+
+
+def test_a_log_that_cannot_be_written_stops_nothing(quick_site, server, launch):
+    process = launch("run", str(quick_site.path), work=launching.command_with_a_broken_log)
+    wait_for(lambda: server.get("estimate") or not process.is_alive())
+    assert process.is_alive()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no read-only folders of this kind")
+@pytest.mark.parametrize("endings", [[""], ["", "-wal"]], ids=["stopped", "crashed"])
+def test_a_journal_in_a_read_only_folder_can_be_read(launch, tmp_path, endings):
+    with TemporaryDirectory() as folder:
+        with Journal.open(tmp_path / "journal") as journal:
+            with journal.transaction():
+                journal.add_cycle(1, {"A": 1.0})
+            if "-wal" not in endings:
+                journal.db.execute("PRAGMA wal_checkpoint")
+            for ending in endings:
+                shutil.copy(tmp_path / f"journal{ending}", folder)
+        Path(folder).chmod(0o555)
+        process = launch(Path(folder, "journal"), work=launching.count_cycles_without_rights)
+        process.join(TIMEOUT)
+        assert process.log.read_text("utf-8") == "1\n"
+
+
+def test_a_unc_path_has_no_host_in_its_uri():
+    assert (
+        file_uri(PureWindowsPath(r"\\pc\share\a b#.journal"))
+        == "file:////pc/share/a%20b%23.journal"
+    )
+    assert file_uri(PureWindowsPath(r"C:\site.journal")) == "file:///C:/site.journal"
 
 
 def test_check_fails_when_the_server_is_away(server, call, finish, tmp_path):

@@ -5,13 +5,14 @@ from contextlib import asynccontextmanager
 import numpy as np
 import pytest
 from asyncua import ua
+from asyncua.common.callback import CallbackType
 
 from plantsense.live import timestamps
 from plantsense.live.swapping import swap
 from plantsense.plants.ph_tank import PhTank
 from tests.live import models
 from tests.live.rig import linked, make_site, opcua, query, unlinked, until
-from tests.live.servers import Cable
+from tests.live.servers import Cable, requests
 
 WRITE = {"output": "s=base"} | {w: f"s={w}" for w in ("heartbeat", "engaged", "status", "advice")}
 LOOP = {"permissive": "permit", "setpoint": "aim", "rate_limit": 6, "write": WRITE}
@@ -200,15 +201,25 @@ async def test_the_state_after_a_kill_includes_the_take_over(loop, site):
         assert rig["tank"].instance.stream.snapshot() == state
 
 
-async def test_a_value_that_does_not_read_back_lets_go(loop, site):
-    valve = loop.server.node_id("base")
+async def test_a_value_that_does_not_read_back_lets_go(loop, tmp_path):
+    valve, tank = loop.server.node_id("base"), (models.controller(), LOOP | {"mode": "closed"})
+    link = opcua(loop.server.url, read_back_timeout="0")
+    site = make_site(tmp_path, {"tank": tank}, link, cycle="5s", read_only=False)
     async with loop.running(site):
         await loop.engage()
         loop.server.server.set_attribute_value_setter(valve, lambda *_: None)
-        loop.rig.link.deadline = 2
         await loop.run(1, aim=8.0)
-        loop.rig.link.deadline = 20
         await loop.assert_let_go("cannot write s=base")
+
+
+async def test_only_a_loops_tags_are_read_past_the_servers_cache(loop, tmp_path):
+    jobs = {"tank": (models.controller(), LOOP | {"mode": "closed"}), "mill": models.sensor()}
+    site = make_site(tmp_path, jobs, opcua(loop.server.url), cycle="5s", read_only=False)
+    async with loop.running(site):
+        with requests(loop.server, CallbackType.PreRead) as seen:
+            await loop.run(1)
+    ages = {item.NodeId.Identifier: read.MaxAge for read in seen for item in read.NodesToRead}
+    assert [ages[tag] for tag in ("pH", "base", "permit", "SI101")] == [0, 0, 0, 5000]
 
 
 async def test_missed_cycles_let_go(loop, site):

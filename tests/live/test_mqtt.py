@@ -2,6 +2,7 @@ import asyncio
 import json
 import math
 import random
+import ssl
 import subprocess
 import time
 from contextlib import suppress
@@ -237,8 +238,41 @@ async def test_lab_results_wait_at_the_broker_until_they_are_on_disk(broker, tmp
         await rig.cycle_until(lambda: query(site, "SELECT value FROM lab") == [(11.0,), (12.0,)])
 
 
+async def test_the_client_id_is_used_without_a_lab_topic_and_by_the_check(broker, tmp_path):
+    (rights := tmp_path / "rights").write_text("pattern readwrite %c/#\n")
+    port = free_port()
+    await broker.start(f"listener {port} 127.0.0.1\nallow_anonymous true\nacl_file {rights}\n")
+    for tag, value in mill(0).items():
+        broker.publish(f"in/{tag}", repr(value), retain=True)
+    link = {"kind": "mqtt", "url": f"mqtt://127.0.0.1:{port}", "other_tags": "in/{tag}"}
+    link |= {"client_id": "in", "silence": "0"}
+    sensor = models.sensor(), {"write": WRITE}
+    site = make_site(tmp_path, {"mill": sensor}, link, read_only=False, deadline="500ms")
+    lines, problems = await asyncio.to_thread(check, site)
+    assert not problems and "NOT CHECKED: the right to write out/estimate" in lines[1]
+    async with linked(site) as rig:
+        await rig.cycle_until(lambda: rig.runner.values == mill(0))
+    assert "check the user's rights" in query(site, "SELECT outcome FROM writes")[0][0]
+
+
+async def test_a_check_does_not_disconnect_the_runner(broker, tmp_path):
+    await broker.start()
+    for tag, value in mill(0).items():
+        broker.publish(f"in/{tag}", repr(value), retain=True)
+    async with linked(site := mill_site(tmp_path, broker.url, client_id="mill")) as rig:
+        assert (await asyncio.to_thread(check, site))[1] == []
+        assert rig.link.is_up and rig.link.connections == 1
+
+
 async def test_tls_with_a_user(broker, tmp_path, monkeypatch):
-    certificate, key = make_certificate(tmp_path, "broker")
+    usual = ssl.create_default_context
+
+    def as_in_python_3_13(**options):
+        (context := usual(**options)).verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+    certificate, key = make_certificate(tmp_path, "broker", signer="authority")
     make_certificate(tmp_path, "stranger")
     users, port = tmp_path / "users", free_port()
     subprocess.run(["mosquitto_passwd", "-c", "-b", users, "soft", "s3cret"], check=True)
@@ -252,15 +286,15 @@ async def test_tls_with_a_user(broker, tmp_path, monkeypatch):
 
     for *wrong, cause in (
         ("stranger.pem", "s3cret", "certificate"),
-        ("broker.pem", "s3c", "refused"),
+        ("authority.pem", "s3c", "refused"),
     ):
         _, (problem,) = await asyncio.to_thread(check, site(*wrong))
         assert cause in problem and "s3c" not in problem
     for tag, value in mill(0).items():
         broker.publish(f"in/{tag}", repr(value), retain=True)
-    assert (await asyncio.to_thread(check, site("broker.pem", "s3cret")))[1] == []
+    assert (await asyncio.to_thread(check, site("authority.pem", "s3cret")))[1] == []
     assert not broker.heard
-    async with linked(site("broker.pem", "s3cret")) as rig:
+    async with linked(site("authority.pem", "s3cret")) as rig:
         await send_row(broker, rig, 1)
 
 

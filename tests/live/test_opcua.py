@@ -1,6 +1,5 @@
 import asyncio
 import logging
-from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
@@ -11,15 +10,17 @@ from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.ua.ua_binary import struct_to_binary
 
 from plantsense.connections.opcua_nodes import as_reading, cast
+from plantsense.connections.opcua_settings import OpcUaServerSettings
 from plantsense.connections.values import StatusValue
 from plantsense.demo.live.server import PlantServer
 from plantsense.errors import PlantsenseError
 from plantsense.live.checking import check
 from plantsense.live.journal import Journal
+from plantsense.live.links import opcua_read_back
 from plantsense.live.links.opcua_polling import Poller
 from tests.live import models
 from tests.live.rig import assert_outputs_equal_predict, linked, make_site, opcua, query, until
-from tests.live.servers import make_certificate
+from tests.live.servers import make_certificate, requests
 
 Kind = ua.VariantType
 WRITE = {what: f"s={what}" for what in ("estimate", "status", "reason", "heartbeat")}
@@ -34,22 +35,6 @@ NODES = {
 def writing_site(folder, url, **link):
     sensor = models.sensor(), {"write": WRITE}
     return make_site(folder, {"mill": sensor}, opcua(url, **link), read_only=False)
-
-
-@contextmanager
-def requests(server, kind):
-    """What clients ask of the server meanwhile."""
-    seen = []
-
-    def note(event, _):
-        if event.is_external:
-            seen.append(event.request_params)
-
-    server.server.subscribe_server_callback(kind, note)
-    try:
-        yield seen
-    finally:
-        server.server.unsubscribe_server_callback(kind, note)
 
 
 async def test_live_outputs_equal_predict_for_every_job(server, tmp_path):
@@ -242,9 +227,12 @@ async def test_a_signed_and_encrypted_link_with_a_user(tmp_path, monkeypatch, ca
         return writing_site(tmp_path, server.url, server_certificate=trusted, **user)
 
     try:
-        for wrong in ("stranger.pem", "s3cret-word"), ("plant.pem", "s3cret-wrong"):
+        for *wrong, cause in (
+            ("stranger.pem", "s3cret-word", "certificate is not the one in"),
+            ("plant.pem", "s3cret-wrong", "refused the user"),
+        ):
             _, (problem,) = await asyncio.to_thread(check, site(*wrong))
-            assert "cannot connect" in problem and "s3cret" not in problem
+            assert cause in problem and "s3cret" not in problem
         async with linked(site("plant.pem", "s3cret-word")) as rig:
             await rig.cycle()
             await until(lambda: server.get("estimate") > 0)
@@ -309,3 +297,30 @@ def test_a_value_is_cast_to_the_node_or_refused():
     ):
         with pytest.raises(PlantsenseError, match="cannot hold"):
             cast(value, kind)
+
+
+@pytest.mark.parametrize(
+    ("written", "shown", "fails"),
+    [
+        ([1.0, 2.0, 3.0, 4.0] * 5, [0.0, 0.0] + [1.0, 2.0, 3.0, 4.0] * 5, False),
+        ([True, False] * 10, [False, True] * 10, False),
+        ([True, False] * 10, [False] * 20, True),
+        ([1.0, 2.0, 3.0, 4.0, *[5.0] * 16], [1.0, 2.0, *[3.0] * 18], True),
+    ],
+    ids=["late", "late toggle", "stuck toggle", "stops"],
+)
+def test_a_node_may_lag_but_must_follow(monkeypatch, written, shown, fails):
+    node, outcomes = opcua_read_back.ReadBack(timeout=5), set()
+    for second, (sent, held) in enumerate(zip(written, shown, strict=False)):
+        monkeypatch.setattr(opcua_read_back, "monotonic", lambda second=second: second)
+        outcomes.add(node.outcome(ua.Variant(sent), ua.DataValue(ua.Variant(held))))
+    assert bool(outcomes - {"ok", "accepted"}) == fails
+
+
+def test_a_url_without_a_port_gets_the_usual_one():
+    for given, used in (
+        ("localhost/ua", "localhost:4840/ua"),
+        ("[::1]", "[::1]:4840"),
+        ("[::1]:7",) * 2,
+    ):
+        assert OpcUaServerSettings(url=f"opc.tcp://{given}").url_with_port == f"opc.tcp://{used}"

@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -50,7 +51,8 @@ class _Progress(logging.Handler):
     """To whatever standard error is at the time, which a caller in this process may replace."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr, flush=True)
+        with suppress(OSError):  # A full disk or a closed pipe is no reason to stop the work.
+            print(self.format(record), file=sys.stderr, flush=True)
 
 
 def main(words: list[str] | None = None) -> None:

@@ -81,5 +81,9 @@ def cast(value: Written, kind: ua.VariantType) -> ua.Variant:
     return ua.Variant(struct.unpack(layout, packed)[0], kind)
 
 
+def is_integer(kind: ua.VariantType) -> bool:
+    return _FORMATS.get(kind, "<d")[1] not in "fd"
+
+
 def _is_too_large(node: ua.NodeId) -> bool:
     return isinstance(node.Identifier, int) and not 0 <= node.Identifier < 1 << 32

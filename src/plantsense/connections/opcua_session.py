@@ -10,6 +10,7 @@ from asyncua import Client, ua
 from asyncua.common.ua_utils import data_type_to_variant_type
 
 from plantsense.connections.opcua_credentials import Credentials
+from plantsense.connections.opcua_diagnosis import why_refused
 from plantsense.connections.opcua_nodes import content, parse_address
 from plantsense.connections.opcua_settings import OpcUaServerSettings
 from plantsense.connections.server import discard_on_close
@@ -19,6 +20,8 @@ logging.getLogger("asyncua").setLevel(logging.CRITICAL)
 TIMEOUT = 5.0  # seconds without an answer after which a connection counts as lost
 _BROWSED_AT_ONCE = 100
 _IDS: Any = ua.ObjectIds
+# A node of an abstract type takes the type of its present value, or else this one.
+_ABSTRACT_KINDS = {_IDS.Integer: ua.VariantType.Int32, _IDS.UInteger: ua.VariantType.UInt32}
 
 
 class OpcUaSession:
@@ -49,11 +52,16 @@ class OpcUaSession:
             self.namespaces, self._nodes, self._kinds = content(namespaces) or [], {}, {}
 
     async def read(
-        self, addresses: Sequence[str], attribute: ua.AttributeIds = ua.AttributeIds.Value
+        self,
+        addresses: Sequence[str],
+        attribute: ua.AttributeIds = ua.AttributeIds.Value,
+        max_age: float = 0,
     ) -> list[ua.DataValue]:
+        """The server may answer from its cache, if that is at most `max_age` seconds old."""
         answers = []
         for part in chunks(addresses, self.read_limit):
-            answers += await self._read_nodes(*map(self._node, part), attribute=attribute)
+            nodes = map(self._node, part)
+            answers += await self._read_nodes(*nodes, attribute=attribute, max_age=max_age)
         return answers
 
     async def write(self, values: dict[str, ua.Variant]) -> list[ua.StatusCode]:
@@ -79,6 +87,10 @@ class OpcUaSession:
                 continue
             if kind.NamespaceIndex == 0 and kind.Identifier <= _IDS.String:
                 self._kinds[address] = ua.VariantType(kind.Identifier)
+            elif kind.NamespaceIndex == 0 and kind.Identifier in _ABSTRACT_KINDS:
+                (held,) = await self.read([address])
+                own = held.Value.VariantType if held.Value and type(content(held)) is int else None
+                self._kinds[address] = own or _ABSTRACT_KINDS[kind.Identifier]
             else:
                 self._kinds[address] = await data_type_to_variant_type(self._client.get_node(kind))
         return self._kinds
@@ -149,11 +161,14 @@ class OpcUaSession:
         return children
 
     async def _read_nodes(
-        self, *nodes: ua.NodeId, attribute: ua.AttributeIds = ua.AttributeIds.Value
+        self,
+        *nodes: ua.NodeId,
+        attribute: ua.AttributeIds = ua.AttributeIds.Value,
+        max_age: float = 0,
     ) -> list[ua.DataValue]:
         items = [ua.ReadValueId(node, attribute) for node in nodes]
         answers = await self._client.uaclient.read(
-            ua.ReadParameters(0, ua.TimestampsToReturn.Both, items)
+            ua.ReadParameters(1000 * max_age, ua.TimestampsToReturn.Both, items)
         )
         if len(answers) != len(items):
             raise ConnectionError("the server answered for the wrong number of nodes")
@@ -164,13 +179,13 @@ class OpcUaSession:
 async def connected(
     settings: OpcUaServerSettings, credentials: Credentials, timeout: float = TIMEOUT
 ) -> AsyncIterator[OpcUaSession]:
-    client = Client(settings.url, timeout=timeout, watchdog_intervall=timeout)
+    client = Client(settings.url_with_port, timeout=timeout, watchdog_intervall=timeout)
     client.name = client.description = "plantsense"
     client.session_timeout = 30_000  # A PLC has few sessions, and a lost one must not linger.
     session = OpcUaSession(client, settings)
     try:
         await credentials.apply(client)
-        await client.connect()
+        await _connect(client, settings, credentials)
         discard_on_close(session.transport.get_extra_info("socket"))
         await session.learn_limits()
         await session.probe()
@@ -181,6 +196,20 @@ async def connected(
         session.abort()
 
 
+async def _connect(client: Client, settings: OpcUaServerSettings, credentials: Credentials) -> None:
+    try:
+        await client.connect()
+    except Exception as fault:  # asyncua passes on whatever its parsers and ciphers raise
+        cause = ""
+        with suppress(Exception):
+            plain = Client(settings.url_with_port, timeout=TIMEOUT / 2)
+            endpoints = await plain.connect_and_get_server_endpoints()
+            cause = why_refused(fault, endpoints, settings, credentials)
+        if cause:
+            raise ConnectionError(cause) from fault
+        raise
+
+
 def cause_of(fault: BaseException) -> str:
     if isinstance(fault, TimeoutError):
         return "no answer in time"
@@ -188,7 +217,7 @@ def cause_of(fault: BaseException) -> str:
         return ua.StatusCode(fault.code).name
     if isinstance(fault, ConnectionRefusedError):
         return "the connection was refused"
-    return str(fault).rstrip(".")[:200] or type(fault).__name__
+    return str(fault).rstrip(".")[:500] or type(fault).__name__
 
 
 def chunks(items: Sequence, size: int) -> list[Sequence]:

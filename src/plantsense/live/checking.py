@@ -1,13 +1,12 @@
 """`run --check`: all that a start would find, with nothing written to the plant or the journal."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
 from plantsense.connections.values import StatusValue, Written
 from plantsense.errors import PlantsenseError
-from plantsense.live.database import for_reading
-from plantsense.live.instance import ModelInstance
+from plantsense.live.database import for_reading, is_locked
 from plantsense.live.journal_reader import JournalReader
 from plantsense.live.lab_sources import read_sheet
 from plantsense.live.links import make_link
@@ -16,9 +15,14 @@ from plantsense.live.page.server import page_token
 from plantsense.live.replacement import choose_config
 from plantsense.live.runner import require_own_journal, watch_tags
 from plantsense.live.site import Site
-from plantsense.text import counted
+from plantsense.text import counted, listed
 
-_EXAMPLES: dict[type, Written] = {float: 0.5, int: 1, str: "text", StatusValue: StatusValue("good")}
+_EXAMPLES: dict[type, Sequence[Written]] = {
+    float: [0.5],
+    int: [1],
+    str: ["text"],
+    StatusValue: [StatusValue("bad")],
+}
 
 
 def check(site: Site) -> tuple[list[str], list[str]]:
@@ -26,30 +30,36 @@ def check(site: Site) -> tuple[list[str], list[str]]:
     page_token(site.settings.page)
     configs, problems = _configs(site)
     links = {name: make_link(site, name) for name in site.settings.links}
-    watch_tags(site, links, {tag for config in configs for tag in config.tags})
+    watch_tags(site, links, configs)
     problems += _sheet_problems(configs)
+    beside_runner, lines = is_locked(site.journal_path), []
     for name, link in links.items():
-        examples: dict[str, Written] = dict.fromkeys(link.destinations, 1)  # as a heartbeat is
+        examples: dict[str, Sequence[Written]] = dict.fromkeys(link.destinations, (1,))
         for config in configs:
             if config.settings.write and site.write_link(config.name) == name:
                 examples |= _example_writes(config)
-        problems += [f"link {name}: {problem}" for problem in asyncio.run(link.check(examples))]
-    lines = [f"link {name}: {counted(len(link.tags), 'tag')}" for name, link in links.items()]
+        found = asyncio.run(link.check(examples, beside_runner))
+        problems += [f"link {name}: {problem}" for problem in found]
+        lines.append(f"link {name}: {counted(len(link.tags), 'tag')}")
+        if link.destinations and not site.settings.links[name].shows_write_rights:
+            lines.append(
+                f"  NOT CHECKED: the right to write {listed(list(link.destinations))}. Only a "
+                'write can show that; without the right, the page of a run says "write fails".'
+            )
     lines += [_describe(config) for config in configs]
     if site.settings.read_only:
         lines.append("The site is read-only: a run would write nothing.")
     return lines, problems
 
 
-def _example_writes(config: ModelConfig) -> dict[str, Written]:
-    """A value for each address. A text comes from the model, since a label may be a number."""
-    preprocessor = config.model.fitted_.preprocessor
-    medians = dict(zip(preprocessor.tags, preprocessor.limits.median, strict=True))
-    output = ModelInstance.new(config, 0).step(0, dict.fromkeys(config.inputs, 0.0) | medians)
+def _example_writes(config: ModelConfig) -> dict[str, Sequence[Written]]:
+    """For each address, values that its node must be able to hold."""
     examples = {what: _EXAMPLES[kind] for what, kind in config.writable.items()}
-    for column, kind in config.model.columns.items():
-        if kind is str and output[column]:
-            examples[column] = output[column]
+    examples |= config.model.output_choices  # A label may be a number.
+    if config.has_loop or config.analyses:
+        ends = config.loop.limits if config.has_loop else config.lab_ranges[config.subject]
+        numbers = [what for what, kind in config.writable.items() if kind is float]
+        examples |= {what: [float(end) for end in ends] for what in numbers}
     return {address: examples[what] for what, address in config.settings.write.items()}
 
 

@@ -140,6 +140,12 @@ class ModelConfig:
     def largest_move(self) -> float:
         return (self.loop.rate_limit or math.inf) * self.period / 60e6
 
+    @property
+    def coarsest_step(self) -> float:
+        """Of an output node. Larger steps would break the rate limit, or make the loop cycle."""
+        low, high = self.loop.limits
+        return min(self.largest_move, (high - low) / 100)
+
     @cached_property
     def valve_tolerance(self) -> float:
         """How far the valve's reading may stay from the output."""

@@ -16,6 +16,7 @@ from plantsense.live.journal_reader import JournalReader, Values
 from plantsense.live.lab_sources import LabSheet, LabTag, LabTopics
 from plantsense.live.links import make_link
 from plantsense.live.links.base import PlantLink
+from plantsense.live.model_config import ModelConfig
 from plantsense.live.site import Site
 from plantsense.live.writer import Writer
 
@@ -65,9 +66,8 @@ class Runner:
 
     def watch(self, more: Iterable[str] = ()) -> None:
         """Have the links read what the models need, and these tags too."""
-        tags = {tag for deployment in self.deployments.values() for tag in deployment.config.tags}
-        watch_tags(self.site, self.links, tags := tags.union(more))
-        self._tags = sorted(tags)
+        configs = [deployment.config for deployment in self.deployments.values()]
+        self._tags = watch_tags(self.site, self.links, configs, more)
 
     async def cycle(self, time: int) -> None:
         began, read_at = perf_counter(), timestamps.now()
@@ -165,10 +165,22 @@ class Runner:
         return [LabTopics(self.links[name], own, self.journal) for name, own in by_link.items()]
 
 
-def watch_tags(site: Site, links: dict[str, PlantLink], tags: Iterable[str]) -> None:
+def watch_tags(
+    site: Site, links: dict[str, PlantLink], configs: list[ModelConfig], more: Iterable[str] = ()
+) -> list[str]:
+    """Tell each link what the models need of it. Returns all the tags."""
+    tags = {tag for config in configs for tag in config.tags}.union(more)
     owners = {tag: site.link_of(tag) for tag in tags}
+    loops = [config for config in configs if config.settings.mode == "closed"]
     for name, link in links.items():
+        link.loop_tags = {tag for config in loops for tag in config.tags}
+        link.valve_steps = {
+            config.settings.write["output"]: config.coarsest_step
+            for config in loops
+            if "output" in config.settings.write and site.write_link(config.name) == name
+        }
         link.watch(tag for tag, owner in owners.items() if owner == name)
+    return sorted(tags)
 
 
 def require_own_journal(site: Site, reader: JournalReader) -> None:

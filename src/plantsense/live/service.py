@@ -6,6 +6,8 @@ import logging
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from logging.handlers import QueueHandler, QueueListener
+from queue import SimpleQueue
 from typing import Any
 
 from plantsense.live import timestamps
@@ -30,7 +32,8 @@ def run_until_signal(work: Callable[[asyncio.Event], Coroutine[Any, Any, None]])
         with _setting_on_signal(stop := asyncio.Event()):
             await work(stop)
 
-    asyncio.run(main())
+    with _logging_in_background():
+        asyncio.run(main())
 
 
 async def serve(site: Site, stop: asyncio.Event) -> None:
@@ -115,6 +118,19 @@ async def in_background(
     for task in tasks:
         if not task.cancelled():
             task.result()
+
+
+@contextmanager
+def _logging_in_background() -> Iterator[None]:
+    """A full pipe, or selected text in a Windows console, blocks whoever writes the log."""
+    package, records = logging.getLogger("plantsense"), SimpleQueue[logging.LogRecord]()
+    handlers, package.handlers = package.handlers, [QueueHandler(records)]
+    (listener := QueueListener(records, *handlers)).start()
+    try:
+        yield
+    finally:
+        package.handlers = handlers
+        listener.stop()
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from plantsense.connections.values import Written
 from plantsense.live import timestamps
 from plantsense.live.deployment import Deployment
 from plantsense.live.journal import Journal
-from plantsense.live.links.base import LINK_DOWN, OK, PlantLink
+from plantsense.live.links.base import ACCEPTED, LINK_DOWN, OK, PlantLink
 from plantsense.live.site import Site
 
 _REFRESH = 30 * timestamps.SECOND  # An unchanged value is written again after this long.
@@ -137,6 +137,9 @@ class Writer:
             if outcome == OK:
                 self.done += 1
                 self._held[place] = write.value, time, self._links[write.link].connections
+            elif outcome == ACCEPTED:  # It is written again, until it has been read back.
+                self.done += 1
+                self._held.pop(place, None)
             else:
                 self.failed += 1
                 self._held.pop(place, None)

@@ -1,7 +1,7 @@
 """What every link does, and the record of its health."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from plantsense.connections.values import Reading, Written
@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from plantsense.live.site import Site
 
 OK = "ok"
+ACCEPTED = "accepted"  # by the server, which does not show the value yet
 LINK_DOWN = "the link is down"
 FIRST_RETRY, LAST_RETRY = 0.25, 10.0  # seconds between tries to connect
+Examples = Mapping[str, Sequence[Written]]
 
 
 class LinkSettings(SettingsTable):
@@ -21,6 +23,7 @@ class LinkSettings(SettingsTable):
     can_close_loop: ClassVar[bool] = False  # it can tell whether a reading is current
     has_topics: ClassVar[bool] = False  # it can bring lab results as messages
     is_replay: ClassVar[bool] = False
+    shows_write_rights: ClassVar[bool] = False  # without a write
 
     kind: str
 
@@ -36,6 +39,8 @@ class PlantLink(ABC):
         self.destinations = {to: what for link, to, what in site.destinations() if link == name}
         self.tags: list[str] = []
         self.bad_tags: dict[str, str] = {}  # why each gave no reading in the last cycle
+        self.loop_tags: set[str] = set()  # of closed loops, which no cache may answer for
+        self.valve_steps: dict[str, float] = {}  # the coarsest that will do, by output address
         self.problem = "not connected yet"
         self.warning = ""  # why a link that is up does not bring all its readings
         self.connections = 0
@@ -44,6 +49,11 @@ class PlantLink(ABC):
     @property
     def is_up(self) -> bool:
         return not self.problem
+
+    @property
+    def notices(self) -> list[str]:
+        """What needs a person, though the link still works."""
+        return []
 
     def watch(self, tags: Iterable[str]) -> None:
         """Read these tags from now on."""
@@ -62,12 +72,12 @@ class PlantLink(ABC):
         return None
 
     async def write(self, values: dict[str, Written]) -> dict[str, str]:
-        """Write now or never, and read back. Each address gets `OK` or what went wrong."""
+        """Write now or never, and read back. Each address gets `OK`, `ACCEPTED` or its fault."""
         return dict.fromkeys(values, "this link cannot write")
 
     @abstractmethod
-    async def check(self, examples: Mapping[str, Written]) -> list[str]:
-        """Connect once and list the problems. `examples` has a value for each destination."""
+    async def check(self, examples: Examples, beside_runner: bool) -> list[str]:
+        """Connect once and list the problems. `examples` has values for each destination."""
 
     def _came_up(self) -> None:
         self.connections += 1

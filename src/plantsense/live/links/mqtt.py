@@ -8,10 +8,11 @@ import socket
 import ssl
 import sys
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
+from threading import Lock
 from time import monotonic
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -24,12 +25,13 @@ from plantsense.connections.security import secret
 from plantsense.connections.server import discard_on_close
 from plantsense.connections.values import Reading, Written
 from plantsense.errors import PlantsenseError
-from plantsense.live.links.base import LAST_RETRY, LINK_DOWN, OK, PlantLink
+from plantsense.live.links.base import LAST_RETRY, LINK_DOWN, OK, Examples, PlantLink
 from plantsense.live.links.mqtt_messages import MessageParser, TagValue
 from plantsense.live.links.mqtt_values import LatestValues
 from plantsense.live.links.network import NetworkSettings
 from plantsense.live.site import Site
 from plantsense.settings import Duration, File, Text
+from plantsense.text import listed
 
 log = logging.getLogger(__name__)
 _KEEP_ALIVE = 5
@@ -81,6 +83,8 @@ class MqttLink(PlantLink):
         place = f"{socket.gethostname()} {site.journal_path.resolve()} {name}"
         digest = hashlib.sha256(place.encode(errors="replace")).hexdigest()
         self._client_id = settings.client_id or f"plantsense{digest[:12]}"
+        self._subscriptions: dict[int | None, list[str]] = {}  # that wait for the broker's answer
+        self._subscribing = Lock()
         self._client: paho.Client | None = None
         self._wanted: set[str] = set()
         self._values = LatestValues(settings.silence, settings.max_age, bool(settings.json_topics))
@@ -99,11 +103,10 @@ class MqttLink(PlantLink):
         self._values.watch({self._settings.address(tag): tag for tag in tags})
         # Only what is new, since each subscription makes the broker send its retained values.
         if self._client and self.is_up and added:
-            self._client.subscribe([(topic, 0) for topic in self._settings.json_topics or added])
+            self._subscribe(self._client, self._settings.json_topics or added)
 
     async def run(self) -> None:
-        # The broker keeps lab results for this client id while the runner is away.
-        async with self._connection(self._client_id if self._lab_topics else ""):
+        async with self._connection(self._client_id):
             await asyncio.Future()
 
     async def read(self, time: int) -> dict[str, Reading]:
@@ -130,15 +133,21 @@ class MqttLink(PlantLink):
         await _until(lambda: len(echoed()) == len(payloads), self.deadline)
         if not echoed():  # Nothing more may pile up, until a dead connection has been given up.
             self._stalled_until = monotonic() + 3 * _KEEP_ALIVE
-        unconfirmed = "unconfirmed: the broker did not send it back"
+        unconfirmed = "unconfirmed: the broker did not send it back; check the user's rights"
         return dict.fromkeys(values, unconfirmed) | dict.fromkeys(echoed(), OK)
 
-    async def check(self, examples: Mapping[str, Written]) -> list[str]:
-        self._lab_topics, first_problem = set(), self.problem
-        async with self._connection(""):
+    async def check(self, examples: Examples, beside_runner: bool) -> list[str]:
+        """A broker may give rights by client id. But it drops a runner whose id another uses."""
+        first_problem, client_id = self.problem, self._settings.client_id
+        if beside_runner or not client_id:
+            self._lab_topics, client_id = set(), client_id and f"{client_id}-check"
+        async with self._connection(client_id or ""):
             await _until(lambda: self.problem != first_problem, _CHECK_SECONDS)
             if not self.is_up:
                 return [f"cannot connect: {self.problem}"]
+            await _until(lambda: not self._subscriptions, _CHECK_SECONDS)
+            if not self.is_up:
+                return [self.problem]
             await _until(lambda: all(map(self._values.has, self._wanted)), _CHECK_SECONDS)
         addresses = {tag: self._settings.address(tag) for tag in self.tags}
         causes = {tag: self._values.problem(address) for tag, address in addresses.items()}
@@ -151,8 +160,10 @@ class MqttLink(PlantLink):
 
     @asynccontextmanager
     async def _connection(self, client_id: str) -> AsyncIterator[None]:
+        # The broker keeps lab results for this client id while the runner is away.
+        is_clean = not self._lab_topics
         client = paho.Client(
-            CallbackAPIVersion.VERSION2, client_id, clean_session=not client_id, manual_ack=True
+            CallbackAPIVersion.VERSION2, client_id, clean_session=is_clean, manual_ack=True
         )
         if self._settings.username:
             client.username_pw_set(self._settings.username, self._password)
@@ -174,10 +185,11 @@ class MqttLink(PlantLink):
             client.disconnect()
             await asyncio.to_thread(client.loop_stop)
 
-    def _subscribe(self, client: paho.Client) -> None:
-        plain = [*(self._settings.json_topics or self._wanted), *self.destinations]
-        if topics := [(topic, 0) for topic in plain] + [(topic, 1) for topic in self._lab_topics]:
-            client.subscribe(topics)
+    def _subscribe(self, client: paho.Client, topics: Iterable[str]) -> None:
+        if topics := list(topics):
+            with self._subscribing:  # The answer may come before its number is noted.
+                _, number = client.subscribe([(t, int(t in self._lab_topics)) for t in topics])
+                self._subscriptions[number] = topics
 
     def _on_connect(self, client: paho.Client, _data: Any, _flags: Any, code: Any, _: Any) -> None:
         if code.is_failure:
@@ -185,22 +197,34 @@ class MqttLink(PlantLink):
             return
         self._stalled_until = 0.0
         self._values.forget()
-        self._subscribe(client)
+        tag_topics = self._settings.json_topics or self._wanted
+        self._subscribe(client, [*tag_topics, *self.destinations, *self._lab_topics])
         self._came_up()
 
-    def _on_subscribe(self, _client: Any, _data: Any, _id: int, codes: list, _: Any) -> None:
-        if any(code.is_failure for code in codes):
-            self.problem = "the broker refused a subscription"
+    def _on_subscribe(self, _client: Any, _data: Any, number: int, codes: list, _: Any) -> None:
+        with self._subscribing:
+            answers = zip(self._subscriptions.get(number, ()), codes, strict=False)
+            if refused := [topic for topic, code in answers if code.is_failure]:
+                self.problem = f"the broker refused to subscribe this user to {listed(refused)}"
+            self._subscriptions.pop(number, None)
 
     def _on_disconnect(self, *_: Any) -> None:
-        if not self.problem.startswith("the broker refused"):
-            self.problem = "the connection was lost"
+        if self.problem.startswith("the broker refused"):
+            return
+        self.problem = "the connection was lost"
+        if not self.connections:
+            self.problem += " at once; check the url, and whether the broker needs a certificate"
 
     def _on_failure(self, *_: Any) -> None:
         # paho calls this while it handles the exception, and does not pass it on.
         fault = sys.exception()
         cause = getattr(fault, "verify_message", None) or getattr(fault, "strerror", None) or fault
         self.problem = f"cannot reach the broker: {cause}".rstrip(".")
+        if isinstance(fault, ssl.SSLCertVerificationError):
+            self.problem += (
+                "; the broker's certificate must be in date, name the host of the url, and be "
+                "signed by ca_certificate"
+            )
 
     def _on_message(self, _client: Any, _data: Any, message: paho.MQTTMessage) -> None:
         self._stalled_until = 0.0
@@ -262,6 +286,9 @@ def _require_filters(filters: list[str]) -> None:
 def _tls_context(settings: MqttSettings) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=settings.ca_certificate)
+        if settings.ca_certificate:
+            # Python 3.13 turns this on, and then refuses an authority without a key usage.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if settings.certificate:
             context.load_cert_chain(settings.certificate, settings.private_key, password="")
     except OSError as fault:

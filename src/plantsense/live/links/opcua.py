@@ -1,30 +1,38 @@
 """A link to an OPC UA server. Every tag is read every cycle, so no subscription can go dead."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
+from datetime import timedelta
+from functools import partial
 
 from asyncua import ua
 
 from plantsense.connections.opcua_credentials import Credentials
-from plantsense.connections.opcua_nodes import as_reading, cast, content, parse_address
+from plantsense.connections.opcua_nodes import as_reading, cast, content, is_integer, parse_address
 from plantsense.connections.opcua_session import OpcUaSession, cause_of, connected
 from plantsense.connections.opcua_settings import OpcUaServerSettings
 from plantsense.connections.security import secret
 from plantsense.connections.values import Reading, Written
 from plantsense.errors import PlantsenseError
 from plantsense.live import timestamps
-from plantsense.live.links.base import FIRST_RETRY, LAST_RETRY, LINK_DOWN, OK, PlantLink
+from plantsense.live.links.base import FIRST_RETRY, LAST_RETRY, LINK_DOWN, Examples, PlantLink
 from plantsense.live.links.network import NetworkSettings
 from plantsense.live.links.opcua_polling import Poller
+from plantsense.live.links.opcua_read_back import ReadBack
 from plantsense.live.site import Site
+from plantsense.settings import Duration
 
 _PROBE_EVERY = 1.0
-_READ_BACKS = 4  # A gateway may show the old value for a moment.
+_LONGEST_USUAL_AGE = timedelta(seconds=5)
 
 
 class OpcUaSettings(NetworkSettings, OpcUaServerSettings):
-    can_close_loop = True
+    can_close_loop = shows_write_rights = True
+
+    max_age: Duration | None = None
+    read_back_timeout: Duration = timedelta(seconds=5)
 
     def in_full(self, address: str) -> str:
         return address if address.startswith("nsu=") else f"nsu={self.namespace};{address}"
@@ -42,15 +50,23 @@ class OpcUaLink(PlantLink):
         self._credentials = Credentials(settings, password, site.path.parent)
         self._addresses: dict[str, str] = {}
         self._session: OpcUaSession | None = None
-        self._poller: Poller | None = None
+        self._pollers: list[Poller] = []
+        usual_age = min(site.settings.cycle, _LONGEST_USUAL_AGE)
+        self._max_age = usual_age if settings.max_age is None else settings.max_age
+        timeout = settings.read_back_timeout.total_seconds()
+        self._read_backs: dict[str, ReadBack] = defaultdict(lambda: ReadBack(timeout))
         self._was_lost = False
+
+    @property
+    def notices(self) -> list[str]:
+        return self._credentials.validity_problems(soon=True)
 
     def watch(self, tags: Iterable[str]) -> None:
         addresses = {tag: self._settings.address(tag) for tag in tags}
         for address in addresses.values():
             parse_address(address, self._settings.namespace)
         super().watch(addresses)
-        self._addresses, self._poller = addresses, None
+        self._addresses, self._pollers = addresses, []
 
     async def run(self) -> None:
         pause = FIRST_RETRY
@@ -61,7 +77,7 @@ class OpcUaLink(PlantLink):
             except Exception as fault:  # asyncua passes on whatever its parsers and ciphers raise
                 pause = min(2 * pause, LAST_RETRY) if self._session is None else FIRST_RETRY
                 self._session = None
-                self.problem = self._explain(fault)
+                self.problem = cause_of(fault)
             await asyncio.sleep(pause)
 
     async def read(self, time: int) -> dict[str, Reading]:
@@ -71,9 +87,10 @@ class OpcUaLink(PlantLink):
             self.bad_tags = dict.fromkeys(self.tags, LINK_DOWN)
             return {}
         session, addresses = self._session, self._addresses
-        if self._poller is None:
-            self._poller = Poller(session.read, set(addresses.values()), session.read_limit)
-        answers, arrival = await self._poller.poll(self.deadline), timestamps.now()
+        self._pollers = self._pollers or self._new_pollers(session)
+        polled = await asyncio.gather(*(poller.poll(self.deadline) for poller in self._pollers))
+        answers = {address: answer for part in polled for address, answer in part.items()}
+        arrival = timestamps.now()
         readings, self.bad_tags = {}, {}
         for tag, address in addresses.items():
             answer = answers.get(address, TimeoutError())
@@ -96,25 +113,46 @@ class OpcUaLink(PlantLink):
     async def write(self, values: dict[str, Written]) -> dict[str, str]:
         if (session := self._session) is None or not self.is_up:
             return dict.fromkeys(values, LINK_DOWN)
-        outcomes: dict[str, str] = {}
+        faults: dict[str, str] = {}
+        accepted: dict[str, ua.Variant] = {}
+        answers: dict[str, ua.DataValue] = {}
+
+        async def write_and_read() -> None:
+            accepted.update(await self._write(session, values, faults))
+            answers.update(zip(accepted, await session.read(list(accepted)), strict=True))
+
         try:
             # Not asyncio.timeout: on Python 3.11 it lets asyncua's own kind of cancellation out.
-            await asyncio.wait_for(self._write(session, values, outcomes), self.deadline)
+            await asyncio.wait_for(write_and_read(), self.deadline)
         except Exception as fault:
             await self._abort_if_silent(session)
-            return dict.fromkeys(values, f"unconfirmed: {cause_of(fault)}") | outcomes
-        return outcomes
+            faults = dict.fromkeys(values, f"unconfirmed: {cause_of(fault)}") | faults
+        return faults | {
+            address: self._read_backs[address].outcome(sent, answers.get(address))
+            for address, sent in accepted.items()
+        }
 
-    async def check(self, examples: Mapping[str, Written]) -> list[str]:
+    async def check(self, examples: Examples, beside_runner: bool) -> list[str]:
+        problems = self._credentials.validity_problems()
         try:
             async with connected(self._settings, self._credentials) as session:
-                problems = await self._check_tags(session)
+                problems += await self._check_tags(session)
                 return problems + await self._check_destinations(session, examples)
         except Exception as fault:
-            return [f"cannot connect: {self._explain(fault)}"]
+            return [*problems, f"cannot connect: {cause_of(fault)}"]
+
+    def _new_pollers(self, session: OpcUaSession) -> list[Poller]:
+        of_loops = {address for tag, address in self._addresses.items() if tag in self.loop_tags}
+        others = set(self._addresses.values()) - of_loops
+        cached = partial(session.read, max_age=self._max_age.total_seconds())
+        return [
+            Poller(session.read, of_loops, session.read_limit),
+            Poller(cached, others, session.read_limit),
+        ]
 
     async def _hold(self, session: OpcUaSession) -> None:
-        self._session, self._poller = session, None
+        self._session, self._pollers = session, []
+        self._read_backs.clear()
         self._came_up()
         try:
             while True:
@@ -123,33 +161,32 @@ class OpcUaLink(PlantLink):
         except Exception as fault:
             session.abort()
             self._was_lost = True
-            self.problem = self._explain(fault)
+            self.problem = cause_of(fault)
             raise
 
     async def _write(
-        self, session: OpcUaSession, values: dict[str, Written], outcomes: dict[str, str]
-    ) -> None:
+        self, session: OpcUaSession, values: dict[str, Written], faults: dict[str, str]
+    ) -> dict[str, ua.Variant]:
+        """Returns what the server accepted, and adds the rest to `faults`."""
         kinds, sent = await session.kinds(list(values)), {}
         for address, value in values.items():
             try:
-                sent[address] = cast(value, kinds[address])
-            except KeyError:
-                outcomes[address] = "there is no such node"
+                sent[address] = self._cast(address, value, kinds)
             except PlantsenseError as fault:
-                outcomes[address] = str(fault)
+                faults[address] = str(fault)
         for address, code in zip(sent, await session.write(sent), strict=True):
             if not code.is_good():
-                outcomes[address] = f"refused: {code.name}"
-        for tried in range(1, _READ_BACKS + 1):
-            unread = [address for address in sent if address not in outcomes]
-            for address, answer in zip(unread, await session.read(unread), strict=True):
-                if _holds(answer, sent[address]):
-                    outcomes[address] = OK
-                elif tried == _READ_BACKS:
-                    outcomes[address] = f"read back as {content(answer)!r}"[:200]
-            if len(outcomes) == len(values):
-                return
-            await asyncio.sleep(self.deadline / 8)
+                faults[address] = f"refused: {code.name}"
+        return {address: value for address, value in sent.items() if address not in faults}
+
+    def _cast(self, address: str, value: Written, kinds: dict[str, ua.VariantType]) -> ua.Variant:
+        if address not in kinds:
+            raise PlantsenseError("there is no such node")
+        if is_integer(kinds[address]) and (step := self.valve_steps.get(address, 1)) < 1:
+            raise PlantsenseError(
+                f"the node holds whole numbers, but this valve needs steps of {step:.2g} or less"
+            )
+        return cast(value, kinds[address])
 
     async def _abort_if_silent(self, session: OpcUaSession) -> None:
         """A server that answers has had the write. Otherwise it may be waiting in the network."""
@@ -168,34 +205,19 @@ class OpcUaLink(PlantLink):
                 problems.append(f"{tag} ({address}): {cause}")
         return list(dict.fromkeys(problems))
 
-    async def _check_destinations(
-        self, session: OpcUaSession, examples: Mapping[str, Written]
-    ) -> list[str]:
+    async def _check_destinations(self, session: OpcUaSession, examples: Examples) -> list[str]:
         addresses, problems = list(self.destinations), []
         kinds = await session.kinds(addresses)
         levels = await session.read(addresses, ua.AttributeIds.UserAccessLevel)
-        for (address, what), level in zip(self.destinations.items(), levels, strict=True):
+        ranks = await session.read(addresses, ua.AttributeIds.ValueRank)
+        for address, level, rank in zip(addresses, levels, ranks, strict=True):
             try:
-                if address not in kinds:
-                    raise PlantsenseError("there is no such node")
+                for value in examples[address]:
+                    self._cast(address, value, kinds)
                 if not (content(level) or 0) & ua.AccessLevel.CurrentWrite.mask:
                     raise PlantsenseError("this user may not write to it")
-                cast(examples[address], kinds[address])
+                if isinstance(content(rank), int) and content(rank) > ua.ValueRank.Scalar:
+                    raise PlantsenseError("the node is an array")
             except PlantsenseError as fault:
-                problems.append(f"{what} ({address}): {fault}")
+                problems.append(f"{self.destinations[address]} ({address}): {fault}")
         return problems
-
-    def _explain(self, fault: Exception) -> str:
-        refused = isinstance(fault, OSError) and fault.errno is not None
-        if self._settings.server_certificate and not refused and not self.connections:
-            return (
-                f"{cause_of(fault)}; check the user, that server_certificate is the server's, and "
-                f"that the server trusts {self._credentials.own_certificate}"
-            )
-        return cause_of(fault)
-
-
-def _holds(answer: ua.DataValue, sent: ua.Variant) -> bool:
-    if answer.StatusCode is not None and answer.StatusCode.is_bad():
-        return False
-    return content(answer) == sent.Value or (sent.Value == "" and content(answer) is None)

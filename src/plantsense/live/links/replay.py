@@ -1,17 +1,17 @@
 """An export played back as if it were the plant."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from plantsense.connections.values import Reading, Written, as_value
+from plantsense.connections.values import Reading, as_value
 from plantsense.data.grid import is_stored_on_change, on_grid, one_row_per_stamp
 from plantsense.data.table import micros
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.io.reading import read
-from plantsense.live.links.base import LinkSettings, PlantLink
+from plantsense.live.links.base import Examples, LinkSettings, PlantLink
 from plantsense.live.site import Site
 from plantsense.live.timestamps import SECOND
 from plantsense.runtime.frames import require_times
@@ -67,5 +67,5 @@ class ReplayLink(PlantLink):
         self.bad_tags = {tag: "no good reading" for tag, value in values.items() if value is None}
         return {tag: Reading(value, time) for tag, value in values.items() if value is not None}
 
-    async def check(self, examples: Mapping[str, Written]) -> list[str]:
+    async def check(self, examples: Examples, beside_runner: bool) -> list[str]:
         return []

@@ -46,8 +46,8 @@ def _site(runner: Runner) -> Iterator[Metric]:
             max(runner.time, 0) / SECOND,
         ),
         ("journal_ok", "1 while the journal can be written", not runner.journal.fault),
-        ("writes_total", "Writes that were read back", runner.writer.done),
-        ("failed_writes_total", "Writes that were not", runner.writer.failed),
+        ("writes_total", "Writes that succeeded", runner.writer.done),
+        ("failed_writes_total", "Writes that failed", runner.writer.failed),
     ):
         yield _family(name, text, [], {(): value})
 

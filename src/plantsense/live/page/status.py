@@ -58,6 +58,7 @@ def _link(runner: Runner, link: PlantLink) -> dict[str, Any]:
         "url": network.url if network else "",
         "problem": link.problem,
         "warning": link.warning,
+        "notices": link.notices,
         "tags": len(link.tags),
         "bad": len(link.bad_tags),
         "bad_tags": dict(islice(link.bad_tags.items(), 5)),

@@ -25,14 +25,15 @@ function filterButton(label, wanted, tone) {
   return el("button", { class: `pill ${tone}`, click, "aria-pressed": isOn }, label);
 }
 
-export function showCounts({ models, trouble_kinds }) {
+export function showCounts({ models, links, trouble_kinds }) {
   const troubled = models.filter(({ troubles }) => troubles.length);
   const buttons = Object.entries(trouble_kinds).map(([kind, level]) => {
     const amount = troubled.filter(({ troubles }) => troubles.some((each) => each.kind === kind)).length;
     return amount && filterButton(`${amount} ${kind}`, kind, kind === "alarm" ? `${level} solid` : level);
   });
+  const notices = links.filter((link) => link.notices.length).map(({ name }) => el("a", { class: "pill uncertain", href: "#links" }, `check link ${name}`));
   const total = count(models.length, "model");
-  show(byId("summary"), troubled.length ? filterButton(`${troubled.length} of ${total} in trouble`, ANY, "") : pill(total), buttons);
+  show(byId("summary"), troubled.length ? filterButton(`${troubled.length} of ${total} in trouble`, ANY, "") : pill(total), buttons, notices);
 }
 
 function troubleRow(model, kinds) {

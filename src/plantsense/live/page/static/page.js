@@ -22,7 +22,7 @@ function showHeader(site) {
 
 function linkBlock(link) {
   const fault = link.problem || link.warning;
-  const state = fault ? pill(link.problem ? "down" : "silent", "bad solid") : pill("connected", link.bad ? "uncertain" : "good");
+  const state = fault ? pill(link.problem ? "down" : "silent", "bad solid") : pill("connected", link.bad || link.notices.length ? "uncertain" : "good");
   const facts = [`${link.tags - link.bad} of ${count(link.tags, "tag")} good`];
   if (link.connections > 1) facts.push(count(link.connections - 1, "reconnection"));
   if (link.malformed) facts.push(count(link.malformed, "malformed message"));
@@ -31,6 +31,7 @@ function linkBlock(link) {
     "div", { class: "link" }, el("header", {}, el("b", {}, link.name), state),
     el("p", { class: "muted" }, link.url || link.kind), el("p", { class: "muted" }, facts.join(" · ")),
     faults.map((text) => el("p", { class: `remark ${fault ? "bad" : "uncertain"}` }, text)),
+    link.notices.map((text) => el("p", { class: "remark uncertain" }, text)),
   );
 }
 
