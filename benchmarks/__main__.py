@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.harness import Race
 
 NAMES = (
-    "startup", "reading", "history", "sensor", "monitor", "classifier", "controller",
+    "startup", "reading", "history", "sensor", "monitor", "classifier", "controller", "tuning",
     "methods", "reports", "live", "fleet",
 )  # fmt: skip
 

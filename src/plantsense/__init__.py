@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from plantsense.jobs.classifier.model import Classifier
     from plantsense.jobs.controller.dosing import BatchDoser
     from plantsense.jobs.controller.model import Controller
+    from plantsense.jobs.controller.pid.tuner import PidTuner
     from plantsense.jobs.loading import load
     from plantsense.jobs.monitor.model import Monitor
     from plantsense.jobs.sensor.model import SoftSensor
@@ -21,6 +22,7 @@ __all__ = [
     "Classifier",
     "Controller",
     "Monitor",
+    "PidTuner",
     "PlantsenseError",
     "SoftSensor",
     "inspect",
@@ -38,6 +40,7 @@ _HOMES = {
     "list_tags": "history.pulling",
     "inspect": "inspection.result",
     "BatchDoser": "jobs.controller.dosing",
+    "PidTuner": "jobs.controller.pid.tuner",
     "load": "jobs.loading",
     "SoftSensor": "jobs.sensor.model",
     "Monitor": "jobs.monitor.model",

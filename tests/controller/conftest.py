@@ -29,6 +29,17 @@ class Logs:
         level = drive[0] + lfilter([1 - kept], [1, -kept], drive - drive[0])
         return np.r_[np.full(delay, level[0]), level][: len(drive)]
 
+    def in_auto(self, changes=(0, 5, 0), wander=0.02):
+        """A PI on a gain of 1.5, a lag of 30 s and a dead time of 5 s, under a wandering load."""
+        sp = 50 + np.repeat(np.array(changes, float), 400)
+        u, y, level, bias = np.full(len(sp) + 1, 40.0), self.noise(sp, 0.05), 0.0, 40.0
+        for row, load in enumerate(self.noise(sp, wander).cumsum()):
+            level -= np.expm1(-1 / 30) * (1.5 * (u[max(row - 5, 0)] - 40) + load - level)
+            y[row] += 50 + level
+            bias += 0.03 * (sp[row] - y[row])
+            u[row + 1] = bias + 0.8 * (sp[row] - y[row])
+        return self.frame(u=u[:-1], y=y, sp=sp)
+
     @staticmethod
     def frame(**columns):
         rows = len(next(iter(columns.values())))

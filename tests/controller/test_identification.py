@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -96,9 +97,8 @@ def test_the_network_rises_and_inverts_exactly_whatever_it_is_shown(seed, units)
     [
         (np.full(600, 40.0), "u never moved from 40"),
         (np.repeat([0.0, 100] * 5, 60), "u sat at a limit"),
-        (np.repeat([30.0, 60], 300), "u moved only once"),
         (np.repeat([30.0, 160] * 5, 60), "outside its limits"),
-        (np.repeat([30.0, 60] * 5, 4), "Only 40 rows"),
+        (np.repeat([30.0, 60] * 5, 2), "Only 20 rows"),
     ],
 )
 def test_a_valve_that_was_not_tested_is_refused(logs, valve, words):
@@ -156,6 +156,33 @@ def test_a_noisy_valve_reading_is_not_taken_for_feedback(logs):
     data = logs.frame(u=u + logs.noise(u, 0.5), y=logs.lagged(u, 3) + logs.noise(u))
     (found,) = Controller("y", "u", (0, 100)).fit(data).evaluation_.responses
     assert found.gain.value == pytest.approx(1, rel=0.02)
+
+
+@pytest.mark.parametrize("levels", [[40.0, 50], [40.0, 50, 40]])
+def test_one_or_two_bumps_are_enough_even_with_drift(logs, levels):
+    u = np.repeat(levels, 200)
+    y = -2 * logs.lagged(u, 20, 6) + logs.noise(u) + np.linspace(0, 3, len(u))
+    model = Controller("y", "u", (0, 100)).fit(logs.frame(u=u, y=y))
+    (found,) = model.evaluation_.responses
+    figures = found.gain.value, found.lag.value, found.delay.value
+    assert figures == pytest.approx((-2, 20, 6), rel=0.05)
+    assert model.verdict_.level != "bad"
+
+
+def test_two_bumps_give_a_controller_for_the_ph_tank(loop_of):
+    tank = PhTank(seed=1)
+    base = np.repeat([15.6, 17, 14, 15.6], 100)
+    times = PhTank().step_test(4, 100)["time"]
+    test = pl.DataFrame({"time": times, "base": base, "pH": [tank.step(x)["pH"] for x in base]})
+    values, _ = loop_of(Controller("pH", "base", (0, 30)).fit(test), PhTank()).run(80, 8)
+    assert values[-30:] == pytest.approx(8, abs=0.05)
+
+
+def test_set_point_changes_in_auto_are_enough(logs):
+    model = Controller("y", "u", (0, 100), setpoint="sp").fit(logs.in_auto())
+    (found,) = model.evaluation_.responses
+    figures = found.gain.value, found.lag.value, found.delay.value
+    assert figures == pytest.approx((1.5, 30, 5), rel=0.08)
 
 
 def test_a_load_that_was_not_tested_is_refused(logs):

@@ -22,13 +22,14 @@ from plantsense.cli import (
     report,
     run,
     simulate,
+    tune,
 )
 from plantsense.cli.options import spread_lists
 from plantsense.errors import PlantsenseError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.add_typer(fit.app, name="fit")
-for command in (demo, history, inspect, convert, predict, report, simulate, dose, run, fleet):
+for command in (demo, history, inspect, convert, predict, report, tune, simulate, dose, run, fleet):
     app.add_typer(command.app)
 
 

@@ -15,13 +15,11 @@ from plantsense.jobs.controller.evaluation import (
     IntervalEstimate,
     StaticCurve,
 )
-from plantsense.jobs.controller.identification.process_fit import scored_rows
-from plantsense.jobs.controller.identification.screening import screen
+from plantsense.jobs.controller.identification.screening import check_limits, screen
 from plantsense.jobs.controller.identification.selection import (
     Identification,
     free_run,
     identify,
-    margin,
 )
 from plantsense.jobs.controller.identification.step_test import StepTest
 from plantsense.jobs.controller.options import ControllerOptions
@@ -34,8 +32,9 @@ from plantsense.text import seconds_text
 def fit_controller(
     training: TrainingData, options: ControllerOptions
 ) -> tuple[ControllerEngine, ControllerEvaluation]:
-    test, (low, high) = StepTest.of(training), options.limits
-    screen(test, (low, high))
+    test, (low, high) = StepTest.of(training, options.setpoint), options.limits
+    check_limits(test, low, high)
+    screen(test)
     test = test.without_spikes()
     found = identify(test, options.method)
     tuning = tune(found.process, (low, high), options.calm)
@@ -75,7 +74,7 @@ def newer_free_run(
 def _responses(found: Identification, test: StepTest) -> list[InputResponse]:
     covered = np.array(found.process.covered)
     best = _path_figures(found.process, covered).tolist()
-    margins = margin(np.array([_path_figures(each, covered) for each in found.resampled]))
+    margins = found.margin(np.array([_path_figures(each, covered) for each in found.resampled]))
     # The data does not show where within a row the valve moved.
     margins = np.maximum(margins, [0, test.seconds / 2, test.seconds / 2]).tolist()
     return [
@@ -95,17 +94,19 @@ def _path_figures(process: ProcessModel, covered: np.ndarray) -> np.ndarray:
 def _static_curve(found: Identification, test: StepTest) -> StaticCurve:
     process, measurement = found.process, np.linspace(*found.process.covered, 161)
     others = np.array([each.steady_valve(measurement) for each in found.resampled])
-    rows = scored_rows(test)
+    rows = test.scored_rows
     response = test.response(process.valve, process.paths, process.hold_up, rows)
     points = test.measured[rows], process.valve.inverse.over(process.sign * response)
-    return StaticCurve(measurement, process.steady_valve(measurement), margin(others), *points)
+    return StaticCurve(
+        measurement, process.steady_valve(measurement), found.margin(others), *points
+    )
 
 
 def _remarks(found: Identification, test: StepTest) -> list[str]:
-    process, remarks = found.process, []
+    process, remarks = found.process, list(found.remarks)
     if errors := ", ".join(f"{name} {error:.3g}" for error, name in found.ranking):
         remarks.append(f"Free-run error by method: {errors}. The first is saved.")
-    if change := abs(process.hold_up.by_response + process.hold_up.by_filling):
+    if change := process.hold_up.log_range:
         least, most = (seconds_text(process.lag * np.exp(sign * change)) for sign in (-1, 1))
         remarks.append(f"The lag changes with the flow, from about {least} to {most}.")
     for tag, path in zip(test.loads, process.paths[1:], strict=True):

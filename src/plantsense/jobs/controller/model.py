@@ -18,6 +18,7 @@ from plantsense.jobs.controller.evaluation import ControllerEvaluation
 from plantsense.jobs.controller.options import ControllerOptions
 from plantsense.jobs.controller.simulation.result import SimulationResult
 from plantsense.jobs.controller.simulation.simulator import THE_MODEL, LoopSimulator
+from plantsense.jobs.controller.training import loop_training
 from plantsense.jobs.model import Model
 from plantsense.jobs.provenance import Provenance
 from plantsense.plants.loop import LoopPlant
@@ -25,7 +26,6 @@ from plantsense.reports.page import Page, Section
 from plantsense.reports.wording import ON_NEW_ROWS
 from plantsense.runtime.outputs import Status
 from plantsense.runtime.preprocessing import Preprocessor
-from plantsense.runtime.training_data import TrainingData
 
 
 class ControllerOutput(NamedTuple):
@@ -43,7 +43,7 @@ class Controller(
     """Learns a loop from a step test, and then says where the valve should go.
 
     It is internal model control of one valve and one measurement. `fit` raises PlantsenseError
-    for data from a closed loop, for too few steps, and for a plant that does not settle by itself.
+    if the data cannot tell how the plant responds, and for a plant that does not settle by itself.
 
     Example:
         >>> controller = Controller("pH", "base", limits=(0, 30)).fit("ph-steps.csv")
@@ -60,8 +60,7 @@ class Controller(
         from plantsense.jobs.controller.fitting import fit_controller
 
         self.check_options()
-        # A step that shuts the valve looks like a shutdown, but is part of the test.
-        training = self._training(as_table(data), self.selection(keep_shutdowns=True))
+        training = loop_training(as_table(data), self.selection(), self._roles)
         engine, evaluation = fit_controller(training, self)
         preprocessor = _with_valve_limits(training.preprocessor, engine.law.limits)
         return self._keep_fit(preprocessor, engine, evaluation, Provenance.of(training))
@@ -72,8 +71,8 @@ class Controller(
         """The fit's evaluation, with the free run taken over newer data."""
         from plantsense.jobs.controller.fitting import newer_free_run
 
-        selection = Selection(derive=self.derive, when=self.when, keep_shutdowns=True)
-        training, fitted = self._training(table, selection), self.evaluation_
+        selection = Selection(derive=self.derive, when=self.when)
+        training, fitted = loop_training(table, selection, self._roles), self.evaluation_
         unseen = ~self.fitted_.preprocessor.is_trained(training.block.times)
         mean = float(fitted.curve.rows_measurement.mean())
         run = newer_free_run(self.engine_.law.process, training, unseen, mean)
@@ -115,16 +114,6 @@ class Controller(
     @property
     def _roles(self) -> tuple[str, ...]:
         return self.controlled, self.manipulated, *self.disturbances
-
-    def _training(self, table: Table, selection: Selection) -> TrainingData:
-        roles = self._roles
-        training = TrainingData.choose(
-            table, selection, roles=roles, tags=roles, drop_wild=True, exact_steps=True
-        )
-        for tag in roles:
-            if tag not in training.tags:
-                raise PlantsenseError(f"{tag} holds text, but a controller needs numbers.")
-        return training
 
     @property
     def control_loop(self) -> ControlLoop:

@@ -71,13 +71,15 @@ class ControllerOptions(JobOptions):
 
     def check_options(self) -> None:
         super().check_options()
-        roles = self.controlled, self.manipulated, *self.disturbances
-        if len(set(roles)) < len(roles):
-            raise PlantsenseError(
-                "The controlled, manipulated and disturbance tags must all differ."
-            )
-        if len(self.disturbances) > MOST_DISTURBANCES:
-            raise OptionError("disturbances", f"give at most {MOST_DISTURBANCES}.")
+        check_roles(self.controlled, self.manipulated, self.disturbances)
+
+
+def check_roles(controlled: str, manipulated: str, disturbances: Sequence[str]) -> None:
+    roles = controlled, manipulated, *disturbances
+    if len(set(roles)) < len(roles):
+        raise PlantsenseError("The controlled, manipulated and disturbance tags must all differ.")
+    if len(disturbances) > MOST_DISTURBANCES:
+        raise OptionError("disturbances", f"give at most {MOST_DISTURBANCES}.")
 
 
 @dataclass(eq=False, repr=False)

@@ -36,6 +36,11 @@ class HoldUp:
     by_filling: float = 0.0
     lag: float = 1.0
 
+    @property
+    def log_range(self) -> float:
+        """Of the settled lag, to each side of its usual value, over the range of the test."""
+        return abs(self.by_response + self.by_filling)
+
 
 @dataclass(frozen=True)
 class ProcessModel:

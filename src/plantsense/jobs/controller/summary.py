@@ -72,11 +72,15 @@ def pid_text(gains: figures.PidGains) -> str:
 def response_cells(response: figures.InputResponse) -> list[str]:
     if not response.gain.value:
         return [response.tag, "-", "-", "-"]
-    gain = f"{number(response.gain.value)} ± {number(response.gain.margin, digits=2)}"
-    return [response.tag, _time_text(response.delay), _time_text(response.lag), gain]
+    times = time_text(response.delay), time_text(response.lag)
+    return [response.tag, *times, gain_text(response.gain)]
 
 
-def _time_text(time: figures.IntervalEstimate) -> str:
+def gain_text(gain: figures.IntervalEstimate) -> str:
+    return f"{number(gain.value)} ± {number(gain.margin, digits=2)}"
+
+
+def time_text(time: figures.IntervalEstimate) -> str:
     units = ("h", 3600), ("min", 60)
-    unit, seconds = next(((name, s) for name, s in units if time.value >= 5 * s), ("s", 1))
+    unit, seconds = next(((name, s) for name, s in units if abs(time.value) >= 5 * s), ("s", 1))
     return f"{number(time.value / seconds)} ± {number(time.margin / seconds, unit, digits=2)}"

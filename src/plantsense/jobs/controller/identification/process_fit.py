@@ -17,7 +17,6 @@ from plantsense.numerics.splits import consecutive_folds
 LAG, DELAY, CURVATURE, BY_RESPONSE, BY_FILLING, FILLING_LAG, FIRST_LOAD = range(7)
 LOAD_GAIN, LOAD_LAG, LOAD_DELAY, PER_LOAD = range(4)
 
-MOST_SCORED_ROWS = 4000
 _MOST_FITTED_STARTS = 20
 _SHORTEST_LAG = 0.1
 
@@ -41,7 +40,7 @@ class ProcessFit:
     @classmethod
     def initial(cls, test: StepTest, units: int) -> Self:
         """A rough model: one input after another, each by cross-correlation."""
-        rows = scored_rows(test)
+        rows = test.scored_rows
         network = MonotoneRBF(*_span(test.measured[rows]), units)
         ranks = np.argsort(np.argsort(test.measured)) / len(test)
         rest = np.where(np.isfinite(test.measured), ranks - ranks[rows].mean(), 0)
@@ -59,7 +58,7 @@ class ProcessFit:
         return cls(test, network, parameters, free, rows, np.ones(len(rows)))
 
     def on(self, test: StepTest) -> Self:
-        rows = scored_rows(test)
+        rows = test.scored_rows
         network = MonotoneRBF(*_span(test.measured[rows]), self.network.units)
         return replace(self, test=test, network=network, rows=rows, weights=np.ones(len(rows)))
 
@@ -142,7 +141,7 @@ class ProcessFit:
             paths.append(InputPath(gain / spread, lag_seconds, seconds * delay, usual))
         filling = seconds * float(np.exp(values[FILLING_LAG]))
         hold_up = HoldUp(values[BY_RESPONSE], values[BY_FILLING], filling)
-        return _characteristic(*self._tested, values[CURVATURE]), tuple(paths), hold_up
+        return valve_characteristic(*self._tested, values[CURVATURE]), tuple(paths), hold_up
 
     def _response(self, parameters: np.ndarray) -> np.ndarray:
         return self.test.response(*self._dynamics(parameters), self.rows)
@@ -208,14 +207,6 @@ class ProcessFit:
         return [(float(load.mean()), float(load.std())) for load in self.test.inputs[1:]]
 
 
-def scored_rows(test: StepTest) -> np.ndarray:
-    good = np.flatnonzero(np.isfinite(test.measured))
-    if len(good) <= MOST_SCORED_ROWS:
-        return good
-    # At random, since every n-th row could be in phase with the test.
-    return np.sort(np.random.default_rng(0).choice(good, MOST_SCORED_ROWS, replace=False))
-
-
 def _span(values: np.ndarray) -> tuple[float, float]:
     return float(values.min()), float(values.max())
 
@@ -225,7 +216,7 @@ def _basis(columns: np.ndarray) -> np.ndarray:
     return directions[:, sizes > 1e-6 * sizes[0]]
 
 
-def _characteristic(low: float, high: float, curvature: float) -> MonotoneCurve:
+def valve_characteristic(low: float, high: float, curvature: float) -> MonotoneCurve:
     """Linear, equal-percentage or quick-opening, by its curvature; straight beyond the test."""
     position = np.linspace(-1.5, 1.5, 49 if curvature else 2)
     effect = np.expm1(curvature * position) / curvature if curvature else position

@@ -5,11 +5,15 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from plantsense.jobs.controller.curve import MonotoneCurve
 from plantsense.jobs.controller.process import HoldUp, InputPath, variable_lag
 from plantsense.runtime.limits import FROZEN, MISSING
 from plantsense.runtime.training_data import TrainingData
+
+MOST_SCORED_ROWS = 4000
+JACKKNIFE_BLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -23,10 +27,14 @@ class StepTest:
     measured: np.ndarray  # NaN where there is no good reading
     inputs: np.ndarray  # inputs × rows, the valve first, all finite
     starts: np.ndarray  # true at the first row and after each break in time
+    setpoint: np.ndarray | None = None  # if it was logged
 
     @classmethod
-    def of(cls, training: TrainingData) -> Self:
-        """A row counts only if every tag has a reading and the measurement is not frozen."""
+    def of(cls, training: TrainingData, setpoint: float | str | None = None) -> Self:
+        """A row counts only if every tag has a reading and the measurement is not frozen.
+
+        `setpoint` is used if it names a column of the data.
+        """
         block, period = training.block, training.preprocessor.period_micros
         starts = np.zeros(len(block), bool)
         starts[[run.start for run in training.runs]] = True
@@ -35,7 +43,13 @@ class StepTest:
         measured = np.where(usable, block.values[:, 0], np.nan)
         controlled, manipulated, *loads = block.tags
         inputs = block.values[:, 1:].T.copy()
-        return cls(controlled, manipulated, tuple(loads), period / 1e6, measured, inputs, starts)
+        test = cls(controlled, manipulated, tuple(loads), period / 1e6, measured, inputs, starts)
+        if not (isinstance(setpoint, str) and setpoint in training.table.columns):
+            return test
+        # A set point is often stored only when it changes.
+        logged = training.table[setpoint].cast(pl.Float64, strict=False).fill_nan(None)
+        filled = logged.forward_fill().backward_fill().to_numpy()
+        return replace(test, setpoint=filled[training.source])
 
     def __len__(self) -> int:
         return len(self.measured)
@@ -47,13 +61,39 @@ class StepTest:
     @property
     def advice(self) -> str:
         return (
-            f"with the loop in manual, step {self.manipulated} up and down by different amounts, "
-            f"at least ten times, holding each until {self.controlled} has nearly settled"
+            f"in manual, log {self.controlled} at rest, then step {self.manipulated} up and down "
+            f"by enough to move {self.controlled} well beyond its noise, and hold each step until "
+            "it has nearly settled"
         )
 
+    @cached_property
+    def is_in_auto(self) -> bool:
+        """Whether this is a test of set-point changes. A valve in manual stands still most rows."""
+        has_changes = self.setpoint is not None and np.ptp(self.setpoint) > 0
+        return bool(has_changes and np.mean(np.diff(self.valve) != 0) > 0.1)
+
+    @property
+    def is_long(self) -> bool:
+        """Whether the test is in manual, with enough moves and rows to leave some out in turn."""
+        is_enough = min(len(self.moves), len(self.scored_rows) // 8) >= JACKKNIFE_BLOCKS
+        return is_enough and not self.is_in_auto
+
+    @cached_property
+    def scored_rows(self) -> np.ndarray:
+        good = np.flatnonzero(np.isfinite(self.measured))
+        if len(good) <= MOST_SCORED_ROWS:
+            return good
+        # At random, since every n-th row could be in phase with the test.
+        return np.sort(np.random.default_rng(0).choice(good, MOST_SCORED_ROWS, replace=False))
+
     def before(self, row: int) -> Self:
-        inputs = self.inputs[:, :row].copy()
-        return replace(self, measured=self.measured[:row], inputs=inputs, starts=self.starts[:row])
+        return replace(
+            self,
+            measured=self.measured[:row],
+            inputs=self.inputs[:, :row].copy(),
+            starts=self.starts[:row],
+            setpoint=None if self.setpoint is None else self.setpoint[:row],
+        )
 
     def response(
         self, valve: MonotoneCurve, paths: tuple[InputPath, ...], hold_up: HoldUp, rows: np.ndarray
@@ -103,7 +143,12 @@ class StepTest:
 
     @property
     def first_held_out(self) -> int:
-        """The last quarter of the rows, shifted so as to hold a quarter to half of the moves."""
+        """The last quarter of the rows, shifted so as to hold a quarter to half of the moves.
+
+        A short test has no moves to spare, so it is the last quarter after its first move.
+        """
+        if not self.is_long:
+            return int(self.moves[0] + 0.75 * (len(self) - self.moves[0]))
         earliest, latest = (self.moves[int(share * len(self.moves))] for share in (0.5, 0.75))
         return int(np.clip(0.75 * len(self), earliest, latest))
 

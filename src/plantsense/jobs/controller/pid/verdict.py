@@ -1,0 +1,81 @@
+"""The verdict on a PID tuning. Each opening of a headline has one level."""
+
+import numpy as np
+
+from plantsense.jobs.controller.identification.loop import LoopModel
+from plantsense.jobs.controller.identification.screening import MAX_UNCERTAINTY, may_be_feedback
+from plantsense.jobs.controller.pid.result import TuningResult
+from plantsense.text import number, percent
+from plantsense.verdict import Verdict
+
+ROUGH = 0.2  # the model's error beyond noise, as a share of the valve's effect
+ONE_STEP_ERROR = 2.0  # times the noise
+
+
+def judge_tuning(result: TuningResult) -> Verdict:
+    best, doubts, reasons = result.recommended, _doubts(result.loop), _reasons(result)
+    if doubts:
+        return Verdict("doubtful", doubts[0], doubts[1:] + reasons)
+    headline = (
+        f"The test supports a tuning: the {best.name} keeps the peak sensitivity at most "
+        f"{best.worst_sensitivity:.2f} within the model's uncertainty."
+    )
+    return Verdict("good", headline, reasons)
+
+
+def _doubts(loop: LoopModel) -> list[str]:
+    test, fit = loop.test, loop.fit
+    doubts = [loop.friction_text] if loop.friction_text else []
+    if may_be_feedback(test):
+        doubts.append(
+            "The loop may have been in auto, which can make the model wrong: name the set point's "
+            "tag with --setpoint, or repeat the test in manual."
+        )
+    beyond_noise = np.sqrt(max(fit.error**2 - fit.test.noise**2, 0))
+    if (share := beyond_noise / fit.valve_effect.std()) > ROUGH:
+        doubts.append(
+            f"The model is rough: its error is {percent(share)} of the valve's effect, so name the "
+            "loads that moved, or repeat the test with larger steps, or begin with calm settings."
+        )
+    if len(test.moves) == 1 and loop.error > ONE_STEP_ERROR * test.noise:
+        doubts.append(
+            "One step is not enough to explain the model's error: it can be a load or a curved "
+            f"gain, so also step {test.manipulated} back, or begin with calm settings."
+        )
+    return doubts
+
+
+def _reasons(result: TuningResult) -> list[str]:
+    test, gain, reasons = result.loop.test, result.responses[0].gain, []
+    if present := result.present:
+        ratio = result.recommended.load_error / present.load_error
+        if not present.margins.is_stable:
+            reasons.append(
+                "The present settings are unstable on the model. If the loop does not oscillate, "
+                "check --form, --time-unit and the spans before you use the new settings."
+            )
+        elif ratio:
+            reasons.append(
+                f"The {result.recommended.name} has {ratio:.2f} times the load error of the "
+                "present settings, "
+                f"whose peak sensitivity is {present.margins.peak_sensitivity:.2f}."
+            )
+    if table := result.characteriser:
+        reasons.append(
+            f"The gain changes by a factor of {number(table.gain_schedule.max(), digits=2)} over "
+            "the test. The settings are for its steepest part, and are slower elsewhere."
+        )
+    if result.loop.fit.is_integrating:
+        reasons.append(
+            f"{test.controlled} does not settle in this test, so it is treated as integrating."
+        )
+    elif gain.margin > MAX_UNCERTAINTY * abs(gain.value):
+        reasons.append(
+            "The test is too short to show the settled gain. The settings depend on the first "
+            "part of the response, which it does show."
+        )
+    reasons.append(
+        f"The test covers {test.manipulated} from {number(test.valve.min())} to "
+        f"{number(test.valve.max())}. The gain may be different outside that range."
+    )
+    return reasons
