@@ -62,7 +62,7 @@ def prepare(path):
     page_token(site.settings.page)
     configs = [ModelConfig.load(site, name) for name in site.settings.models]
     links = {name: make_link(site, name) for name in site.settings.links}
-    watch_tags(site, links, {tag for each in configs for tag in each.tags})
+    watch_tags(site, links, configs)
     return site
 
 
@@ -213,9 +213,9 @@ def test_the_check_tries_each_output_with_a_value_of_its_own_kind(tmp_path):
 
     found = examples(models.monitor(), *models.monitor().columns)
     assert {
-        what: type(found[what]) for what in models.monitor().columns
+        what: type(found[what][0]) for what in models.monitor().columns
     } == models.monitor().columns
-    assert examples(models.classifier(), "label") == {"label": "normal", "status": "good"}
+    assert set(examples(models.classifier(), "label")["label"]) == set(models.STATES[: models.ROWS])
 
 
 def test_without_the_extra_run_says_so_in_one_sentence(cli, folder, monkeypatch):
