@@ -14,6 +14,7 @@ from plantsense.cli import (
     convert,
     demo,
     dose,
+    explain,
     fit,
     fleet,
     history,
@@ -29,7 +30,20 @@ from plantsense.errors import PlantsenseError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.add_typer(fit.app, name="fit")
-for command in (demo, history, inspect, convert, predict, report, tune, simulate, dose, run, fleet):
+for command in (
+    demo,
+    history,
+    inspect,
+    convert,
+    predict,
+    report,
+    explain,
+    tune,
+    simulate,
+    dose,
+    run,
+    fleet,
+):
     app.add_typer(command.app)
 
 

@@ -60,6 +60,11 @@ class SensorFeatures:
         state.seen += len(block)
         return delayed, variances
 
+    def settled(self, readings: np.ndarray) -> np.ndarray:
+        """The delayed inputs, once each row of readings has been held for a long time."""
+        rows, delays = self.scaler.transform(readings), self.delays
+        return np.vstack([delays.run(row[None], delays.start(len(row)), 0) for row in rows])
+
     def at(self, training: TrainingData, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`run` over the training block, keeping only these rows of it."""
         delayed = np.empty((len(rows), len(self.delays.column_tags(self.tag_count))))

@@ -75,7 +75,8 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
 
     scale = samples.constraints.scale
     analysis = SensitivityAnalysis(features, learner, lab, typical, scale)
-    influences = [analysis.step_test(tag, name, period) for tag, name in enumerate(training.tags)]
+    accepted = data.take(~is_rejected(outlier_weight))
+    influences = analysis.influences(training, accepted.delayed, accepted.values)
     memories = np.array([(each.dead_time + each.lag) / period for each in influences])
     imputer = replace(features.imputer, decay=np.exp(-1 / (memories + 0.5)))
     expected = lab.values.copy()

@@ -1,16 +1,21 @@
 """What each tag does to a fitted sensor, found by experiments on the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
 from plantsense.jobs.sensor.engine import OnlineLearner, Posterior
+from plantsense.jobs.sensor.explanation.uncertainty import collinear_tags, gain_errors
 from plantsense.jobs.sensor.features import SensorFeatures
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
 from plantsense.jobs.sensor.scale import QualityScale
+from plantsense.runtime.training_data import TrainingData
 
 _STEP = 0.3  # standard deviations
+_QUANTILES = np.linspace(0.02, 0.98, 13)  # of a tag, for its response curve
+_MARGIN_90 = NormalDist().inv_cdf(0.95)
 
 
 @dataclass(frozen=True)
@@ -19,12 +24,16 @@ class TagInfluence:
 
     tag: str
     share: float  # of the variance of the estimate
-    gain: float  # of the target, per unit of the tag
+    gain: float  # the settled change of the target, per unit of the tag
     is_monotonic: bool  # whether the gain has one sign at most operating points
     dead_time: int
     lag: int
     after: np.ndarray
     response: np.ndarray  # the change per unit of the tag, so long `after` the step
+    levels: np.ndarray  # values of the tag
+    curve: np.ndarray  # the mean settled estimate at each of them
+    gain_margin: float = np.nan  # half of the gain's 90% interval
+    moves_with: tuple[str, ...] = ()  # tags whose effect cannot be told from this one's
 
 
 @dataclass
@@ -46,8 +55,39 @@ class SensitivityAnalysis:
         changed = (self._estimate(np.where(own, shuffled, rows)) for own in self._columns)
         return np.array([np.mean((estimates - usual) ** 2) / 2 for estimates in changed])
 
-    def step_test(self, tag: int, name: str, period: int) -> TagInfluence:
-        """The step response, with a gain, a dead time and a lag by the two-point method."""
+    def influences(
+        self, training: TrainingData, delayed: np.ndarray, results: np.ndarray
+    ) -> list[TagInfluence]:
+        """One for each tag. `delayed` are the inputs at the accepted `results`."""
+        tags, period, values = training.tags, training.period_micros, training.block.values
+        levels = np.quantile(values[:: 1 + len(values) // 5000], _QUANTILES, axis=0)
+        settled = self.features.settled(levels)
+        found = [
+            self._step_test(tag, name, period, levels[:, tag], settled)
+            for tag, name in enumerate(tags)
+        ]
+        main = [self._column_at(tag, each, period) for tag, each in enumerate(found)]
+        # A slow part of the response counts in the gain, and is the hardest to see.
+        slow = delayed @ (self._columns / self._columns.sum(axis=1, keepdims=True)).T
+        errors = gain_errors(np.stack([delayed[:, main], slow], axis=2), results)
+        to_lab = np.exp(results).mean() if self.scale.is_log else 1.0
+        margins = _MARGIN_90 * to_lab * errors / self.features.scaler.scale
+        partners = collinear_tags(self.typical[:, main])
+        return [
+            replace(each, gain_margin=float(margin), moves_with=tuple(tags[k] for k in others))
+            for each, margin, others in zip(found, margins, partners, strict=True)
+        ]
+
+    def _column_at(self, tag: int, found: TagInfluence, period: int) -> int:
+        """The tag's column whose mean delay is nearest to that of its response."""
+        (after, steps), columns = self._steps, np.flatnonzero(self._columns[tag])
+        delays = np.diff(after) @ (1 - steps[:-1, columns]) * period
+        return int(columns[np.abs(delays - found.dead_time - found.lag).argmin()])
+
+    def _step_test(
+        self, tag: int, name: str, period: int, levels: np.ndarray, settled: np.ndarray
+    ) -> TagInfluence:
+        """A dead time and a lag by the two-point method. The gain is the curve's mean slope."""
         rows, (after, steps) = self._typical_rows(24), self._steps
         moved = rows[:, None] + _STEP * steps * self._columns[tag]
         responses = self._estimate(moved.reshape(-1, rows.shape[1])).reshape(len(rows), -1)
@@ -59,16 +99,22 @@ class SensitivityAnalysis:
         early, late = np.interp(reached, rise, after[: peak + 1])
         lag = min(1.5 * (late - early), late)
         per_unit = responses / (_STEP * self.features.scaler.scale[tag])
-        gain, size = per_unit[:, peak].mean(), np.abs(per_unit[:, peak]).mean()
+        held = np.where(self._columns[tag], settled, rows[:, None]).reshape(-1, rows.shape[1])
+        curves = self.scale.to_lab(self._estimate(held)).reshape(len(rows), -1)
+        curve, moves, centred = curves.mean(axis=0), np.diff(curves), levels - levels.mean()
+        # A tag that is nearly always at one value has no curve.
+        gain = curve @ centred / (centred @ centred) if np.ptp(levels) else per_unit[:, -1].mean()
         return TagInfluence(
             tag=name,
             share=float(self.variances[tag] / (self.variances.sum() or 1)),
             gain=float(gain),
-            is_monotonic=bool(abs(gain) > 0.6 * size),
+            is_monotonic=bool(abs(moves.sum()) >= 0.6 * np.abs(moves).sum()),
             dead_time=round(late - lag) * period,
             lag=round(lag) * period,
             after=after * period,
             response=per_unit.mean(axis=0),
+            levels=levels,
+            curve=curve,
         )
 
     @cached_property

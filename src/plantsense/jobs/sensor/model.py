@@ -20,6 +20,9 @@ from plantsense.jobs.provenance import Provenance
 from plantsense.jobs.sensor import report
 from plantsense.jobs.sensor.engine import SensorEngine
 from plantsense.jobs.sensor.evaluation import ReplayedRows, SensorEvaluation, evaluate_sensor
+from plantsense.jobs.sensor.explanation.contributions import EstimateChange, explain_change
+from plantsense.jobs.sensor.explanation.gains import curves_table, gains_table
+from plantsense.jobs.sensor.explanation.what_if import Readings, WhatIf, what_if
 from plantsense.jobs.sensor.grades import GradeScore, grades_at, score_grades
 from plantsense.jobs.sensor.holdout import SensorHoldout
 from plantsense.jobs.sensor.options import SensorOptions
@@ -34,6 +37,7 @@ from plantsense.runtime.outputs import Status
 from plantsense.runtime.preprocessing import Preprocessor
 from plantsense.text import listed
 from plantsense.threads import one_thread
+from plantsense.times import Moment
 
 log = logging.getLogger(__name__)
 
@@ -97,6 +101,35 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
     def summary(self) -> str:
         """The verdict of the test with its evidence, and a linear sensor's equation."""
         return "\n\n".join(filter(None, [super().summary(), self._equation()]))
+
+    def gains(self) -> pl.DataFrame:
+        """Each tag's settled gain with its 90% interval, its dead time and its lag."""
+        test = self.evaluation_
+        return gains_table(test.influences, test.unit, self.fitted_.preprocessor.units)
+
+    def response_curves(self) -> pl.DataFrame:
+        """The mean settled estimate at values of each tag from all over its range."""
+        return curves_table(self.evaluation_.influences)
+
+    def what_if(self, changes: Readings, at: Readings | None = None) -> WhatIf:
+        """Where the estimate settles if tags take new values, from the operating point `at`."""
+        test, preprocessor = self.evaluation_, self.fitted_.preprocessor
+        answer = what_if(preprocessor, self.engine_, test.influences, changes, at or {})
+        doubts = () if test.verdict.level == "good" else (str(test.verdict),)
+        return replace(answer, cautions=(*doubts, *answer.cautions))
+
+    def explain(
+        self, data: Source, lab: Source | None = None, *, start: Moment, end: Moment
+    ) -> EstimateChange:
+        """Why the estimate moved between two times of the data."""
+        return explain_change(
+            *self._ready_to_replay(data, lab), start, end, self.evaluation_.influences
+        )
+
+    def _ready_to_replay(self, data: Source, lab: Source | None) -> tuple[Driver, Table]:
+        driver = self._driver()
+        (table,) = self._with_lab(driver, *self._in_learned_units([as_table(data)], lab))
+        return driver, self.rows_for_driver(table)
 
     @property
     def lab_use(self) -> LabUse:

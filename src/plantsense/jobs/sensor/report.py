@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plantsense.jobs.sensor.evaluation import SensorEvaluation
+from plantsense.jobs.sensor.explanation.gains import collinearity_warning, margin_text
 from plantsense.jobs.sensor.influence import TagInfluence
 from plantsense.jobs.sensor.summary import grade_table
 from plantsense.numerics.thinning import thin
@@ -180,13 +181,15 @@ def _tags(result: SensorEvaluation, preprocessor: Preprocessor, equation: str) -
         "other."
     )
     leading = result.main_influences
-    header = ("Tag", "Share", "Direction", "Effect", "Dead time", "Lag")
+    header = ("Tag", "Share", "Direction", "Settled gain", "90%", "Dead time", "Lag")
     rows = [_tag_row(each, result, preprocessor) for each in leading]
-    blocks: list[Content] = [Listing(header, rows)] if rows else []
+    blocks: list[Content] = (
+        [Listing(header, rows, caption=collinearity_warning(leading))] if rows else []
+    )
     shown = leading[:_MOST_RESPONSES]
-    blocks += [
-        _response(each, result, preprocessor, 2 if len(shown) in (2, 4) else 3) for each in shown
-    ]
+    columns = 2 if len(shown) in (2, 4) else 3
+    blocks += [_response(each, result, preprocessor, columns) for each in shown]
+    blocks += [_curve(each, result, preprocessor, columns) for each in shown if len(each.curve)]
     blocks += [Printed("As an equation", equation)] if equation else []
     return Section("Which tags matter", text, blocks)
 
@@ -199,7 +202,11 @@ def _tag_row(
     return [
         Name(each.tag, preprocessor.descriptions.get(each.tag, "")),
         Bar(percent(each.share), each.share),
-        *((direction, effect) if each.is_monotonic else ("either way", "varies")),
+        *(
+            (direction, effect, margin_text(each))
+            if each.is_monotonic
+            else ("either way", "varies", "")
+        ),
         lasting(each.dead_time),
         lasting(each.lag),
     ]
@@ -216,6 +223,16 @@ def _response(
     panel = chart.panel(labelled("Mean change", result.unit), 110)
     panel.y_axis["rangemode"] = "tozero"
     panel.line("", after / seconds, response, BLUE, width=2)
+    return chart
+
+
+def _curve(
+    each: TagInfluence, result: SensorEvaluation, preprocessor: Preprocessor, columns: int
+) -> Chart:
+    x_title = labelled(each.tag, preprocessor.units.get(each.tag, ""))
+    chart = Chart(f"Response curve of {each.tag}", "", x_title, columns=columns)
+    panel = chart.panel(labelled("Settled estimate", result.unit), 110)
+    panel.line("", each.levels, each.curve, BLUE, width=2)
     return chart
 
 

@@ -11,8 +11,9 @@ from plantsense.evaluation.significance import CLEARLY
 from plantsense.jobs.sensor.bias_update import BiasUpdate, LinearPredictor
 from plantsense.jobs.sensor.delays import LaggedTags
 from plantsense.jobs.sensor.engine import SensorEngine
+from plantsense.jobs.sensor.explanation.gains import gains_text
 from plantsense.jobs.sensor.lab_rules import COVERAGE
-from plantsense.text import counted, lasting, number, percent, signed, text_table
+from plantsense.text import counted, number, percent, signed, text_table
 
 if TYPE_CHECKING:
     from plantsense.jobs.sensor.evaluation import SensorEvaluation
@@ -33,16 +34,8 @@ def summarise(result: "SensorEvaluation") -> str:
     ]
     if result.grades:
         parts.append(text_table(*grade_table(result)))
-    tags = []
-    for each in result.main_influences[:_TAGS_LISTED]:
-        effect = signed(each.gain) if each.is_monotonic else "either way"
-        tags.append(
-            (each.tag, f"{each.share:.0%}", effect, lasting(each.dead_time), lasting(each.lag))
-        )
-    if tags:
-        parts.append(
-            text_table(("Tags that matter", "share", "effect per unit", "dead time", "lag"), tags)
-        )
+    if tags := result.main_influences[:_TAGS_LISTED]:
+        parts.append(gains_text(tags))
     remarks = []
     if count := len(result.rejected_times):
         remarks.append(f"Set aside {counted(count, 'lab result')} as probably wrong.")
@@ -98,5 +91,9 @@ def equation(target: str, tags: tuple[str, ...], engine: SensorEngine) -> str:
     for slope, tag, lag in zip(slopes, delays.tags, delays.lags.tolist(), strict=True):
         ago = f"{format_duration(lag * engine.period * MICROSECOND)} ago" if lag else "now"
         lines.append(f"    {'-' if slope < 0 else '+'} {abs(slope):.8g} * {tags[tag]} ({ago})")
-    lines.append(f"    + bias, which moves by {learner.gain:g} of each lab result's error")
+    (bias,), _ = learner.posterior(engine.lab).predict(
+        engine.lab.sampled.max(keepdims=True), np.zeros((1, 1))
+    )
+    update = f"moves by {learner.gain:g} of each lab result's error"
+    lines.append(f"    + bias, which is now {bias:.8g} and {update}")
     return "\n".join(lines)

@@ -10,7 +10,17 @@ renames("sensor lags", 1, "sensor lagged tags")
 renames("sensor line", 1, "sensor linear predictor")
 renames("sensor bias update", 1)
 renames("sensor warp", 1, knee="location")
-renames("sensor influence", 1, one_way="is_monotonic")
+
+
+@migrates("sensor influence", 1)
+def _influence(old: Fields) -> Fields:
+    return renamed(old, one_way="is_monotonic") | {
+        "gain": float(old["response"][-1]),  # It was the peak of the response.
+        "levels": np.empty(0),
+        "curve": np.empty(0),
+        "gain_margin": np.nan,
+        "moves_with": [],
+    }
 
 
 @migrates("sensor state", 1)

@@ -1,0 +1,5 @@
+"""Questions to a fitted sensor.
+
+`gains` is the table of what each tag does, with the `uncertainty` of each gain. `what_if` moves
+tags at an operating point. `contributions` splits a change of the estimate between the tags.
+"""
