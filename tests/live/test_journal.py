@@ -167,7 +167,9 @@ async def test_a_journal_of_every_format_opens_whole(tmp_path, sample):
         for table, rows in kept.items():
             now = {row[: len(rows[0])] for row in query(site, f"SELECT * FROM {table}")}
             assert now == set(rows) or (table == "marks" and now > set(rows))
-        assert rig.journal.lab_results("mill")[0].state == "used"
+        states = [entry.state for entry in rig.journal.lab_results("mill")]
+        assert states in (["used"], ["used", "held", "used", "confirmed", "withdrawn"])
+        assert rig["mill"].held_results == states.count("held")
         assert status.overview(rig.runner)["alarms"][0]["acknowledged"]
         rig.step(models.readings(CYCLES))
     assert_outputs_equal_predict(site)

@@ -1,6 +1,8 @@
 """Write the sample journal of the present format: `python -m tests.live.journals.make`.
 
-Every later release must open the samples here, so a released one is never written again.
+It is the sample of the format before, with an entry of each new kind. So the models and states in
+it are of a released format. Every later release must open these samples, and a released one is
+never written again.
 """
 
 import shutil
@@ -10,8 +12,8 @@ from tempfile import TemporaryDirectory
 from plantsense.live import labs
 from plantsense.live.database import FORMAT
 from plantsense.live.journal import Journal
-from tests.live import models
-from tests.live.rig import MINUTE, Rig, make_site
+from plantsense.live.site import load_site
+from tests.live.rig import MINUTE, Rig
 
 START, CYCLES = 1_767_225_600_000_000, 40
 TABLES = (
@@ -20,31 +22,26 @@ TABLES = (
 )  # fmt: skip
 
 
-def fill(rig):
+def add_lab_states(rig):
     journal, mill = rig.journal, rig["mill"]
-    for row in range(CYCLES):
-        odd = {"AI206": 9.0 + row / 99} if row >= 30 else {"TI104": "Bad Input"} if row == 5 else {}
-        rig.step(models.readings(row) | odd)
-        if row == 20:
-            result = labs.LabResult("fineness", rig.time - 5 * MINUTE, 12.5)
-            labs.accept(journal, mill, [result], labs.FORM, rig.time)
-        if row == 32:
-            mill.save()
-            rig["unit"].save()
-    journal.acknowledge("unit", rig.time, rig.time)
-    key = rig.time, "plant", "out/estimate"
-    journal.add_write(key, mill.output["estimate"], "mill", mill.config.fingerprint)
-    journal.settle_write(key, "ok")
-    journal.commit()
+    held, confirmed, withdrawn = (
+        labs.LabResult("fineness", START + minute * MINUTE, value)
+        for minute, value in ((4, 156.0), (8, 25.0), (12, 11.0))
+    )
+    labs.accept(journal, mill, [held, withdrawn], "topic", rig.time)
+    labs.confirm(journal, mill, confirmed, rig.time)
+    labs.withdraw(journal, mill, withdrawn, rig.time)
 
 
 if __name__ == "__main__":
-    target = Path(__file__).with_name(f"format-{FORMAT}.journal")
+    earlier, target = (Path(__file__).with_name(f"format-{n}.toml") for n in (FORMAT - 1, FORMAT))
     with TemporaryDirectory() as folder:
-        small = {"mill": models.sensor(method="pls"), "unit": models.monitor(method="pca")}
-        site = make_site(Path(folder), small)
+        site = load_site(Path(shutil.copy(earlier, folder)))
+        shutil.copy(earlier.with_suffix(".journal"), folder)
         with Journal.open(site.journal_path) as journal:
-            fill(Rig(site, journal, START))
-            journal.db.executescript("PRAGMA journal_mode = OFF; PRAGMA page_size = 512; VACUUM")
-        shutil.copy(site.journal_path, target)
-        shutil.copy(site.path, target.with_suffix(".toml"))
+            for name, model in site.settings.models.items():
+                model.file.write_bytes(journal.installed(name).file)
+            add_lab_states(Rig(site, journal, START))
+            journal.db.executescript("PRAGMA journal_mode = OFF; VACUUM")
+        shutil.copy(site.journal_path, target.with_suffix(".journal"))
+        shutil.copy(earlier, target)
