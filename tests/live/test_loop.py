@@ -342,3 +342,11 @@ async def test_it_does_not_engage_on_an_old_reading(loop, valve_site, reading, t
         await run_valve(loop, 2, lambda *_: 19.1, permit=False)
         await run_valve(loop, 1, lambda *_: 19.1, permit=True)
         assert loop.server.get("engaged") and loop.server.get("out") == pytest.approx(19.1)
+
+
+async def test_it_does_not_engage_on_a_reading_that_has_only_just_stopped(loop, valve_site):
+    async with loop.running(valve_site):
+        await run_valve(loop, 5, lambda _, held: held + 0.01, permit=False)
+        await run_valve(loop, 1, lambda *_: 19.1, lambda *_: None, out=19.1)
+        await run_valve(loop, 1, lambda *_: 19.1, lambda *_: None, permit=True)
+        assert not loop.server.get("engaged") and loop.server.get("out") == 19.1

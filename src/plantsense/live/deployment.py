@@ -27,7 +27,6 @@ class Deployment:
         self.move: float | None = None
         self._journalled: tuple[int, Output] = NEVER, {}
         self.held_results = 0  # lab results that wait for a person
-        self.last_lab_id = 0
         self._is_last_result_held = False
         config, refusal = choose_config(site, name, journal)
         if (old := replaced_by(config, journal)) and set(config.tags) - set(old.tags):
@@ -36,7 +35,7 @@ class Deployment:
         self.notice("file", refusal)
         if not refusal:
             journal.set_mark(file_mark(name), config.settings.file.name)
-        self._review_lab_entries()
+        self._count_held_results()
         self.notice("test", self.config.failed_test)
         self.output = self.instance.bad_output("starting")
 
@@ -103,7 +102,7 @@ class Deployment:
     def take_lab(self) -> None:
         """Call after the journal has got lab entries."""
         self.instance.take_lab(self._journal)
-        self._review_lab_entries()
+        self._count_held_results()
 
     def save(self) -> None:
         self._journal.set_checkpoint(self.name, self.instance.checkpoint())
@@ -114,15 +113,13 @@ class Deployment:
             log.warning("%s: %s", self.name, text)
         self.notices[subject] = text
 
-    def _review_lab_entries(self) -> None:
-        entries = self._journal.last_lab_entries(self.name) if self.config.analyses else []
-        self.last_lab_id = max((entry.id for entry in entries), default=0)
-        entries = [
-            e for e in entries if e.state != "withdrawn" and e.analysis in self.config.analyses
-        ]
-        held = [entry.sampled for entry in entries if entry.state == "held"]
+    def _count_held_results(self) -> None:
+        held = self._journal.lab_entries_in(self.name, "held")
+        held = [entry for entry in held if entry.analysis in self.config.analyses]
         self.held_results = len(held)
-        self._is_last_result_held = max((entry.sampled for entry in entries), default=None) in held
+        self._is_last_result_held = any(
+            not self._journal.samples(self.name, entry.analysis, entry.sampled, 1) for entry in held
+        )
 
     def _start(self, config: ModelConfig, now: int) -> None:
         installed = self._journal.installed(self.name)

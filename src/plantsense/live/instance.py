@@ -25,7 +25,7 @@ class ModelInstance:
     ) -> None:
         self.config, self.since, self._offset = config, installed.since, installed.clock_offset
         self.stream = config.model.start(checkpoint.state if checkpoint else None)
-        self.time, self._lab_id = checkpoint[:2] if checkpoint else (NEVER, 0)
+        self.time, self.lab_id = checkpoint[:2] if checkpoint else (NEVER, 0)
         self.saved_at, self.unsaved_steps = self.time, 0
         self.output = self.bad_output("starting")
         self.failures = 0
@@ -65,8 +65,8 @@ class ModelInstance:
     def take_lab(self, reader: JournalReader, since: int = NEVER) -> None:
         """Hand the stream the journal's new results. Each waits there until it was reported."""
         analyses = self.config.analyses
-        for result in reader.lab_results(self.config.name, self._lab_id) if analyses else ():
-            self._lab_id = result.id
+        for result in reader.lab_results(self.config.name, self.lab_id) if analyses else ():
+            self.lab_id = result.id
             if result.sampled < since or result.analysis not in analyses:
                 continue
             if self._is_training_in_other_offset(result.sampled):
@@ -114,7 +114,7 @@ class ModelInstance:
             self._note_failure(fault)
             self.stream = self.config.model.start()
             state = self.stream.snapshot()
-        return Checkpoint(self.time, self._lab_id, state)
+        return Checkpoint(self.time, self.lab_id, state)
 
     def bad_output(self, reason: str) -> Output:
         return dict.fromkeys(self.config.model.columns) | {"status": "bad", "reason": reason}

@@ -13,8 +13,11 @@ from plantsense.times import ALWAYS, NEVER
 OUTPUT_AT_LEAST_EVERY = 60 * SECOND  # and whenever it changes
 Values = dict[str, float | str | None]
 LabState = Literal["used", "confirmed", "held", "withdrawn"]
-# The last entry for each sample of a model. SQLite takes the other columns from the row of max().
-_LAST_ENTRIES = "(SELECT max(id), * FROM lab WHERE model = ? GROUP BY analysis, sampled)"
+# The last entry for each sample of a model.
+_LAST_ENTRIES = (
+    "lab AS own WHERE model = ? AND NOT EXISTS (SELECT 1 FROM lab WHERE model = own.model "
+    "AND analysis = own.analysis AND sampled = own.sampled AND id > own.id)"
+)
 _LAB_COLUMNS = "id, analysis, sampled, reported, value, source, state"
 
 
@@ -129,10 +132,9 @@ class JournalReader:
             *(model, analysis, sampled, source),
         )
 
-    def confirmed_values(self, model: str, analysis: str) -> list[float]:
-        """The implausible values that a person has confirmed, and not changed since."""
-        query = f"SELECT value FROM {_LAST_ENTRIES} WHERE analysis = ? AND state = 'confirmed'"
-        return [value for (value,) in self.db.execute(query, [model, analysis])]
+    def lab_entries_in(self, model: str, state: LabState) -> list[LabRecord]:
+        """The results that are in a state now."""
+        return self._lab(f"{_LAST_ENTRIES} AND state = ?", model, state)
 
     def samples(self, model: str, analysis: str, since: int, most: int) -> list[LabSample]:
         """The latest samples whose result counts, the newest first."""

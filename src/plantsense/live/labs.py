@@ -71,7 +71,8 @@ def why_implausible(
     if low <= value <= high:
         return ""
     allowance = margin * (high - low or abs(high))
-    known = [low, high, *reader.confirmed_values(deployment.name, analysis)]
+    confirmed = reader.lab_entries_in(deployment.name, "confirmed")
+    known = [low, high, *(entry.value for entry in confirmed if entry.analysis == analysis)]
     low, high = min(known), max(known)
     is_percent = config.unit == "%" and analysis == config.subject
     is_impossible = value < 0 <= low or (is_percent and high <= 100 < value)

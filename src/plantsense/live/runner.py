@@ -74,7 +74,7 @@ class Runner:
         readings: dict[str, Reading] = {}
         armed = [d for d in self.deployments.values() if d.engagement.is_armed]
         reads = asyncio.gather(*(link.read(time) for link in self.links.values()))
-        await asyncio.gather(*map(self._read_output, armed))
+        await asyncio.gather(*(self._read_output(time, deployment) for deployment in armed))
         for found in await reads:
             readings |= found
         if self.step(time, readings):
@@ -120,10 +120,10 @@ class Runner:
                 deployment.save()
         self.journal.commit()
 
-    async def _read_output(self, deployment: Deployment) -> None:
+    async def _read_output(self, time: int, deployment: Deployment) -> None:
         link = self.links[self.site.write_link(deployment.name)]
         address = deployment.config.settings.write["output"]
-        deployment.engagement.valve.held_output = await link.read_output(address)
+        deployment.engagement.valve.observe_output(time, await link.read_output(address))
 
     def _record_link_changes(self) -> None:
         for name, link in self.links.items():

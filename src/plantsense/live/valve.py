@@ -11,10 +11,10 @@ _LEAST_PROGRESS = 0.25  # of the tolerance, for a valve to count as moving
 
 class ValveMonitor:
     def __init__(self) -> None:
-        self.held_output: float | str | None = None  # in the output node, if that can be read
         self.is_stuck = False  # from then until its reading moves
         self._reading: Reading | None = None
-        self._changed = self._restamped = NEVER
+        self._held_output: float | str | None = None
+        self._changed = self._restamped = self._output_changed = NEVER
         self._deviating_since: int | None = None
         self._deviating_from = self._output_at_change = math.nan
 
@@ -30,13 +30,19 @@ class ValveMonitor:
         if abs(reading.value - self._deviating_from) > config.valve_tolerance:
             self.is_stuck = False
 
+    def observe_output(self, time: int, held: float | str | None) -> None:
+        """What the output node holds while the controller waits, if that can be read."""
+        if held != self._held_output:
+            self._held_output, self._output_changed = held, time
+
     def is_current(self, time: int, position: float, config: ModelConfig) -> bool:
         """Whether the valve is known to be at `position`, so that to write it moves nothing."""
-        if time - self._changed <= config.valve_timeout:
-            return True
-        held = self.held_output
+        held, has_changed = self._held_output, time - self._changed <= config.valve_timeout
         if isinstance(held, float) and abs(held - position) > config.largest_move:
-            return False
+            # Either the node does not track the valve, or the reading has stopped.
+            return has_changed and self._changed >= self._output_changed
+        if has_changed or self.is_stuck:
+            return has_changed
         is_output_node = config.site.writes_to(config.loop.manipulated) == "output"
         return is_output_node or time - self._restamped <= config.valve_timeout
 

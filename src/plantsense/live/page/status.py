@@ -87,7 +87,7 @@ def _model(runner: Runner, deployment: Deployment) -> dict[str, Any]:
         "troubles": [trouble._asdict() for trouble in troubles(deployment, accuracy, is_shelved)],
         "tags": config.tags,
         "analyses": config.analyses,
-        "last_lab_id": deployment.last_lab_id,
+        "last_lab_id": deployment.instance.lab_id,
         "accuracy": accuracy and _accuracy(accuracy),
         "loop": _loop(runner, deployment) if config.has_loop else None,
     }
