@@ -38,6 +38,11 @@ def parse_address(address: str, namespace: str | None) -> tuple[str, ua.NodeId]:
     return namespace, node
 
 
+def standard_address(identifier: int) -> str:
+    """Of a node that every server has."""
+    return f"nsu=http://opcfoundation.org/UA/;i={identifier}"
+
+
 def content(answer: ua.DataValue) -> Any:
     return answer.Value and answer.Value.Value
 

@@ -15,7 +15,7 @@ from plantsense.history.readings import BAD, GOOD, QUALITY, TAG, VALUE
 from plantsense.history.source import Window
 from plantsense.times import from_micros
 
-TIMEOUT = 120.0  # seconds for an answer; an archive is much slower than a live value
+ARCHIVE_TIMEOUT = 120.0  # seconds for an answer; an archive is much slower than a live value
 _DISTANT_PAST = 86_400_000_000  # A time of zero means "not given" to some servers.
 _NO_BOUND = ua.StatusCodes.BadBoundNotFound, ua.StatusCodes.BadBoundNotSupported
 _CODE_BITS = 0xFFFF0000  # The other bits say how the historian got the value.

@@ -14,7 +14,7 @@ from plantsense.connections.opcua_settings import OpcUaServerSettings
 from plantsense.connections.security import secret
 from plantsense.errors import OptionError, PlantsenseError
 from plantsense.history import opcua_tags
-from plantsense.history.opcua_reader import TIMEOUT, OpcUaHistoryReader
+from plantsense.history.opcua_reader import ARCHIVE_TIMEOUT, OpcUaHistoryReader
 from plantsense.history.options import HistoryOptions, OpcUaOptions
 from plantsense.history.readings import UNIT, in_time_order
 from plantsense.history.source import Window
@@ -40,7 +40,7 @@ class OpcUaClient:
         credentials, stack = Credentials(self.settings, password, self._folder), AsyncExitStack()
         with ThreadLoop(timeout=None) as self._thread:
             try:
-                opening = connected(self.settings, credentials, TIMEOUT)
+                opening = connected(self.settings, credentials, ARCHIVE_TIMEOUT)
                 yield self.wait_for(stack.enter_async_context(opening))
             finally:
                 self.wait_for(stack.aclose())

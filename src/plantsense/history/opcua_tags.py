@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import polars as pl
 from asyncua import ua
 
-from plantsense.connections.opcua_nodes import content, parse_address
+from plantsense.connections.opcua_nodes import content, parse_address, standard_address
 from plantsense.connections.opcua_session import OpcUaSession
 from plantsense.data.tags import match_tags
 from plantsense.errors import OptionError, PlantsenseError
 from plantsense.history.opcua_reader import have_history
 
 _IDS: Any = ua.ObjectIds
-_OBJECTS = f"nsu=http://opcfoundation.org/UA/;i={_IDS.ObjectsFolder}"
+_OBJECTS = standard_address(_IDS.ObjectsFolder)
 _NOT_TO_TAGS = ua.NodeId(_IDS.HasProperty), ua.NodeId(_IDS.HasHistoricalConfiguration)
 _ADDRESSED = re.compile(r"(?:(?P<name>.+?)=)??(?P<address>(?:nsu?=[^;]*;)?[sigb]=(?P<id>.+))")
 

@@ -36,6 +36,10 @@ class OpcUaOptions(LoginOptions, total=False):
         str | PathLike | None, Option("OPC UA: the key of your own certificate.", TextOrPath())
     ]
     policy: Annotated[str | None, Option("OPC UA: the security policy.", Text())]
+    encrypt: Annotated[
+        bool | None,
+        Option("OPC UA: encrypt messages, or only sign them.", Flag(), opposite="--sign-only"),
+    ]
     insecure: Annotated[bool | None, Option("OPC UA: do without signing and encryption.", Flag())]
 
 

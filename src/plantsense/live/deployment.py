@@ -141,7 +141,7 @@ class Deployment:
         if output["status"] == "bad":
             return output
         # A slow model repeats its answer until its period ends, which is too long to be silent.
-        if _has_no_input(self.config, values):
+        if has_no_input(self.config, values):
             return self.instance.bad_output("no input has a good reading")
         if self.engagement.valve.is_stuck:
             return _uncertain(output, f"{self.config.loop.manipulated} did not follow the output")
@@ -180,5 +180,5 @@ def _uncertain(output: Output, cause: str) -> Output:
     return output | {"status": "uncertain", "reason": reason}
 
 
-def _has_no_input(config: ModelConfig, values: Values) -> bool:
+def has_no_input(config: ModelConfig, values: Values) -> bool:
     return {values[tag] for tag in config.model.tags_} == {None}

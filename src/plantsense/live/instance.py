@@ -10,13 +10,12 @@ from plantsense.errors import PlantsenseError
 from plantsense.live.decay import LabAccuracy
 from plantsense.live.journal_reader import Checkpoint, InstalledModel, JournalReader, Values
 from plantsense.live.model_config import ModelConfig
-from plantsense.live.timestamps import DAY, offset_at
-from plantsense.times import NEVER, from_micros
+from plantsense.live.timestamps import offset_at
+from plantsense.times import ALWAYS, NEVER, from_micros
 
 log = logging.getLogger(__name__)
 Output = dict[str, Any]
 _FAILURES_BEFORE_A_FRESH_START = 10
-_WARM_PERIODS, _MOST_WARM_PERIODS = 500, 20_000
 
 
 class ModelInstance:
@@ -83,23 +82,28 @@ class ModelInstance:
 
     def resume(self, reader: JournalReader) -> None:
         """Repeat the steps between the checkpoint and the model's last one."""
-        name = self.config.name
-        take_overs, end = reader.take_overs(name, self.time), reader.last_step(name)
+        for _ in self.follow(reader, until=reader.last_step(self.config.name)):
+            pass
+
+    def follow(
+        self, reader: JournalReader, after: int = NEVER, until: int = ALWAYS
+    ) -> Iterator[None]:
+        """Take the journal's later cycles as they were taken live, pausing after each."""
+        after = max(after, self.time)
+        take_overs = reader.take_overs(self.config.name, after)
         self.take_lab(reader)
-        for time, values in reader.cycles(self.config.inputs, self.time, self.config.every):
-            if time > end:
+        for time, values in reader.cycles(self.config.inputs, after, self.config.every):
+            if time > until:
                 break
             self.step(time, values, time in take_overs)
+            yield
 
     def warm(self, reader: JournalReader) -> Iterator[None]:
         """Run the journal's recent past, a row per period, pausing after each.
 
         That fills the filters, and lets a sensor place the samples that are still at the lab.
         """
-        period, last = self.config.period, reader.last_cycle()
-        reach = _WARM_PERIODS * period
-        if self.config.analyses:
-            reach = min(max(DAY, 3 * self.config.lab_delay), _MOST_WARM_PERIODS * period)
+        period, reach, last = self.config.period, self.config.reach, reader.last_cycle()
         self.take_lab(reader, since=last - 2 * reach)
         for time, values in reader.cycles(self.config.inputs, last - reach - 1, period or 1):
             self.step(time, values)

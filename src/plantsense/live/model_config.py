@@ -14,13 +14,15 @@ from plantsense.jobs.loading import loads
 from plantsense.jobs.model import AnyModel
 from plantsense.live.settings import LoopSettings, ModelSettings
 from plantsense.live.site import Site
-from plantsense.live.timestamps import SECOND, span
+from plantsense.live.timestamps import DAY, SECOND, span
 from plantsense.modelfile.archive import read_bytes
 from plantsense.verdict import Verdict
 
 # A controller makes up for an offset of a little more, so a stuck valve soon deviates by this.
 _VALVE_TOLERANCE = 0.04  # of the valve's range
 _VALVE_TIMEOUT, _VALVE_TIMEOUT_PERIODS = 60 * SECOND, 3
+
+_WARM_PERIODS, _MOST_WARM_PERIODS = 500, 20_000
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,13 @@ class ModelConfig:
     def period(self) -> int:
         """Zero for a model of independent samples."""
         return self.model.fitted_.preprocessor.period_micros
+
+    @property
+    def reach(self) -> int:
+        """How much of the past fills its filters, and covers the samples still at the lab."""
+        if not self.analyses:
+            return _WARM_PERIODS * self.period
+        return min(max(DAY, 3 * self.lab_delay), _MOST_WARM_PERIODS * self.period)
 
     @cached_property
     def every(self) -> int:

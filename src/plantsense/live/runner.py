@@ -1,7 +1,7 @@
 """One cycle of a site: read, journal, step, write."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from time import perf_counter
 from typing import Any
@@ -11,6 +11,7 @@ from plantsense.errors import PlantsenseError
 from plantsense.live import timestamps
 from plantsense.live.database import JournalError
 from plantsense.live.deployment import Deployment
+from plantsense.live.gaps import GapWatches
 from plantsense.live.journal import Journal
 from plantsense.live.journal_reader import JournalReader, Values
 from plantsense.live.lab_sources import LabSheet, LabTag, LabTopics
@@ -22,6 +23,7 @@ from plantsense.live.writer import Writer
 
 CHECKPOINT_STEPS = 600
 JOURNAL_FAULT = "the journal cannot be written"
+_SLICE = 0.005  # seconds
 _PRUNE_EVERY = 10  # cycles
 
 
@@ -37,6 +39,8 @@ class Runner:
         self.values: Values = {}
         self.cycles = self.missed = self._paused_at = 0
         self.cycle_seconds = 0.0
+        self.between_cycles = asyncio.Event()
+        self.between_cycles.set()
         self.stall = ""  # why no cycles run
         self._link_states: dict[str, tuple[str, int]] = {}
         self._claim_journal()
@@ -44,6 +48,7 @@ class Runner:
         self.deployments = {
             name: Deployment(site, name, journal, now) for name in site.settings.models
         }
+        self.gaps = GapWatches(self.deployments.values(), journal, now)
         self.watch()
         self.sheets = [LabSheet(deployment, journal) for deployment in self._with_lab("file")]
         self._lab_sources: list[Any] = [
@@ -70,6 +75,7 @@ class Runner:
         self._tags = watch_tags(self.site, self.links, configs, more)
 
     async def cycle(self, time: int) -> None:
+        self.between_cycles.clear()
         began, read_at = perf_counter(), timestamps.now()
         readings: dict[str, Reading] = {}
         armed = [d for d in self.deployments.values() if d.engagement.is_armed]
@@ -84,6 +90,16 @@ class Runner:
         if not self.journal.commit():
             await self.pause(JOURNAL_FAULT)
         self.cycle_seconds = perf_counter() - began
+        self.between_cycles.set()
+
+    async def run_between_cycles(self, steps: Iterator[None]) -> None:
+        """Do long work in short slices, and none while a cycle waits for the plant."""
+        rested = perf_counter()
+        for _ in steps:
+            if perf_counter() - rested > _SLICE:
+                await asyncio.sleep(_SLICE)
+                await self.between_cycles.wait()
+                rested = perf_counter()
 
     def step(self, time: int, readings: dict[str, Reading]) -> bool:
         """No model runs ahead of the journal, so it is False while that cannot be written."""
@@ -97,6 +113,7 @@ class Runner:
         self.journal.add_cycle(time, self.values)
         for deployment in self.deployments.values():
             deployment.cycle(time, self.values, readings)
+        self.gaps.observe(time, self.values)
         self._checkpoint_and_prune()
         return True
 

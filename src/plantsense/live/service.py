@@ -11,6 +11,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from plantsense.live import timestamps
+from plantsense.live.backfill import fill_gaps
 from plantsense.live.database import JournalError
 from plantsense.live.journal import Journal
 from plantsense.live.page.server import serving
@@ -48,7 +49,7 @@ async def operate(runner: Runner, stop: asyncio.Event) -> None:
     routines = [link.run for link in runner.links.values()] + [sheet.run for sheet in runner.sheets]
     async with (
         serving(runner),
-        in_background(stop, *routines, lambda: watch_models(runner)),
+        in_background(stop, *routines, lambda: watch_models(runner), lambda: fill_gaps(runner)),
     ):
         writing = "read-only" if runner.site.settings.read_only else "writing to the plant"
         log.info("Running %s, %s.", listed(list(runner.deployments)), writing)

@@ -13,7 +13,6 @@ from plantsense.live.watching import POLL_SECONDS, FileWatch
 from plantsense.modelfile.archive import read_bytes
 
 TAG_TIMEOUT = 60.0  # seconds for a tag that only the new model needs to give a reading
-_SLICE = 0.005  # seconds of warming, after which a cycle may have its turn
 
 
 async def watch_models(runner: Runner) -> None:
@@ -47,11 +46,8 @@ async def _replace(runner: Runner, deployment: Deployment, config: ModelConfig) 
     require_suitable(config, deployment.config)
     try:
         await _await_readings(runner, config, set(config.tags) - set(deployment.config.tags))
-        instance, rested = ModelInstance.new(config, runner.now()), monotonic()
-        for _ in instance.warm(runner.journal):
-            if monotonic() - rested > _SLICE:
-                await asyncio.sleep(_SLICE)
-                rested = monotonic()
+        instance = ModelInstance.new(config, runner.now())
+        await runner.run_between_cycles(instance.warm(runner.journal))
         instance.time = max(instance.time, deployment.instance.time)
         deployment.install(instance)
         runner.journal.commit()

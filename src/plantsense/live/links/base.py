@@ -1,10 +1,13 @@
 """What every link does, and the record of its health."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
+import polars as pl
+
 from plantsense.connections.values import Reading, Written
+from plantsense.history.source import Window
 from plantsense.settings import SettingsTable
 
 if TYPE_CHECKING:
@@ -14,6 +17,7 @@ OK = "ok"
 ACCEPTED = "accepted"  # by the server, which does not show the value yet
 LINK_DOWN = "the link is down"
 FIRST_RETRY, LAST_RETRY = 0.25, 10.0  # seconds between tries to connect
+Pages = AsyncGenerator[pl.DataFrame, None]
 Examples = Mapping[str, Sequence[Written]]
 
 
@@ -26,6 +30,10 @@ class LinkSettings(SettingsTable):
     shows_write_rights: ClassVar[bool] = False  # without a write
 
     kind: str
+
+    @property
+    def offers_history(self) -> bool:
+        return False
 
 
 class PlantLink(ABC):
@@ -74,6 +82,11 @@ class PlantLink(ABC):
     async def write(self, values: dict[str, Written]) -> dict[str, str]:
         """Write now or never, and read back. Each address gets `OK`, `ACCEPTED` or its fault."""
         return dict.fromkeys(values, "this link cannot write")
+
+    async def history(self, tags: list[str], window: Window, accuracy: int) -> Pages:
+        """Tables of past readings, stamped to within `accuracy`; none if a tag has no history."""
+        return
+        yield
 
     @abstractmethod
     async def check(self, examples: Examples, beside_runner: bool) -> list[str]:

@@ -10,21 +10,41 @@ from functools import partial
 from asyncua import ua
 
 from plantsense.connections.opcua_credentials import Credentials
-from plantsense.connections.opcua_nodes import as_reading, cast, content, is_integer, parse_address
+from plantsense.connections.opcua_nodes import (
+    as_reading,
+    cast,
+    content,
+    is_integer,
+    parse_address,
+    standard_address,
+)
 from plantsense.connections.opcua_session import OpcUaSession, cause_of, connected
 from plantsense.connections.opcua_settings import OpcUaServerSettings
 from plantsense.connections.security import secret
 from plantsense.connections.values import Reading, Written
 from plantsense.errors import PlantsenseError
+from plantsense.history.opcua_reader import ARCHIVE_TIMEOUT, OpcUaHistoryReader, have_history
+from plantsense.history.source import Window
 from plantsense.live import timestamps
-from plantsense.live.links.base import FIRST_RETRY, LAST_RETRY, LINK_DOWN, Examples, PlantLink
+from plantsense.live.links.base import (
+    FIRST_RETRY,
+    LAST_RETRY,
+    LINK_DOWN,
+    Examples,
+    Pages,
+    PlantLink,
+)
 from plantsense.live.links.network import NetworkSettings
 from plantsense.live.links.opcua_polling import Poller
 from plantsense.live.links.opcua_read_back import ReadBack
 from plantsense.live.site import Site
 from plantsense.settings import Duration
+from plantsense.text import lasting
+from plantsense.times import to_micros
 
 _PROBE_EVERY = 1.0
+_HISTORY_PAGE = 1000  # readings; no cycle can start while a page is decoded
+_CLOCK_STEP = 2 * timestamps.SECOND  # A server may update its clock's node only now and then.
 _LONGEST_USUAL_AGE = timedelta(seconds=5)
 
 
@@ -33,6 +53,11 @@ class OpcUaSettings(NetworkSettings, OpcUaServerSettings):
 
     max_age: Duration | None = None
     read_back_timeout: Duration = timedelta(seconds=5)
+    history: bool = True
+
+    @property
+    def offers_history(self) -> bool:
+        return self.history
 
     def in_full(self, address: str) -> str:
         return address if address.startswith("nsu=") else f"nsu={self.namespace};{address}"
@@ -132,6 +157,23 @@ class OpcUaLink(PlantLink):
             for address, sent in accepted.items()
         }
 
+    async def history(self, tags: list[str], window: Window, accuracy: int) -> Pages:
+        """In a session of its own, since a slow archive would hold up the cycle's reads."""
+        addresses = {tag: self._settings.address(tag) for tag in tags}
+        if (session := self._session) is None:
+            raise PlantsenseError(LINK_DOWN)
+        try:
+            if not all(await have_history(session, [*addresses.values()])):
+                return
+            await _require_same_clock(session, accuracy)
+            async with connected(self._settings, self._credentials, ARCHIVE_TIMEOUT) as own:
+                reader = OpcUaHistoryReader(own, _HISTORY_PAGE)
+                for tag, address in addresses.items():
+                    async for page in reader.pages(tag, address, window, with_start_value=True):
+                        yield page
+        except Exception as fault:
+            raise PlantsenseError(cause_of(fault)) from None
+
     async def check(self, examples: Examples, beside_runner: bool) -> list[str]:
         problems = self._credentials.validity_problems()
         try:
@@ -221,3 +263,12 @@ class OpcUaLink(PlantLink):
             except PlantsenseError as fault:
                 problems.append(f"{self.destinations[address]} ({address}): {fault}")
         return problems
+
+
+async def _require_same_clock(session: OpcUaSession, accuracy: int) -> None:
+    """A cycle is stamped by our clock, and the history by the server's."""
+    asked = timestamps.now()
+    (answer,) = await session.read([standard_address(ua.ObjectIds.Server_ServerStatus_CurrentTime)])
+    theirs = to_micros(content(answer))
+    if (error := max(asked - theirs, theirs - timestamps.now())) > accuracy + _CLOCK_STEP:
+        raise PlantsenseError(f"the server's clock differs from this one by {lasting(error)}")
