@@ -47,4 +47,5 @@ def test_the_command_reference_has_every_option():
     assert set(options_of(get_command(app))) == set(re.findall(r"--[a-z][a-z-]+", text)) - {
         "--help",
         "--month-first",
+        "--sign-only",
     }

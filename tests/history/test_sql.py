@@ -79,6 +79,17 @@ def test_a_period_that_ends_now_and_times_in_milliseconds(database):
     assert table["A"].to_list() == [*range(23, -1, -1)]
 
 
+def test_a_text_tag_with_a_bad_reading_beside_a_numeric_tag(database):
+    database.execute(
+        "CREATE TABLE states AS SELECT timestamp '2024-03-30' + n * interval '1 min' AS stamp, * "
+        "FROM (VALUES (0, 'Mode', 'Auto', 'Good'), (1, 'Mode', 'Manual', 'Bad'), "
+        "(2, 'Mode', 'Cascade', 'Good'), (0, 'A', '1.5', 'Good')) v (n, tag, value, quality)"
+    )
+    table = pull(database, query="SELECT stamp, tag, value, quality FROM states")
+    assert table["Mode"].to_list() == ["Auto", None, "Cascade"] and table["A"][0] == 1.5
+    assert pl.read_parquet("out.parquet").filter(tag="Mode")["quality"][1] == "Bad"
+
+
 def test_a_tag_that_looks_like_sql_stays_text(plant):
     name = "x'); DROP TABLE history; -- 100% :end"
     plant.execute("UPDATE history SET tag = %s WHERE tag = 'TI102'", [name])
