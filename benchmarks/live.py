@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import gc
 import multiprocessing
 import time
 from dataclasses import replace
@@ -100,6 +101,7 @@ def serve_plant(inputs, outputs, tell):
         await server.prepare()
         await server.add(dict.fromkeys(outputs, 0.0) | readings(columns, inputs, 0))
         await server.start()
+        gc.freeze()  # Else the server pauses for longer than a read may take.
         tell.put(server.url)
         for row in count():
             await asyncio.sleep(1.5 - time.time() % 1)
