@@ -1,7 +1,6 @@
 """The controller beside a PID tuned on each trial, what it makes of real logs, and its speed."""
 
 from collections.abc import Iterator
-from dataclasses import astuple
 from datetime import datetime, timedelta
 from itertools import count, product
 from pathlib import Path
@@ -14,10 +13,12 @@ from sklearn.svm import SVR
 
 import plantsense as ps
 from benchmarks.harness import Race, Scores, seconds
-from plantsense.jobs.controller.simulation.closed_loop import Control, Pid
+from plantsense.jobs.controller.simulation.closed_loop import Control
+from plantsense.jobs.controller.simulation.peer import LinearisedPlant, PeerPid
 from plantsense.plants.cooler import Cooler
 from plantsense.plants.loop import LoopPlant
 from plantsense.plants.ph_tank import PhTank
+from plantsense.plants.two_lags import TwoLags
 
 TANKS = [
     {},
@@ -33,11 +34,21 @@ TANKS = [
     {"noise": 0.05},
 ]
 COOLERS = [{}, {"lag": 300}, {"delay": 90}]
+LINEAR = [
+    {},
+    {"second_lag": 0},
+    {"second_lag": 60, "delay": 10},
+    {"second_lag": 30, "delay": 0},
+    {"lag": 10, "second_lag": 0, "delay": 90},
+    {"lag": 300, "second_lag": 0, "delay": 5},
+    {"lag": 3, "second_lag": 0, "delay": 0},
+    {"noise": 0.5},
+]
 CHANGED = [(PhTank, 20, (7, 8, 6, 9)), (PhTank, 60, (7, 8, 6, 9)), (Cooler, 20, (55, 58, 50))]
 
 
 def accuracy(data: Path) -> Iterator[Scores]:
-    header = ["Plant", "Error", "PID's error", "Ratio", "Travel / PID's"]
+    header = ["Plant", "Error", "PID's error", "Ratio", "Travel / PID's", "Ms", "At a limit"]
     yield Scores("Closed loop", header, list(_trials()))
     header = ["Plant", "Gain", "Dead time", "Error left", "PID's error left"]
     yield Scores("A plant that has changed", header, list(_changed_plants()))
@@ -74,16 +85,21 @@ def _trials() -> Iterator[list[object]]:
     cases += [("pH tank", PhTank, {}, {"acid": (15.0, 18.0)})]
     cases += [("cooler", Cooler, changes, {}) for changes in COOLERS]
     cases += [("cooler", Cooler, {}, {"inlet": (74.0, 88.0)})]
+    cases += [("linear", TwoLags, changes, {}) for changes in LINEAR]
     for name, kind, changes, loads in cases:
         test = kind(**changes, seed=1).step_test(**loads)
         trial = _controller(kind, disturbances=list(loads)).fit(test).simulate(kind(**changes))
-        words = [name, *(f"{key} {value:g}" for key, value in changes.items())]
+        words = [name, *(f"{key.replace('_', ' ')} {value:g}" for key, value in changes.items())]
+        errors = np.abs(trial.learned.value - trial.setpoint)
+        at_limit = errors[np.isin(trial.learned.valve, kind.limits)].sum() / errors.sum()
         yield [
             ", ".join([*words, *(f"{tag} measured" for tag in loads)]),
             f"{trial.learned.error:.3f}",
             f"{trial.pid.error:.3f}",
             f"{trial.error_ratio:.2f}",
             f"{trial.travel_ratio:.1f}",
+            f"{trial.peak_sensitivity:.2f}",
+            f"{at_limit:.0%}",
         ]
 
 
@@ -91,11 +107,12 @@ def _changed_plants() -> Iterator[list[object]]:
     """Both controllers keep the settings that they got on the plant as it was."""
     for kind, delay, setpoints in CHANGED:
         model = _controller(kind).fit(kind(delay=delay, seed=1).step_test())
-        gains = np.array(astuple(model.simulate(kind(delay=delay)).gains))
+        settings = model.simulate(kind(delay=delay)).pid_settings
+        linearised = LinearisedPlant.of(kind(delay=delay), 400)
         name = f"{kind.title.removeprefix('the simulated ')}, delay {delay}"
         for gain, later in product((0.5, 2), (0.5, 1.5)):
             ours, theirs = kind(delay=later * delay), kind(delay=later * delay)
-            pairs = (ours, _stepping(model)), (theirs, Pid(theirs, gains, np.inf))
+            pairs = (ours, _stepping(model)), (theirs, PeerPid(linearised, settings, np.inf))
             errors = (f"{_error_left(*pair, gain, setpoints):.3f}" for pair in pairs)
             yield [name, f"× {gain:g}", f"× {later:g}", *errors]
 

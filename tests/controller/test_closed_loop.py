@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import control
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,14 +8,15 @@ from hypothesis import strategies as st
 
 from plantsense import Controller
 from plantsense.jobs.controller.control.law import ControlLaw
-from plantsense.jobs.controller.control.tuning import tune
+from plantsense.jobs.controller.control.tuning import robustness, tune
 from plantsense.jobs.controller.curve import MonotoneCurve
-from plantsense.jobs.controller.evaluation import PidGains
+from plantsense.jobs.controller.pid.settings import PidSettings
 from plantsense.jobs.controller.process import HoldUp, InputPath, ProcessModel
-from plantsense.jobs.controller.simulation.closed_loop import best_pid
 from plantsense.jobs.controller.simulation.learned_plant import LearnedPlant
+from plantsense.jobs.controller.simulation.peer import LinearisedPlant, best_pid
 from plantsense.plants.cooler import Cooler
 from plantsense.plants.ph_tank import PhTank
+from plantsense.plants.two_lags import TwoLags
 
 LINE = MonotoneCurve(np.array([-1.0, 1]), np.array([-1.0, 1]))
 
@@ -107,12 +109,58 @@ def test_feedforward_cancels_a_load_that_is_no_quicker_than_the_valve(load_delay
 
 def test_the_tuned_pid_finds_the_known_best_for_a_plant_without_dead_time():
     process = replace(linear(5, 0), noise=0.0)
-    plant = LearnedPlant(process, ["y", "u"], (-99, 99), [0, 0.5, -0.5])
-    gains, run = best_pid(plant, 30, PidGains(1, 20, 1))
-    # One move of the right size reaches any set point in a single step.
-    share = 1 - np.exp(-1 / 5)
-    assert (gains.gain, gains.integral_seconds) == pytest.approx((1 / share, 1 / share), rel=0.15)
-    assert run.error < 0.005
+    plant = LinearisedPlant.of(LearnedPlant(process, ["y", "u"], (-99, 99), [0, 0.5, -0.5]), 90)
+    _, run = best_pid(plant, 30, PidSettings(1, 20, 1, 1, 1), 10, np.inf, np.inf)
+    assert run.error < 0.005  # One move of the right size reaches any set point in a single step.
+
+
+def test_the_pid_has_the_true_curve_and_keeps_its_limit_on_the_peak_sensitivity():
+    # Henson and Seborg's steady states.
+    tank = LinearisedPlant.of(PhTank(), 400)
+    assert tank.characterised([5.737, 7.957, 10.011]) == pytest.approx([12, 16.5, 20], abs=0.02)
+
+    plant = LinearisedPlant.of(TwoLags(20, 5, 4, seconds=1), 300)
+    pid, _ = best_pid(plant, 120, PidSettings(1, 20, 2, 1, 1), 1.5, np.inf, np.inf)
+    z, poles = control.tf("z"), np.exp([-1 / 20, -1 / 5])
+    lags = z * np.prod(1 - poles) / (z - poles[0]) / (z - poles[1]) / z**4
+    action = 1 + z / (z - 1) / pid.integral_s + pid.derivative_s * (z - 1) / z
+    loop = lags * pid.gain * action / (1 + pid.filter_s * (z - 1) / z)
+    assert 1.4 < abs(1 / (1 + loop(np.exp(1j * np.linspace(1e-3, np.pi, 3000))))).max() < 1.51
+
+
+@pytest.mark.parametrize(
+    "plant", [{"second_lag": 60, "delay": 10}, {"lag": 3, "second_lag": 0, "delay": 0}]
+)
+def test_it_beats_the_pid_on_a_linear_loop(plant):
+    model = Controller("output", "valve", (0, 100)).fit(TwoLags(**plant, seed=1).step_test(20, 60))
+    assert model.engine_.law.process.second_lag == pytest.approx(plant["second_lag"], rel=0.1)
+    assert model.simulate(TwoLags(**plant)).error_ratio < 1
+
+
+@pytest.mark.parametrize(("gain", "delay"), [(1, 4), (2, 6), (0.5, 2)])
+def test_the_frequency_response_is_that_of_the_law_with_a_second_lag(gain, delay):
+    process = replace(linear(18, 4, noise=1e-9), second_lag=9.0)
+    law = ControlLaw(process, tune(process, (-99, 99), 1), (-99, 99))
+    plant, state = TwoLags(18, 9, delay, noise=0, seconds=1), law.start(0.0, [0.0])
+    readings, valve = [], 0.0
+    for row in range(1500):
+        readings.append(plant.readings["output"] - 50 + (row == 30))
+        law.observe(state, readings[-1], [valve], adapt=False)
+        valve = law.control(state, 0, valve).output
+        plant.step(50 + gain * valve)
+    assert abs(readings[-1]) < 1e-6
+    true = LinearisedPlant.of(TwoLags(18, 9, delay, seconds=1), 400)
+    predicted, _ = robustness(process, law.tuning, gain * true.response, true.frequencies)
+    assert abs(np.fft.rfft(readings)).max() == pytest.approx(predicted, rel=0.03)
+
+
+def test_a_loop_with_a_second_lag_survives_lost_readings_and_a_restart(loop_of):
+    model = Controller("output", "valve", (0, 100)).fit(TwoLags(seed=1).step_test(20, 60))
+    loop = loop_of(model, TwoLags())
+    loop.run(20, 55)
+    loop.run(30, 55, read={"output": None}, load=4.0)
+    loop.stream = model.start(loop.stream.snapshot())
+    assert loop.run(150, 55, load=4.0)[0][-30:] == pytest.approx(55, abs=0.15)
 
 
 def test_there_is_no_steady_offset_even_if_the_valve_reads_off_its_command(loop):

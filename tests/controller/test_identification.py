@@ -169,6 +169,12 @@ def test_one_or_two_bumps_are_enough_even_with_drift(logs, levels):
     assert model.verdict_.level != "bad"
 
 
+def test_the_titration_of_a_batch_is_not_taken_for_a_step_response(logs):
+    u = np.repeat([0.0, 40], [40, 200])
+    ph = 7 + np.arcsinh((u.cumsum() - 3600) / 3) / 2
+    assert "One move of u cannot tell" in refusal(logs.frame(u=u, y=ph + logs.noise(u, 0.01)))
+
+
 def test_two_bumps_give_a_controller_for_the_ph_tank(loop_of):
     tank = PhTank(seed=1)
     base = np.repeat([15.6, 17, 14, 15.6], 100)

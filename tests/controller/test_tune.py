@@ -2,6 +2,7 @@ import json
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.signal import lsim
 
@@ -68,6 +69,12 @@ def test_a_drifting_start_does_not_bias_the_gain(logs, baseline):
 def test_a_test_that_has_not_settled_still_gives_a_safe_tuning(logs):
     u, plant = np.repeat([40.0, 50], [60, 120]), ([2], [900, 1], 10)
     assert 1.3 < true_sensitivity(tuned(logs, u, response(u, *plant)).settings_, *plant) < 1.75
+
+
+def test_a_valve_that_is_stored_only_when_it_changes(bump):
+    sparse = bump.with_columns(pl.when(pl.col("u").diff().fill_null(1) != 0).then("u"))
+    (found,) = PidTuner("y", "u").fit(sparse).result_.responses
+    assert (found.gain.value, found.dead_time_s.value) == pytest.approx((-0.8, 8), rel=0.05)
 
 
 def test_a_measured_load_is_told_from_the_valve(logs):

@@ -3,6 +3,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from plantsense import Controller
@@ -22,6 +23,7 @@ CASES = [
     (0.85, 15, "bad", "The controller is much worse than a tuned PID"),
     (1.0, 0.6, "bad", "The model is no better than a constant"),
 ]
+DOUBT = "doubtful", "The test leaves doubt"
 NO_CHANGE = "doubtful", "The trial cannot compare the controllers"
 
 
@@ -42,7 +44,19 @@ def test_level_and_words_agree(ph_model, free_run, ratio, level, opening):
 def test_the_manual_gives_each_opening_its_level():
     table = MANUAL.read_text("utf-8").split("| The verdict begins")[1].split("\n\n")[0]
     rows = re.findall(r"^\| (.*?) \| `(\w+)` \|", table, re.MULTILINE)
-    assert {(level, opening) for opening, level in rows} == {c[2:] for c in CASES} | {NO_CHANGE}
+    assert {(level, opening) for opening, level in rows} == {c[2:] for c in CASES} | {
+        NO_CHANGE,
+        DOUBT,
+    }
+
+
+def test_a_doubt_about_a_short_test_is_in_the_verdict(logs):
+    u = np.repeat([40.0, 45, 39, 44], 120)
+    position = u - np.repeat([1, 1, -1, 1], 120)
+    data = logs.frame(u=u, y=logs.lagged(position, 10, 3) + logs.noise(u, 0.05))
+    model = Controller("y", "u", (0, 100)).fit(data)
+    assert (model.verdict_.level, model.verdict_[:21]) == DOUBT
+    assert "The valve has backlash" in model.summary()
 
 
 def test_an_unstable_loop_is_bad(ph_model):

@@ -8,6 +8,7 @@ import numpy as np
 from plantsense.evaluation.base import Evaluation
 from plantsense.evaluation.losses import LossSeries
 from plantsense.evaluation.performance import Metric, Performance
+from plantsense.jobs.controller.pid.settings import PidSettings
 from plantsense.jobs.controller.summary import fit_summary
 from plantsense.jobs.controller.verdict import judge
 from plantsense.modelfile.codec import stored_form
@@ -97,13 +98,6 @@ class LoopRun:
 
 
 @dataclass(frozen=True)
-class PidGains:
-    gain: float
-    integral_seconds: float
-    derivative_seconds: float
-
-
-@dataclass(frozen=True)
 class LoopTrial:
     """The learned controller beside a PID, in closed loop. Rows are `seconds` apart."""
 
@@ -116,7 +110,9 @@ class LoopTrial:
     load_changes: list[tuple[float, str]]  # seconds from the start, and what changed
     learned: LoopRun
     pid: LoopRun
-    gains: PidGains
+    pid_settings: PidSettings  # for comparison only; not to be typed into a plant
+    # The learned controller's, which limits the PID. None if the PID was plain and had no limit.
+    peak_sensitivity: float | None
     calm: float  # the option of the learned controller
 
     @property
@@ -140,6 +136,7 @@ class ControllerEvaluation(Evaluation):
     free_run: FreeRun
     trial: LoopTrial
     remarks: list[str]  # notes from the fit
+    doubts: list[str]  # reasons not to trust the model of a short test
 
     @property
     def verdict(self) -> Verdict:

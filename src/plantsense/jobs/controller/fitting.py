@@ -54,6 +54,7 @@ def fit_controller(
         free_run=FreeRun.of(*held_out, found.free_run, mean, found.linear_run),
         trial=simulator.trial(THE_MODEL, overshoot),
         remarks=_remarks(found, test),
+        doubts=list(found.doubts),
     )
     setpoint = math.nan if isinstance(options.setpoint, str | None) else options.setpoint
     law = law.with_valve_overshoot(overshoot)
@@ -95,7 +96,9 @@ def _static_curve(found: Identification, test: StepTest) -> StaticCurve:
     process, measurement = found.process, np.linspace(*found.process.covered, 161)
     others = np.array([each.steady_valve(measurement) for each in found.resampled])
     rows = test.scored_rows
-    response = test.response(process.valve, process.paths, process.hold_up, rows)
+    response = test.response(
+        process.valve, process.paths, process.hold_up, process.second_lag, rows
+    )
     points = test.measured[rows], process.valve.inverse.over(process.sign * response)
     return StaticCurve(
         measurement, process.steady_valve(measurement), found.margin(others), *points
@@ -103,12 +106,14 @@ def _static_curve(found: Identification, test: StepTest) -> StaticCurve:
 
 
 def _remarks(found: Identification, test: StepTest) -> list[str]:
-    process, remarks = found.process, list(found.remarks)
+    process, remarks = found.process, []
     if errors := ", ".join(f"{name} {error:.3g}" for error, name in found.ranking):
         remarks.append(f"Free-run error by method: {errors}. The first is saved.")
     if change := process.hold_up.log_range:
         least, most = (seconds_text(process.lag * np.exp(sign * change)) for sign in (-1, 1))
         remarks.append(f"The lag changes with the flow, from about {least} to {most}.")
+    if process.second_lag:
+        remarks.append(f"There is a second lag of {seconds_text(process.second_lag)}.")
     for tag, path in zip(test.loads, process.paths[1:], strict=True):
         if not path.gain:
             remarks.append(f"{tag} has no clear effect, so it gets no feedforward.")

@@ -53,11 +53,17 @@ class ProcessModel:
     # Outside the data, a slope below the mean slope keeps the controller's gain low.
     extrapolation_slope: float = 0.7
     setpoint_margin: float = 0.5  # past each end of the covered range, as a share of it
+    second_lag: float = 0.0  # in seconds, after the sum of all paths; zero if there is none
 
     def __post_init__(self) -> None:
         lags = [self.seconds, self.hold_up.lag, *(path.lag for path in self.paths)]
         delays = (0 <= path.delay <= MAX_DELAY_ROWS * self.seconds for path in self.paths)
-        if not (self.paths and all(delays) and all(0 < lag < math.inf for lag in lags)):
+        if not (
+            self.paths
+            and all(delays)
+            and 0 <= self.second_lag < math.inf
+            and all(0 < lag < math.inf for lag in lags)
+        ):
             raise ValueError("impossible lags or dead times")
 
     @property
@@ -75,6 +81,11 @@ class ProcessModel:
     @cached_property
     def lag_rows(self) -> float:
         return self.lag / self.seconds
+
+    @cached_property
+    def second_fraction(self) -> float:
+        """The part of a step that the second lag completes in one row."""
+        return -math.expm1(-self.seconds / self.second_lag) if self.second_lag else 1.0
 
     @cached_property
     def delay_rows(self) -> list[float]:

@@ -98,7 +98,7 @@ def _trial_tiles(trial: LoopTrial) -> list[Tile]:
 def _trial_section(trial: LoopTrial) -> Section:
     text = f"Both went through the same changes of set point and load on {trial.plant}."
     changes = (f"{what}, after {seconds_text(seconds)}" for seconds, what in trial.load_changes)
-    facts = [("The PID", pid_text(trial.gains)), ("Load changes", "\n".join(changes) or "none")]
+    facts = [("The PID", pid_text(trial)), ("Load changes", "\n".join(changes) or "none")]
     blocks: list[Content] = [_traces(trial), _scores(trial), Facts(facts)]
     return Section("Closed loop, beside a PID", text, blocks)
 

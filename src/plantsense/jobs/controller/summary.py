@@ -26,6 +26,7 @@ def fit_summary(evaluation: figures.ControllerEvaluation) -> str:
     responses = [response_cells(response) for response in evaluation.responses]
     lines = [
         evaluation.verdict,
+        *evaluation.doubts,
         f"\nResponse of {evaluation.controlled}, with 90% margins:",
         text_table(["from", "dead time", "lag", "mean gain"], responses),
         f"The test covers {evaluation.controlled} from {number(curve.measurement[0])} to "
@@ -53,7 +54,8 @@ def _trial_lines(trial: figures.LoopTrial) -> list[str]:
     return [
         text_table(header, rows),
         f"The trial lasts {seconds_text(trial.seconds * len(trial.setpoint))} in steps of "
-        f"{seconds_text(trial.seconds)}. The PID has {pid_text(trial.gains)}.",
+        f"{seconds_text(trial.seconds)}.",
+        pid_text(trial),
         *judge_trial(trial).reasons,
     ]
 
@@ -62,10 +64,12 @@ def named_runs(trial: figures.LoopTrial) -> dict[str, figures.LoopRun]:
     return {"learned controller": trial.learned, "PID tuned on this trial": trial.pid}
 
 
-def pid_text(gains: figures.PidGains) -> str:
+def pid_text(trial: figures.LoopTrial) -> str:
+    if trial.peak_sensitivity is None:
+        return "The PID is a plain one, tuned on this trial with no stability margin."
     return (
-        f"gain {number(gains.gain)}, integral time {seconds_text(gains.integral_seconds)} and "
-        f"derivative time {seconds_text(gains.derivative_seconds)}"
+        "The PID works behind the true static curve, has a set-point weight, and is tuned on this "
+        f"trial with a peak sensitivity of at most {number(trial.peak_sensitivity)}."
     )
 
 

@@ -16,7 +16,7 @@ MUCH_WORSE = 2.0  # times the PID's error
 
 def judge(evaluation: ControllerEvaluation) -> Verdict:
     run, trial = evaluation.free_run, judge_trial(evaluation.trial)
-    reasons = [*evaluation.remarks, *trial.reasons]
+    reasons = [*evaluation.doubts, *evaluation.remarks, *trial.reasons]
     fit = (
         f"predicts unseen {evaluation.controlled} within {number(run.error, evaluation.unit)} "
         f"(RMS; it varies by {number(run.spread)})"
@@ -27,6 +27,8 @@ def judge(evaluation: ControllerEvaluation) -> Verdict:
         headline = f"The model is too rough to trust its trial beside a PID: it {fit}."
         return Verdict("doubtful", headline, reasons)
     headline = f"{trial} The model {fit}."
+    if evaluation.doubts and trial.level != "bad":
+        return Verdict("doubtful", f"The test leaves doubt about the model: it {fit}.", reasons)
     return Verdict(trial.level, headline, reasons, only_no_better=trial.only_no_better)
 
 

@@ -6,9 +6,6 @@ from plantsense.modelfile.migrations.steps import Fields, migrates, renamed, ren
 renames("hold-up", 1, by_level="by_response")
 
 renames("controller state", 1, doubted_rows="rejected_rows")
-renames(
-    "loop state", 1, steepness="gain", surprise="innovation", valve="actuator", eased="transfer"
-)
 renames("internal model", 1, drives="forcings", levels="responses", paces="rate_factors")
 renames("observer", 1, level="response", drive="forcing")
 renames("steepness", 1, evidence="information", probing="excited_rows")
@@ -23,9 +20,15 @@ renames(
     moves="mean_square_move",
 )
 
-renames("controller evaluation", 1)
 renames("free run", 1, straight_error="linear_error", tally="losses")
-renames("loop trial", 1, only_the_model="is_on_model")
+
+
+@migrates("loop trial", 1)
+def _trial(old: Fields) -> Fields:
+    new = renamed(old, only_the_model="is_on_model", gains="pid_settings")
+    pid = renamed(old["gains"], integral_seconds="integral_s", derivative_seconds="derivative_s")
+    pid |= {"filter_s": max(old["seconds"], pid["derivative_s"] / 10 - old["seconds"])}
+    return new | {"pid_settings": pid | {"setpoint_weight": 1.0}, "peak_sensitivity": None}
 
 
 def copy_calm(model: Fields) -> None:
@@ -34,9 +37,20 @@ def copy_calm(model: Fields) -> None:
         model["evaluation"]["trial"]["calm"] = model["options"].get("calm", 1.0)
 
 
+@migrates("loop state", 1)
+def _loop_state(old: Fields) -> Fields:
+    new = renamed(old, steepness="gain", surprise="innovation", valve="actuator", eased="transfer")
+    return new | {"compensator": None}
+
+
+@migrates("controller evaluation", 1)
+def _evaluation(old: Fields) -> Fields:
+    return old | {"doubts": []}
+
+
 @migrates("process", 1)
 def _process(old: Fields) -> Fields:
-    return old | {"extrapolation_slope": 0.7, "setpoint_margin": 0.5}
+    return old | {"extrapolation_slope": 0.7, "setpoint_margin": 0.5, "second_lag": 0.0}
 
 
 @migrates("control law", 1)
@@ -48,6 +62,8 @@ def _law(old: Fields) -> Fields:
         "response_rows": max(delay + 2, old["tuning"]["fast"] / seconds / 2),
         "transfer_rows": transfer_rows,
         "excitation_rows": 2 * transfer_rows + lag / 2,
+        "short_lag_rows": 1.0,
+        "second_lead": 1.0,
         "actuator_rows": 2 * (lag + transfer_rows),
     }
     constants = {
@@ -59,6 +75,7 @@ def _law(old: Fields) -> Fields:
         "max_gain": 4.0,
         "gain_prior": 0.01,
         "gain_memory": 0.5,
+        "gain_fall_share": 1.0,
         "band_fast": 0.3,
         "band_slow": 2.0,
         "dead_zone": 0.03,

@@ -49,6 +49,8 @@ class GainEstimator:
         self.information = self.information * forgetting + modelled**2
         error = measured - self.value * modelled
         step = modelled * error / (self.information + constants.gain_prior * rows)
+        if step < 0 and self.value + step < 1:
+            step *= constants.gain_fall_share
         # A valve that cancels a load seems to have no effect. That estimate would raise the loop
         # gain until it oscillated, so only a set-point change may take the gain below 1.
         floor = constants.min_gain if self.excited_rows else min(self.value, 1.0)

@@ -19,6 +19,7 @@ from plantsense.jobs.controller.control.observer import (
     step_fraction,
 )
 from plantsense.jobs.controller.control.parameters import LawConstants, LoopTuning
+from plantsense.jobs.controller.control.second_lag import LagCompensator
 from plantsense.jobs.controller.process import ProcessModel
 
 
@@ -39,6 +40,7 @@ class LoopState:
     target: float = math.nan  # the linearised set point
     actuator: ActuatorEstimator = field(default_factory=ActuatorEstimator)
     transfer: float = 0.0  # the progress of the bumpless transfer, from 0 to 1
+    compensator: LagCompensator | None = None  # if the process has a second lag
 
     @property
     def offset(self) -> float:
@@ -77,6 +79,9 @@ class ControlLaw:
             DisturbanceObserver(linearised, linearised),
             DisturbanceObserver(modelled, modelled),
             GainEstimator(BandPass(linearised, linearised), BandPass(modelled, modelled), gain),
+            compensator=LagCompensator(linearised, modelled, linearised)
+            if self.process.second_lag
+            else None,
         )
 
     def observe(
@@ -90,11 +95,18 @@ class ControlLaw:
         fraction = step_fraction(state.model.lag_rows(process, process.delay_rows[0]))
         state.measured.predict(fraction)
         state.modelled.predict(fraction)
-        if measured is None:
+        linearised, noise = None, process.noise
+        if measured is not None:
+            linearised = process.lineariser.at(measured)
+            noise *= process.lineariser.slope(measured)
+        if compensator := state.compensator:
+            shorter = step_fraction(tuning.short_lag_rows)
+            linearised = compensator.lead(linearised, process.second_fraction, shorter)
+            modelled = compensator.lag(modelled, shorter)
+            noise *= shorter / process.second_fraction
+        if linearised is None:
             gain.reset_filters(gain.value * modelled + state.offset, modelled)
             return
-        linearised = process.lineariser.at(measured)
-        noise = process.noise * process.lineariser.slope(measured)
         gain.filter(linearised, modelled, fraction, self._band)
         if adapt:
             gain.update(process.lag_rows, noise / fraction / tuning.response_rows, constants)
@@ -126,6 +138,8 @@ class ControlLaw:
     def hold(self, state: LoopState) -> None:
         """No output in this row. The longer that lasts, the more slowly control returns."""
         state.actuator.command = math.nan
+        if state.compensator:
+            state.compensator.predicted = math.nan
         state.transfer *= self.constants.transfer_decay
 
     @cached_property
@@ -138,7 +152,14 @@ class ControlLaw:
         delay = process.delay_rows[0]
         decay = math.exp(-delay / model.lag_rows(process, delay / 2))
         offset = load + (state.offset - load) * decay
-        error = state.target - gain * model.response(process, delay) - offset
+        predicted = gain * model.response(process, delay) + offset
+        error = with_lead = state.target - predicted
+        if state.compensator:
+            # To get through the second lag sooner, the response before it goes past the target.
+            remaining = state.compensator.remaining(
+                state.target, predicted, process.second_fraction
+            )
+            with_lead += (self.tuning.second_lead - 1) * remaining
         # What the loads will do to the response in the row in which this move arrives.
         of_loads = model.response(process, delay + 1, 1) - model.response(process, delay, 1)
         feedforward = fraction * (load - offset) + gain * of_loads
@@ -147,8 +168,8 @@ class ControlLaw:
         slower = self.constants.actuator_delay_factor * state.actuator.delay_rows
         tuned = step_fraction(self.tuning.setpoint / process.seconds + slower)
         return [
-            process.valve.inverse.at(effect + scale * (part * error - feedforward))
-            for part in (0.0, max(fraction, tuned), fraction)
+            process.valve.inverse.at(effect + scale * (change - feedforward))
+            for change in (0.0, max(fraction, tuned) * with_lead, fraction * error)
         ]
 
     def _observer_gains(

@@ -15,6 +15,8 @@ class LoopTuning:
     transfer_rows: float  # the length of a bumpless transfer
     excitation_rows: float  # for how long a set-point change excites the plant
     actuator_rows: float  # the memory of the actuator estimator
+    short_lag_rows: float  # the lag that takes the place of a second lag
+    second_lead: float  # 1 plus the share of the error behind that lag that is added to the target
     valve_overshoot: float = math.inf  # the most that the valve goes past its steady position
 
     def __post_init__(self) -> None:
@@ -37,7 +39,9 @@ class LawConstants:
     max_gain: float = 4.0
     # In lags at a squared change of one: the weight of the fitted gain, and the most data kept.
     gain_prior: float = 0.01
-    gain_memory: float = 0.5
+    gain_memory: float = 0.05
+    # The share of a step that is taken while it leaves the gain below 1, and so raises the loop's.
+    gain_fall_share: float = 0.2
     band_fast: float = 0.3  # the time constants of the band-pass filter, in response times
     band_slow: float = 2.0
     dead_zone: float = 0.03  # no gain is estimated from a smaller change

@@ -6,8 +6,10 @@ from plantsense.jobs.controller.identification.process_fit import (
     BY_FILLING,
     BY_RESPONSE,
     CURVATURE,
+    DELAY,
     FILLING_LAG,
     LAG,
+    SECOND_LAG,
     ProcessFit,
 )
 
@@ -24,10 +26,17 @@ def fit_curve(start: ProcessFit) -> ProcessFit:
     drifting = replace(best, drifts=True).optimised()
     if drifting.error < STRICT_RATIO * best.error:
         best = drifting.reweighted().optimised()
-    best = _with_extra_terms(best)
+    best = _with_extra_terms(with_second_lag(best))
     for _ in range(2):
         best = best.reweighted().with_validated_radius().optimised()
     return best
+
+
+def with_second_lag(fit: ProcessFit) -> ProcessFit:
+    """Take a second lag out of the dead time, if that cuts the error enough."""
+    half = fit.parameters[DELAY] / 2
+    richer = fit.with_free({DELAY: half, SECOND_LAG: half + 0.5}).optimised()
+    return richer if richer.error < _required_ratio(richer) * fit.error else fit
 
 
 def _with_extra_terms(best: ProcessFit) -> ProcessFit:

@@ -37,6 +37,8 @@ class LinearFit:
     test: StepTest
     measured: np.ndarray  # at `rows`
     rows: np.ndarray  # those that are scored
+    first_rows: np.ndarray  # of the run of each
+    in_run: np.ndarray  # runs × rows
     parameters: dict[Key, float]
     baseline: Baseline  # what the measurement would have done without the inputs' moves
     is_integrating: bool
@@ -57,8 +59,18 @@ class LinearFit:
         for number in range(len(test.inputs)):
             parameters |= {("pole", number): 0.0, ("second lag", number): 0.0}
             parameters |= {("delay", number): 0.0}
+        first = np.flatnonzero(test.starts)[test.starts.cumsum()[rows] - 1]
+        in_run = first == np.unique(first)[:, None]
         fit = cls(
-            test, test.measured[rows], rows, parameters, baseline, is_integrating, friction=friction
+            test,
+            test.measured[rows],
+            rows,
+            first,
+            in_run,
+            parameters,
+            baseline,
+            is_integrating,
+            friction=friction,
         )
         return fit.searched()
 
@@ -68,7 +80,9 @@ class LinearFit:
         for number in list(range(inputs)) * min(inputs, 2):
             fit = fit._best_on_grid(number)
         fit = fit._with({SECOND_LAG: 0.4 * fit.parameters[DELAY]})
-        fit = fit._with({DELAY: 0.7 * fit.parameters[DELAY]}).optimised(with_noise=False)
+        fit = fit._with({DELAY: 0.7 * fit.parameters[DELAY]}).optimised(
+            with_noise=False, evaluations=8
+        )
         return fit._with({NOISE_POLE: 0.95, NOISE_ZERO: 0.8}).optimised()
 
     def optimised(self, with_noise: bool = True, evaluations: int = 25) -> Self:
@@ -181,7 +195,7 @@ class LinearFit:
         rows, best, found = len(self.test), math.inf, self
         least = self._range(("delay", number))[0]
         delays = np.unique(np.geomspace(1, rows / 2, 60).astype(int) - 1 + int(least))
-        delayed = np.maximum(self.rows[:, None] - delays, self._first_rows[:, None])
+        delayed = np.maximum(self.rows[:, None] - delays, self.first_rows[:, None])
         is_fixed = number == 0 and self.is_integrating
         for pole in [0.0] if is_fixed else np.geomspace(0.5 / rows, 2, 12).tolist():
             fit = self._with({("pole", number): pole, ("second lag", number): 0.0})
@@ -213,14 +227,9 @@ class LinearFit:
         return np.concatenate(responses)
 
     @cached_property
-    def _first_rows(self) -> np.ndarray:
-        """For each scored row, the first row of its run."""
-        return np.flatnonzero(self.test.starts)[self.test.starts.cumsum()[self.rows] - 1]
-
-    @cached_property
     def _columns(self) -> np.ndarray:
         """Each input's response, the valve's rate of response for a lead, and the baseline."""
-        first, every_row = self._first_rows, np.arange(len(self.test))
+        first, every_row = self.first_rows, np.arange(len(self.test))
 
         def delayed(number: int, more: float = 0.0) -> np.ndarray:
             then = np.maximum(self.rows - self.parameters["delay", number] - more, first)
@@ -229,7 +238,7 @@ class LinearFit:
         columns = [delayed(number) for number in range(len(self.test.inputs))]
         if self.has_lead:
             columns.append(delayed(0, -0.5) - delayed(0, 0.5))
-        age, in_run = self.rows - first, first == np.unique(first)[:, None]
+        age, in_run = self.rows - first, self.in_run
         columns += list(in_run)
         if self.baseline != "at rest":
             pole, second_lag, _ = self._dynamics(0)
@@ -241,13 +250,14 @@ class LinearFit:
 
     def _whitened(self, values: np.ndarray) -> np.ndarray:
         pole, zero = self.parameters[NOISE_POLE], self.parameters[NOISE_ZERO]
-        return lfilter([1, -pole], [1, -zero], values, axis=0)
+        return lfilter([1, -pole], [1, -zero], values)
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
-        both = self._whitened(np.column_stack([self._columns, self.measured]))
-        columns, sizes = both[:, :-1], np.linalg.norm(both[:, :-1], axis=0) + 1e-300
-        return np.linalg.lstsq(columns / sizes, both[:, -1], rcond=1e-9)[0] / sizes
+        columns = self._whitened(self._columns.T)
+        sizes = np.sqrt(np.einsum("ij,ij->i", columns, columns)) + 1e-300
+        scaled = columns.T / sizes
+        return np.linalg.lstsq(scaled, self._whitened(self.measured), rcond=1e-9)[0] / sizes
 
     @cached_property
     def _innovations(self) -> np.ndarray:

@@ -15,12 +15,13 @@ from plantsense.jobs.controller.identification.process_fit import ProcessFit, va
 from plantsense.jobs.controller.identification.screening import (
     check_direction,
     check_uncertainty,
+    may_be_feedback,
     unexplained,
 )
 from plantsense.jobs.controller.identification.step_test import StepTest
 from plantsense.jobs.controller.process import HoldUp, InputPath, ProcessModel
 from plantsense.jobs.controller.transfer import TransferFunction
-from plantsense.text import number
+from plantsense.text import number, percent
 
 BOOTSTRAP_FITS = 16
 BOOTSTRAP_MARGIN = 1.75  # Student's t for 90%
@@ -28,6 +29,8 @@ STRONG_EVIDENCE = 10.0  # the usual name for this difference in BIC
 # A further term must also cut the error to these ratios. Friction can imitate many small faults
 # of a model, so it needs more.
 _LEAD_RATIO, _FRICTION_RATIO = 0.8, 0.5
+_ROUGH = 0.2  # the unexplained share
+_ONE_STEP_ERROR = 2.0  # times the noise
 _CURVE_PARAMETERS = 10
 _by_criterion = attrgetter("criterion")
 
@@ -66,34 +69,74 @@ class LoopModel:
         return self.test.measured[self.fit.rows] - self.fitted
 
     @property
-    def friction_text(self) -> str:
-        if (friction := self.fit.friction) is None:
-            return ""
-        fault = "sticks" if friction.is_stiction else "has backlash"
-        size = number(friction.dead_band, digits=2)
-        return (
-            f"The valve {fault}: it can miss a move of about {size} "
-            f"in {self.test.manipulated}. Tuning will not cure that; repair the valve."
-        )
+    def unexplained_share(self) -> float:
+        """The error beyond noise, as a share of the valve's effect."""
+        beyond_noise = np.sqrt(max(self.fit.error**2 - self.fit.test.noise**2, 0))
+        return float(beyond_noise / self.fit.valve_effect.std())
+
+    @property
+    def doubts(self) -> list[str]:
+        """Reasons not to trust the model or the loop, each with what to do."""
+        test, doubts = self.test, []
+        if friction := self.fit.friction:
+            fault = "sticks" if friction.is_stiction else "has backlash"
+            size = number(friction.dead_band, digits=2)
+            doubts.append(
+                f"The valve {fault}: it can miss a move of about {size} in {test.manipulated}. "
+                "Tuning will not cure that; repair the valve."
+            )
+        if may_be_feedback(test):
+            doubts.append(
+                "The loop may have been in auto, which can make the model wrong: name the set "
+                "point's tag with --setpoint, or repeat the test in manual."
+            )
+        if self.unexplained_share > _ROUGH:
+            doubts.append(
+                f"The model is rough: its error is {percent(self.unexplained_share)} of the "
+                "valve's effect, so name the loads that moved, or make larger steps."
+            )
+        if len(test.moves) == 1 and self.error > _ONE_STEP_ERROR * test.noise:
+            doubts.append(
+                "One step is not enough to explain the model's error: it can be a load or a "
+                f"curved gain, so also step {test.manipulated} back."
+            )
+        return doubts
 
     def process(self, paths: list[TransferFunction] | None = None) -> ProcessModel:
-        """As the learned controller's model, which has one lag. `paths` replace the fit's own."""
+        """As the learned controller's model. `paths` replace the fit's own."""
         test, seconds = self.test, self.test.seconds
-        valve, *loads = (path.first_order() for path in paths or self.fit.paths)
+        valve, *loads = paths or self.fit.paths
+        if self.fit.has_lead or self.fit.paths[0].second_lag < 2 * seconds:
+            valve = valve.first_order()
+        # A lag in steps of a row is half a row faster than a continuous one.
+        second_lag = valve.second_lag and valve.second_lag + seconds / 2
         shape = self.curved or _straight(test, self.fit.paths[0].gain)
         # The valve's path has a gain of one, so the curve takes up the fitted gain.
         factor = shape.mean_gain / valve.gain
         curve = MonotoneCurve(shape.curve.xs, abs(factor) * shape.curve.ys)
         per_unit = np.ptp(curve.ys) / np.ptp(curve.xs)
         inputs = [InputPath(shape.sign, valve.lag, valve.delay)] + [
-            InputPath(per_unit * load.gain, load.lag, load.delay, float(values[0]))
+            InputPath(
+                per_unit * load.gain,
+                load.lag,
+                max(load.delay - valve.second_lag, 0),
+                float(values[0]),
+            )
             for load, values in zip(loads, test.inputs[1:], strict=True)
         ]
         rows = self.fit.rows
-        response = test.response(shape.valve, tuple(inputs), shape.hold_up, rows)
+        response = test.response(shape.valve, tuple(inputs), shape.hold_up, second_lag, rows)
         offset = np.median(response - curve.over(test.measured[rows]))
         curve = MonotoneCurve(curve.xs, curve.ys + offset)
-        return ProcessModel(seconds, shape.valve, tuple(inputs), shape.hold_up, curve, test.noise)
+        return ProcessModel(
+            seconds,
+            shape.valve,
+            tuple(inputs),
+            shape.hold_up,
+            curve,
+            test.noise,
+            second_lag=second_lag,
+        )
 
 
 def identify_loop(

@@ -13,8 +13,8 @@ from plantsense.jobs.controller.identification.step_test import StepTest
 from plantsense.jobs.controller.process import HoldUp, InputPath, ProcessModel
 from plantsense.numerics.splits import consecutive_folds
 
-# Places in the vector of parameters. Times are in rows, and lags are logarithms.
-LAG, DELAY, CURVATURE, BY_RESPONSE, BY_FILLING, FILLING_LAG, FIRST_LOAD = range(7)
+# Places in the vector of parameters. Times are in rows, and all lags but the second are logarithms.
+LAG, DELAY, CURVATURE, BY_RESPONSE, BY_FILLING, FILLING_LAG, SECOND_LAG, FIRST_LOAD = range(8)
 LOAD_GAIN, LOAD_LAG, LOAD_DELAY, PER_LOAD = range(4)
 
 _MOST_FITTED_STARTS = 20
@@ -65,7 +65,9 @@ class ProcessFit:
     def with_free(self, starts: dict[int, float]) -> Self:
         parameters = self.parameters.copy()
         parameters[list(starts)] = list(starts.values())
-        return replace(self, parameters=parameters, free=(*self.free, *starts))
+        return replace(
+            self, parameters=parameters, free=tuple(dict.fromkeys([*self.free, *starts]))
+        )
 
     def optimised(self, evaluations: int = 25) -> Self:
         free, (low, high) = list(self.free), self._bounds()
@@ -78,7 +80,9 @@ class ProcessFit:
             return parameters
 
         scale = np.ones(len(start))
-        scale[DELAY] = scale[FIRST_LOAD + LOAD_DELAY :: PER_LOAD] = 1 + self.settling_rows / 4
+        scale[[DELAY, SECOND_LAG]] = scale[FIRST_LOAD + LOAD_DELAY :: PER_LOAD] = (
+            1 + self.settling_rows / 4
+        )
         best = least_squares(
             lambda change: self._residuals(changed(change)),
             np.zeros(len(free)),
@@ -119,20 +123,22 @@ class ProcessFit:
 
     @property
     def settling_rows(self) -> float:
-        return float(np.exp(self.parameters[LAG]) + self.parameters[DELAY])
+        return float(np.exp(self.parameters[LAG]) + self.parameters[[DELAY, SECOND_LAG]].sum())
 
     @cached_property
     def process(self) -> ProcessModel:
-        valve, paths, hold_up = self._dynamics(self.parameters)
+        valve, paths, hold_up, second_lag = self._dynamics(self.parameters)
         response = self._response(self.parameters)
         sign = 1.0 if self._projected(response) @ self._projected(self._measured) >= 0 else -1.0
         curve = self.network.fit(self._measured, sign * response, self.weights, self._nuisance)
         paths = tuple(replace(path, gain=sign * path.gain) for path in paths)
-        return ProcessModel(self.test.seconds, valve, paths, hold_up, curve, self.test.noise)
+        return ProcessModel(
+            self.test.seconds, valve, paths, hold_up, curve, self.test.noise, second_lag=second_lag
+        )
 
     def _dynamics(
         self, parameters: np.ndarray
-    ) -> tuple[MonotoneCurve, tuple[InputPath, ...], HoldUp]:
+    ) -> tuple[MonotoneCurve, tuple[InputPath, ...], HoldUp, float]:
         seconds, values = self.test.seconds, parameters.tolist()
         loads = parameters[FIRST_LOAD:].reshape(-1, PER_LOAD).tolist()
         paths = [InputPath(1.0, seconds * float(np.exp(values[LAG])), seconds * values[DELAY])]
@@ -141,7 +147,12 @@ class ProcessFit:
             paths.append(InputPath(gain / spread, lag_seconds, seconds * delay, usual))
         filling = seconds * float(np.exp(values[FILLING_LAG]))
         hold_up = HoldUp(values[BY_RESPONSE], values[BY_FILLING], filling)
-        return valve_characteristic(*self._tested, values[CURVATURE]), tuple(paths), hold_up
+        return (
+            valve_characteristic(*self._tested, values[CURVATURE]),
+            tuple(paths),
+            hold_up,
+            seconds * values[SECOND_LAG],
+        )
 
     def _response(self, parameters: np.ndarray) -> np.ndarray:
         return self.test.response(*self._dynamics(parameters), self.rows)
@@ -161,7 +172,7 @@ class ProcessFit:
         lag = np.log(_SHORTEST_LAG), np.log(2 * len(self.test))
         delay, loads = (0, len(self.test) / 4), len(self.test.inputs) - 1
         shape = [(-2, 2), (-1.5, 1.5), (-1.5, 1.5)]
-        low, high = np.array([lag, delay, *shape, lag, *[(-1e3, 1e3), lag, delay] * loads]).T
+        low, high = np.array([lag, delay, *shape, lag, delay, *[(-1e3, 1e3), lag, delay] * loads]).T
         return low, high
 
     @cached_property

@@ -5,7 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plantsense.errors import PlantsenseError
-from plantsense.jobs.controller.identification.curve_fit import REQUIRED_RATIO, fit_curve
+from plantsense.jobs.controller.identification.curve_fit import (
+    REQUIRED_RATIO,
+    fit_curve,
+    with_second_lag,
+)
 from plantsense.jobs.controller.identification.loop import BOOTSTRAP_MARGIN, fit_loop, identify_loop
 from plantsense.jobs.controller.identification.process_fit import ProcessFit
 from plantsense.jobs.controller.identification.screening import (
@@ -17,6 +21,7 @@ from plantsense.jobs.controller.identification.step_test import JACKKNIFE_BLOCKS
 from plantsense.jobs.controller.process import ProcessModel
 from plantsense.numerics.splits import consecutive_folds
 
+_ONE_STEP_SHARE = 0.05  # the most that a single move may leave unexplained
 _JACKKNIFE_MARGIN = 1.895 * (JACKKNIFE_BLOCKS - 1) ** 0.5  # with Student's t for 90%
 
 
@@ -28,7 +33,7 @@ class Identification:
     free_run: np.ndarray  # over the held-out rows, by a model of the earlier rows alone
     linear_run: np.ndarray  # the same by a plain lag, dead time and gain
     ranking: list[tuple[float, str]]  # each method's error over those rows, if they were compared
-    remarks: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
 
     def margin(self, estimates: np.ndarray) -> np.ndarray:
         """Half the width of a 90% interval, from one estimate for each resampled model."""
@@ -49,9 +54,9 @@ def _from_long_test(test: StepTest, method: str) -> Identification:
     cut = test.first_held_out
     start = ProcessFit.initial(test.before(cut), 1)
     linear = start.optimised().optimised()
-    early = linear if method == "linear" else fit_curve(start)
+    early = with_second_lag(linear) if method == "linear" else fit_curve(start)
     if method == "auto":
-        plain = replace(linear, drifts=early.drifts).optimised()
+        plain = with_second_lag(replace(linear, drifts=early.drifts).optimised())
         if not early.mean_absolute_error < REQUIRED_RATIO * plain.mean_absolute_error:
             early = plain
     candidates = {"rbf": early, "linear": linear} if method == "compare" else {}
@@ -81,6 +86,12 @@ def _from_short_test(test: StepTest, method: str) -> Identification:
             "not self-regulating or the test is too short; hold each step until it is steady, or "
             "use `plantsense tune` for a level and `plantsense dose` for a batch."
         )
+    # A batch that is titrated looks like a dead time and a short lag, but for this error.
+    if len(test.moves) == 1 and loop.unexplained_share > _ONE_STEP_SHARE:
+        raise PlantsenseError(
+            f"One move of {test.manipulated} cannot tell the lag from a curve or a load; "
+            f"{test.advice}."
+        )
     gains = [abs(paths[0].gain) for paths in loop.resampled]
     check_uncertainty(test, "settled gain", BOOTSTRAP_MARGIN * float(np.std(np.log(gains))))
     predicted, linear_run = (
@@ -88,9 +99,8 @@ def _from_short_test(test: StepTest, method: str) -> Identification:
         for curves in (may_curve, False)
     )
     resampled = [loop.process(paths) for paths in loop.resampled]
-    remarks = tuple(filter(None, [loop.friction_text]))
     return Identification(
-        loop.process(), resampled, BOOTSTRAP_MARGIN, predicted, linear_run, [], remarks
+        loop.process(), resampled, BOOTSTRAP_MARGIN, predicted, linear_run, [], tuple(loop.doubts)
     )
 
 
@@ -100,7 +110,9 @@ def free_run(process: ProcessModel, test: StepTest, first: int) -> np.ndarray:
     After a break in time, the run starts from its first reading.
     """
     rows = np.arange(len(test))
-    response = test.response(process.valve, process.paths, process.hold_up, rows)
+    response = test.response(
+        process.valve, process.paths, process.hold_up, process.second_lag, rows
+    )
     for run in np.split(rows, np.flatnonzero(test.starts)[1:]):
         if np.isfinite(seen := test.measured[run[0]]):
             age = np.maximum((run - run[0]) * test.seconds - process.delay, 0)
@@ -160,7 +172,7 @@ def _check_response(fit: ProcessFit, early: ProcessModel, found: Identification)
     if max(relative_error, fit.error) > 0.7 or len(signs) > 1:
         raise unexplained(test)
     covered = np.array(process.covered)
-    settling = [each.lag + each.delay + test.seconds for each in resampled]
+    settling = [each.lag + each.second_lag + each.delay + test.seconds for each in resampled]
     travel = [np.ptp(each.steady_valve(covered)) for each in resampled]
     for name, values in {"lag": settling, "gain": travel}.items():
         check_uncertainty(test, name, float(found.margin(np.log(values))))

@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from plantsense.jobs.controller.curve import MonotoneCurve
+from plantsense.jobs.controller.engine import CONTROLLED, VALVE
 from plantsense.jobs.controller.process import HoldUp, InputPath, variable_lag
 from plantsense.runtime.limits import FROZEN, MISSING
 from plantsense.runtime.training_data import TrainingData
 
 MOST_SCORED_ROWS = 4000
 JACKKNIFE_BLOCKS = 8
+_ON_CHANGE_SHARE = 0.1  # of the rows
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,11 @@ class StepTest:
         block, period = training.block, training.preprocessor.period_micros
         starts = np.zeros(len(block), bool)
         starts[[run.start for run in training.runs]] = True
-        usable = (block.quality != MISSING).all(axis=1) & (block.quality[:, 0] != FROZEN)
+        known = block.quality != MISSING
+        # A valve in manual is often stored only when it changes.
+        if known[:, VALVE].mean() < _ON_CHANGE_SHARE:
+            known[:, VALVE] = np.logical_or.accumulate(known[:, VALVE])
+        usable = known.all(axis=1) & (block.quality[:, CONTROLLED] != FROZEN)
         usable &= block.times == training.times[training.source]  # not made up to bridge a gap
         measured = np.where(usable, block.values[:, 0], np.nan)
         controlled, manipulated, *loads = block.tags
@@ -96,7 +102,12 @@ class StepTest:
         )
 
     def response(
-        self, valve: MonotoneCurve, paths: tuple[InputPath, ...], hold_up: HoldUp, rows: np.ndarray
+        self,
+        valve: MonotoneCurve,
+        paths: tuple[InputPath, ...],
+        hold_up: HoldUp,
+        second_lag: float,
+        rows: np.ndarray,
     ) -> np.ndarray:
         """The linear response to the test's inputs, at `rows`. Each run starts at rest."""
         forcings = self.inputs - np.array([[path.usual] for path in paths])
@@ -104,6 +115,9 @@ class StepTest:
         rates = np.array([self.seconds / path.lag for path in paths])
         filling = hold_up.by_response, hold_up.by_filling, self.seconds / hold_up.lag
         responses = variable_lag(forcings, rates, self.starts, *filling)
+        if second_lag:
+            rates = np.full(len(paths), self.seconds / second_lag)
+            responses = variable_lag(responses, rates, self.starts, 0.0, 0.0, 1.0)
         firsts = np.flatnonzero(self.starts)
         first = firsts[firsts.searchsorted(rows, "right") - 1]
         total = np.zeros(len(rows))

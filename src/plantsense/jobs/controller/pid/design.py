@@ -79,11 +79,17 @@ class PidDesigner:
             return math.log(self.load_error(settings(logs)))
 
         # Start from SIMC, made slower until it is within the limits.
+        # Without a lag, SIMC has no proportional term, and the search would not find one.
+        pole = min(self.plant.pole, 4 / self._delay)
+        lagging = replace(self.plant, slope=self.plant.gain * (pole or 1), pole=pole)
         for slower in np.geomspace(1, 1e5, 30).tolist():
-            pi = simc(self.plant, slower)
+            pi = simc(lagging, slower)
             shares = pi.gain / reference.gain, pi.integral_s / reference.integral_s
             start = np.log(
-                [*shares, *[0.15, 1.5 * shares[0] / limits.high_frequency_gain] * has_derivative]
+                [
+                    *shares,
+                    *[0.15, min(1.5 * shares[0] / limits.high_frequency_gain, 1)] * has_derivative,
+                ]
             )
             if slack(tuple(start)).min() > 0:
                 break

@@ -1,19 +1,13 @@
 """The verdict on a PID tuning. Each opening of a headline has one level."""
 
-import numpy as np
-
-from plantsense.jobs.controller.identification.loop import LoopModel
-from plantsense.jobs.controller.identification.screening import MAX_UNCERTAINTY, may_be_feedback
+from plantsense.jobs.controller.identification.screening import MAX_UNCERTAINTY
 from plantsense.jobs.controller.pid.result import TuningResult
-from plantsense.text import number, percent
+from plantsense.text import number
 from plantsense.verdict import Verdict
-
-ROUGH = 0.2  # the model's error beyond noise, as a share of the valve's effect
-ONE_STEP_ERROR = 2.0  # times the noise
 
 
 def judge_tuning(result: TuningResult) -> Verdict:
-    best, doubts, reasons = result.recommended, _doubts(result.loop), _reasons(result)
+    best, doubts, reasons = result.recommended, result.loop.doubts, _reasons(result)
     if doubts:
         return Verdict("doubtful", doubts[0], doubts[1:] + reasons)
     headline = (
@@ -21,28 +15,6 @@ def judge_tuning(result: TuningResult) -> Verdict:
         f"{best.worst_sensitivity:.2f} within the model's uncertainty."
     )
     return Verdict("good", headline, reasons)
-
-
-def _doubts(loop: LoopModel) -> list[str]:
-    test, fit = loop.test, loop.fit
-    doubts = [loop.friction_text] if loop.friction_text else []
-    if may_be_feedback(test):
-        doubts.append(
-            "The loop may have been in auto, which can make the model wrong: name the set point's "
-            "tag with --setpoint, or repeat the test in manual."
-        )
-    beyond_noise = np.sqrt(max(fit.error**2 - fit.test.noise**2, 0))
-    if (share := beyond_noise / fit.valve_effect.std()) > ROUGH:
-        doubts.append(
-            f"The model is rough: its error is {percent(share)} of the valve's effect, so name the "
-            "loads that moved, or repeat the test with larger steps, or begin with calm settings."
-        )
-    if len(test.moves) == 1 and loop.error > ONE_STEP_ERROR * test.noise:
-        doubts.append(
-            "One step is not enough to explain the model's error: it can be a load or a curved "
-            f"gain, so also step {test.manipulated} back, or begin with calm settings."
-        )
-    return doubts
 
 
 def _reasons(result: TuningResult) -> list[str]:

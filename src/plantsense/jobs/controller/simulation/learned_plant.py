@@ -41,6 +41,7 @@ class LearnedPlant(LoopPlant):
         shared = round(min(process.delay_rows))
         self._responses = self._forcings(inputs)
         self._filling, self._origin = self._responses[0], process.sign * self._responses[0]
+        self._lagged = self._sum_of_paths
         self._delay_lines = [
             deque([response] * (round(delay) - shared))
             for response, delay in zip(self._responses, process.delay_rows, strict=True)
@@ -49,11 +50,14 @@ class LearnedPlant(LoopPlant):
 
     @property
     def value(self) -> Signal:
-        paths = zip(self.process.paths, self._responses, strict=True)
-        response = sum(path.gain * response for path, response in paths)
         return self.process.curve.inverse.over(
-            self._origin + self.gain_factor * (response - self._origin)
+            self._origin + self.gain_factor * (self._lagged - self._origin)
         )
+
+    @property
+    def _sum_of_paths(self) -> Signal:
+        paths = zip(self.process.paths, self._responses, strict=True)
+        return sum(path.gain * response for path, response in paths)
 
     def _advance(self, inputs: dict[str, Signal]) -> None:
         process, hold_up = self.process, self.process.hold_up
@@ -71,6 +75,7 @@ class LearnedPlant(LoopPlant):
                 process.paths, forcings, self._responses, strict=True
             )
         ]
+        self._lagged = self._lagged + process.second_fraction * (self._sum_of_paths - self._lagged)
 
     def _forcings(self, inputs: dict[str, Signal]) -> list[Signal]:
         effect = self.process.valve.over(inputs[self.manipulated]) + inputs[UNMEASURED_LOAD]

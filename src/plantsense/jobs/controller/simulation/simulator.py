@@ -8,19 +8,26 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
+import numpy as np
+
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.jobs.controller.control.law import ControlLaw
-from plantsense.jobs.controller.control.tuning import tune
-from plantsense.jobs.controller.evaluation import LoopRun, LoopTrial, PidGains
+from plantsense.jobs.controller.control.tuning import VALVE_NOISE, robustness, tune
+from plantsense.jobs.controller.evaluation import LoopRun, LoopTrial
+from plantsense.jobs.controller.pid.settings import PidSettings
 from plantsense.jobs.controller.process import ProcessModel
-from plantsense.jobs.controller.simulation.closed_loop import best_pid, run_trial, setpoints_of
+from plantsense.jobs.controller.simulation.closed_loop import run_trial, setpoints_of
 from plantsense.jobs.controller.simulation.learned_plant import LearnedPlant
+from plantsense.jobs.controller.simulation.peer import LinearisedPlant, best_pid
 from plantsense.plants.loop import LoopPlant, Stage
 
 THE_MODEL = "the learned model"
 MOST_STAGE_ROWS, MOST_SETPOINTS = 400, 20
 VALVE_OVERSHOOTS = (1.0, 0.4, 0.3, 0.22, 0.16, 0.11, 0.07)  # as shares of the valve's range
-TRAVEL_BUDGET = 1.4  # times the PID's
+# The PID's peak sensitivity is limited to the learned controller's, but only within this range.
+# Below it, a loop that is far too slow would be compared with a PID that is just as slow.
+PEER_SENSITIVITIES = 1.4, 10.0
+TRAVEL_COST = 0.3  # 10% more valve travel is worth 3% less error, both as shares of the PID's
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,7 @@ class LoopSimulator:
         return cls(law, plant, loads, rows, calm, adapt)
 
     def trial(self, name: str, overshoot: float | None = None) -> LoopTrial:
-        plant, (gains, pid) = self.plant, self._pid
+        plant, (settings, pid, sensitivity) = self.plant, self._peer
         return LoopTrial(
             plant=name,
             is_on_model=isinstance(plant, LearnedPlant),
@@ -97,21 +104,22 @@ class LoopSimulator:
             load_changes=self._load_changes(),
             learned=self.run(overshoot or self.law.tuning.valve_overshoot),
             pid=pid,
-            gains=gains,
+            pid_settings=settings,
+            peak_sensitivity=sensitivity,
             calm=self.calm,
         )
 
     def best_valve_overshoot(self) -> float:
         """More overshoot reaches a set point sooner but wears the valve. The PID is the scale."""
-        pid, span = self._pid[1], self.law.limits[1] - self.law.limits[0]
-        costs = {}
+        pid, span = self._peer[1], self.law.span
+        best, least = span, math.inf
         for overshoot in (share * span for share in VALVE_OVERSHOOTS):
             run = self.run(overshoot)
-            excess = max(run.travel / pid.travel - TRAVEL_BUDGET, 0)
-            costs[overshoot] = run.error / pid.error + excess / 2
-            if not excess:
+            cost = run.error / pid.error + TRAVEL_COST * run.travel / pid.travel
+            if cost > least:
                 break
-        return min(costs, key=costs.__getitem__)
+            best, least = overshoot, cost
+        return best
 
     def run(self, overshoot: float) -> LoopRun:
         law = self.law.with_valve_overshoot(overshoot)
@@ -127,13 +135,21 @@ class LoopSimulator:
         return run_trial(self.plant, control, self.rows)
 
     @cached_property
-    def _pid(self) -> tuple[PidGains, LoopRun]:
-        process = self.law.process
+    def _peer(self) -> tuple[PidSettings, LoopRun, float]:
+        """The PID, its run, and the limit on its peak sensitivity."""
+        process, linearised = self.law.process, LinearisedPlant.of(self.plant, 2 * self.rows)
+        response = linearised.response, linearised.frequencies
+        sensitivity, noise_gain = robustness(process, self.law.tuning, *response)
+        sensitivity = float(np.clip(sensitivity, *PEER_SENSITIVITIES))
+        # The PID may have the valve noise that the learned controller's tuning aims at, or has.
+        allowed = VALVE_NOISE * self.law.span * abs(process.mean_gain) / (process.noise + 1e-12)
         delay = process.delay + process.seconds
-        integral = min(process.lag + delay / 3, 8 * delay)
-        gain = (process.lag + delay / 3) / (3 * delay * process.mean_gain)
-        guess = PidGains(gain, integral, min(delay, process.lag) / 3)
-        return best_pid(self.plant, self.rows, guess, self.law.rate_limit)
+        integral = min(process.lag + delay / 3, 6 * delay) + process.second_lag
+        gain = min((process.lag + delay / 3) / (2.5 * delay), allowed)
+        derivative = min(delay, process.lag) / 3 + process.second_lag / 2
+        guess = PidSettings(gain, integral, derivative, derivative / 4, 0.7)
+        limits = sensitivity, max(allowed, noise_gain), self.law.rate_limit
+        return *best_pid(linearised, self.rows, guess, *limits), sensitivity
 
     def _load_changes(self) -> list[tuple[float, str]]:
         changes, usual = [], self.plant.readings
@@ -150,7 +166,8 @@ class LoopSimulator:
 
 def stage_rows(process: ProcessModel) -> int:
     """Long enough for the loop to settle."""
-    return round(4 * process.lag_rows + 10 * max(process.delay_rows) + 30)
+    lags = (process.lag + process.second_lag) / process.seconds
+    return round(4 * lags + 10 * max(process.delay_rows) + 30)
 
 
 def _check_setpoints(process: ProcessModel, setpoints: Sequence[float]) -> None:
