@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from plantsense.history.pulling import list_tags, pull_history
     from plantsense.inspection.result import inspect
     from plantsense.io.reading import read
+    from plantsense.jobs.classifier.discovery.episodes import group_episodes
     from plantsense.jobs.classifier.model import Classifier
     from plantsense.jobs.controller.dosing import BatchDoser
     from plantsense.jobs.controller.model import Controller
@@ -25,6 +26,7 @@ __all__ = [
     "PidTuner",
     "PlantsenseError",
     "SoftSensor",
+    "group_episodes",
     "inspect",
     "list_tags",
     "load",
@@ -45,6 +47,7 @@ _HOMES = {
     "SoftSensor": "jobs.sensor.model",
     "Monitor": "jobs.monitor.model",
     "Classifier": "jobs.classifier.model",
+    "group_episodes": "jobs.classifier.discovery.episodes",
     "Controller": "jobs.controller.model",
 }
 

@@ -9,13 +9,13 @@ Level = Literal["good", "doubtful", "bad"]
 class Verdict(str):
     """A headline sentence, with its `level` and any further `reasons`, each a sentence.
 
-    It is text, so it prints and compares as its headline. `only_no_better` marks a model that
-    passed its test, and is doubtful only because a plainer method does as well.
+    It is text, so it prints and compares as its headline. `passed` marks a model that is doubtful
+    but passed its test: a plainer method does as well, or the model marks the rows in doubt.
     """
 
     level: Level
     reasons: tuple[str, ...]
-    only_no_better: bool
+    passed: bool
 
     def __new__(
         cls,
@@ -23,11 +23,11 @@ class Verdict(str):
         headline: str,
         reasons: Iterable[str] = (),
         *,
-        only_no_better: bool = False,
+        passed: bool = False,
     ) -> Self:
         verdict = super().__new__(cls, headline)
         verdict.level, verdict.reasons = level, tuple(reasons)
-        verdict.only_no_better = only_no_better
+        verdict.passed = passed
         return verdict
 
     def __getnewargs__(self) -> tuple[Level, str]:  # type: ignore[override]
@@ -38,7 +38,7 @@ class Verdict(str):
         """Why no output of a model with this verdict is `good`; empty if they may be."""
         if self.level == "bad":
             return "the model failed its test"
-        return "" if self.level == "good" or self.only_no_better else "the model is unproven"
+        return "" if self.level == "good" or self.passed else "the model is unproven"
 
     def in_full(self) -> str:
         """The headline and the reasons, one on each line."""

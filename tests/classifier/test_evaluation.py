@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,9 @@ CASES = {
     "Only ... of normal rows are called": (TRUTH, with_errors(20, 0, 0), 0 * TRUTH),
     "No better than the plain alternative": (TRUTH, with_errors(0, 5, 0), TRUTH),
     "Mostly misses": (TRUTH, with_errors(0, 150, 0), 0 * TRUTH),
+    "Finds only": (TRUTH, with_errors(0, 50, 0), 0 * TRUTH),
+    "Cannot tell": (TRUTH, with_errors(0, 5, 0), 0 * TRUTH),
+    "Unsure of": (TRUTH, np.where(np.arange(600) < 20, 3, TRUTH), 0 * TRUTH),
     "Unproven for": (TRUTH, with_errors(2, 5, 0), 0 * TRUTH),
     "LABEL is right on": (TRUTH, with_errors(2, 5, 0), 0 * TRUTH),
 }
@@ -57,6 +61,8 @@ def openings_of(verdict):
 @pytest.mark.parametrize("opening", CASES)
 def test_each_opening_has_the_level_that_the_manual_gives(opening):
     result = evaluation(*CASES[opening], seen_once=() if "LABEL" in opening else ("leak",))
+    result = replace(result, wanted={"leak": 0.9} if "Finds" in opening else {})
+    result = replace(result, lookalikes={"leak": "drift"} if "Cannot" in opening else {})
     assert documented_levels().keys() == CASES.keys()
     assert openings_of(result.verdict) == [opening]
     assert result.verdict.level == documented_levels()[opening]

@@ -1,9 +1,11 @@
+import re
 from dataclasses import fields, replace
 
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.signal import lfilter
 
 import plantsense as ps
 from plantsense.jobs.classifier.over_time.settings import HMMSettings
@@ -94,9 +96,33 @@ def test_evidence_too_faint_for_one_row_adds_up(timed):
 def test_faults_that_look_alike_get_no_confident_label(timed):
     rng, codes = np.random.default_rng(0), np.tile(np.repeat([0, 1, 0, 2], 60), 14)
     table = timed({"a": rng.normal(5.0 * (codes > 0)), "state": np.array(["ok", "p", "q"])[codes]})
-    out = ps.Classifier("state", normal="ok").fit(table[:2880]).predict(table[2880:])
+    model = ps.Classifier("state", normal="ok").fit(table[:2880])
+    out = model.predict(table[2880:])
     assert out.filter(pl.col("label") != "ok")["confidence"].mean() < 0.7
     assert out.filter(pl.col("label") == "ok")["confidence"].median() > 0.9
+    assert "good" not in out.filter(pl.col("label") != "ok")["status"]
+    assert re.search("Cannot tell (p from q|q from p)", model.summary())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_wandering_in_a_single_run_is_not_learned_as_a_fault(timed, seed):
+    """Of nine faults, each shown once, only the first changes anything."""
+    rng = np.random.default_rng(seed)
+
+    def run(state, day, rows=300):
+        slow = lfilter([0.04], [1, -0.998], rng.normal(size=(rows + 1500, 10)), axis=0)[1500:]
+        values = slow + rng.normal(size=(rows, 10))
+        values[:, 3] += 12 * (state == "fault-0")
+        return timed(pl.DataFrame(values), day).with_columns(state=pl.lit(state))
+
+    faults = [run(f"fault-{k}", 10 + k) for k in range(9)]
+    history = pl.concat([run("ok", 0, 600), run("ok", 5, 600), *faults])
+    model = ps.Classifier("state", normal="ok").fit(history)
+    later = model.predict(pl.concat([run("ok", day) for day in range(100, 120)]))
+    named = later.filter(pl.col("label").str.starts_with("fault"))
+    assert named.height < 0.05 * later.height and "good" not in named["status"]
+    assert set(model.evaluation_.lookalikes) == {f"fault-{k}" for k in range(1, 9)}
+    assert (model.predict(run("fault-0", 200))["label"] == "fault-0").mean() > 0.9
 
 
 def test_the_verdict_counts_every_class_and_times_each_diagnosis(faults):
@@ -144,10 +170,29 @@ def test_a_growing_fault_keeps_its_label_for_four_times_the_rows_that_it_fitted(
     assert (out["label"][799], out["label"][-1]) == ("unknown", "ok")
 
 
+@pytest.fixture(scope="module")
+def briefly_shown(timed):
+    """A fault in `a`, shown in 40 rows in which `b` happened to stand still; later `b` moves."""
+    rng, is_fault = np.random.default_rng(0), np.arange(640) >= 600
+    history = pl.DataFrame(rng.normal(size=(640, 6)), list("abcdef")).with_columns(
+        pl.col("a") + 8.0 * is_fault,
+        pl.col("b") * np.where(is_fault, 0.01, 1),
+        state=np.where(is_fault, "fault", "ok"),
+    )
+    later = pl.DataFrame(rng.normal([8, 0, 0, 0, 0, 0], size=(200, 6)), list("abcdef"))
+    return ps.Classifier("state", normal="ok").fit(timed(history)), timed(later, day=100)
+
+
+def test_a_fault_with_few_examples_keeps_its_label_where_other_tags_are_normal(briefly_shown):
+    model, later = briefly_shown
+    assert (model.predict(later)["label"] == "fault").mean() > 0.9
+
+
 @pytest.mark.parametrize("name", [field.name for field in fields(HMMSettings)])
-def test_each_stored_setting_decides_the_outputs(growing, name):
-    model, later = growing
+def test_each_stored_setting_decides_the_outputs(growing, briefly_shown, name):
+    model, later = briefly_shown if name == "few_examples" else growing
+    factor = 0 if name == "few_examples" else 100
     settings = model.engine_.settings
-    changed = replace(settings, **{name: 100 * getattr(settings, name)})
+    changed = replace(settings, **{name: factor * getattr(settings, name)})
     fitted = replace(model.fitted_, engine=replace(model.engine_, settings=changed))
     assert not ps.Classifier.restore(fitted).predict(later).equals(model.predict(later))

@@ -23,6 +23,7 @@ from plantsense.cli import (
     report,
     run,
     simulate,
+    states,
     tune,
 )
 from plantsense.cli.options import spread_lists
@@ -38,6 +39,7 @@ for command in (
     predict,
     report,
     explain,
+    states,
     tune,
     simulate,
     dose,

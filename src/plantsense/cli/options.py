@@ -39,9 +39,9 @@ def _model(path: Path) -> Path:
     return path
 
 
-def _model_output(path: Path) -> Path:
+def model_output(path: Path | None) -> Path | None:
     """With the name left out, `-o *.csv` would write over the first export."""
-    if path.suffix.lower() in _TABLES:
+    if path and path.suffix.lower() in _TABLES:
         raise PlantsenseError(f"Cannot write a model to {path}; name a .psm file.")
     return path
 
@@ -52,7 +52,7 @@ def html_output(path: Path | None) -> Path | None:
     return path
 
 
-def _table_output(path: Path | None) -> Path | None:
+def table_output(path: Path | None) -> Path | None:
     if path:
         check_table_path(path)
     return path
@@ -61,7 +61,7 @@ def _table_output(path: Path | None) -> Path | None:
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Historian exports.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.", callback=_model)]
 ModelOutput = Annotated[
-    Path, typer.Option("-o", "--output", help="The model file to write.", callback=_model_output)
+    Path, typer.Option("-o", "--output", help="The model file to write.", callback=model_output)
 ]
 TableOutput = Annotated[
     Path | None,
@@ -69,7 +69,7 @@ TableOutput = Annotated[
         "-o",
         "--output",
         help="A CSV or Parquet file; else standard output.",
-        callback=_table_output,
+        callback=table_output,
     ),
 ]
 Report = Annotated[

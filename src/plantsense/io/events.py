@@ -17,11 +17,11 @@ _STARTS = ("start", "from", "begin", "von", "开始")
 _LABELS = ("label", "fault", "class", "state", "event", "type", "grade", "cause", "name")
 
 
-def events_of(sheet: Sheet, options: ReadOptions) -> pl.DataFrame:
+def events_of(sheet: Sheet, options: ReadOptions, label: str = "") -> pl.DataFrame:
     body = find_body(sheet, options)
     names, times = body.plain_names, _time_columns(body)
     rest = [column for column in names if all(column not in each.columns for each in times)]
-    if len(times) < 2 or not rest:
+    if len(times) < 2 or not (rest or label):
         raise PlantsenseError(
             "A list of events needs a start time, an end time and a label, and this has "
             f"{counted(len(times), 'column')} of dates and times and {len(rest)} besides."
@@ -31,12 +31,16 @@ def events_of(sheet: Sheet, options: ReadOptions) -> pl.DataFrame:
     choices = [possible_formats(each, body, options) for each in (start, end)]
     starts, ends = (choose_format(formats, settled_order(choices)) for formats in choices)
     cells = pl.concat(body.chunks())
-    label = cells[_label_column(cells, rest, names)].cast(pl.String)
+    labels = (
+        pl.Series([label] * cells.height) if label else cells[_label_column(cells, rest, names)]
+    )
     events = pl.DataFrame(
         {
             "start": _times(starts, cells, options.get("timezone")),
             "end": _times(ends, cells, options.get("timezone")),
-            "label": Spellings().unified(to_states(label.str.replace(r"^(\d+)\.0$", "$1"))),
+            "label": Spellings().unified(
+                to_states(labels.cast(pl.String).str.replace(r"^(\d+)\.0$", "$1"))
+            ),
         }
     ).filter(pl.col("start").is_not_null() | pl.col("end").is_not_null())
     if events["start"].dtype != events["end"].dtype:

@@ -102,15 +102,18 @@ def read_batches(*paths: PathLike, **options: Unpack[ReadOptions]) -> Iterator[T
         yield _read_all(exports, settings)
 
 
-def read_events(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
-    """A list of events, from a file or a frame, as the columns `start`, `end` and `label`."""
+def read_events(source: Any, label: str = "", **options: Unpack[ReadOptions]) -> pl.DataFrame:
+    """A list of events, from a file or a frame, as the columns `start`, `end` and `label`.
+
+    With a `label`, every event gets that one, and the list needs none of its own.
+    """
     from plantsense.io.events import events_of
 
     settings = checked(ReadOptions, options)
     if not isinstance(source, str | os.PathLike):
-        return events_of(sheet_of_frame(source), settings)
+        return events_of(sheet_of_frame(source), settings, label)
     with blaming(Path(source)):
-        return events_of(open_sheet(Path(source), settings), settings)
+        return events_of(open_sheet(Path(source), settings), settings, label)
 
 
 def _files(paths: tuple[Any, ...]) -> list[Path]:

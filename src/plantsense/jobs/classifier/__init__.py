@@ -3,6 +3,8 @@
 options, model              the public class
 labels, preparation         from the user's table to `examples`
 replicates, seen            which rows are one sample, and which were learned from
+discovery/                  labels for history that has none
+costs                       when some mistakes cost more than others
 fitting                     tests each method, and fits the best
 over_time/                  the engine for rows in time order: a hidden Markov model
 samples                     the engine for independent samples

@@ -12,8 +12,10 @@ from plantsense.data.table import TIME, Table, micros, zone_of
 from plantsense.evaluation.base import Evaluation
 from plantsense.evaluation.losses import LossSeries
 from plantsense.evaluation.performance import Performance
+from plantsense.jobs.classifier.costs import Costs, TradeOff
+from plantsense.jobs.classifier.discovery.states import DiscoveredStates
 from plantsense.jobs.classifier.labels import MOST_CLASSES, codes_of, predicted_codes
-from plantsense.jobs.classifier.outputs import NO_ANSWER, UNKNOWN_LABEL
+from plantsense.jobs.classifier.outputs import NO_ANSWER, UNKNOWN_LABEL, ClassStatusRule
 from plantsense.jobs.classifier.summary import performance_of, summarise
 from plantsense.jobs.classifier.verdict import judge
 from plantsense.modelfile.codec import stored_form
@@ -62,6 +64,15 @@ class ClassifiedRows:
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(**{name: column[rows] for name, column in vars(self).items()})
 
+    def at_most(self, rows: int) -> Self:
+        return self.thinned(np.arange(0, len(self.times), 1 + len(self.times) // rows))
+
+    def thinned(self, kept: np.ndarray) -> Self:
+        """A break before a dropped row moves to the next row that is kept."""
+        thinned = self[kept]
+        thinned.after_break[:] = np.diff(np.cumsum(self.after_break)[kept], prepend=0) > 0
+        return thinned
+
 
 @dataclass(frozen=True)
 class CalibrationCurve:
@@ -107,10 +118,17 @@ class ClassifierEvaluation(Evaluation):
     wrong_margins: np.ndarray
     trace: ClassifiedRows  # thinned
     baseline: NearestMean
-    baseline_right: np.ndarray  # rows of each class
+    baseline_right: np.ndarray  # rows of each class; a near miss of a grade counts in part
     baseline_losses: LossSeries
     samples: int  # the tested rows, with the replicates of a sample counted once
     seen_once: tuple[str, ...]  # the classes whose test could not use another episode or sample
+    false_alarms: int  # normal rows that got a fault's label with a clear margin
+    costs: Costs | None
+    wanted: dict[str, float]  # the shares of some classes that were to be found
+    lookalikes: dict[str, str] = field(default_factory=dict)  # classes not told from another
+    trade_offs: list[TradeOff] = field(default_factory=list)
+    states: DiscoveredStates | None = None
+    tested: ClassifiedRows | None = None  # of discovered states, to be scored again after an edit
     ranking: list[tuple[str, float]] = field(default_factory=list)  # methods and their scores
 
     @classmethod
@@ -129,12 +147,18 @@ class ClassifierEvaluation(Evaluation):
         zone: str | None,
         samples: int | None = None,
         seen_once: tuple[str, ...] = (),
+        costs: Costs | None = None,
+        wanted: dict[str, float] | None = None,
     ) -> Self:
         count, scored = len(classes), rows[rows.truth >= 0]
         pair_codes = rows.truth * (count + 2) + rows.predicted
         confusion = np.bincount(pair_codes[rows.truth >= 0], minlength=count * (count + 2))
         is_right = rows.predicted == np.where(rows.truth < known, rows.truth, count)
-        right, baseline_right = is_right[rows.truth >= 0], scored.baseline == scored.truth
+        right, (credit, misses) = is_right[rows.truth >= 0], _credit_and_misses(count, known, costs)
+        own, plain = (credit[scored.truth, codes] for codes in (scored.predicted, scored.baseline))
+        weights = misses[scored.truth] * len(right) / max(misses[scored.truth].sum(), 1e-300)
+        is_normal = scored.truth == (classes.index(normal) if normal else -1)
+        is_clear = (scored.predicted < count) & (scored.margin >= ClassStatusRule.least_margin)
         rated, groups = scored.confidence > 0, scored.truth if over_time else None
         episodes, delays = np.zeros(count, int), list[np.ndarray]()
         if over_time:
@@ -149,7 +173,7 @@ class ClassifierEvaluation(Evaluation):
             tested_on=tested_on,
             zone=zone,
             confusion=confusion.reshape(count, count + 2),
-            losses=LossSeries.of(scored.times, 1.0 * ~right, groups),
+            losses=LossSeries.of(scored.times, weights * (1 - own), groups),
             episodes=episodes,
             delays=delays,
             predicted_changes=_changes(rows.predicted, rows.after_break),
@@ -157,12 +181,15 @@ class ClassifierEvaluation(Evaluation):
             calibration=CalibrationCurve.of(scored.confidence[rated], right[rated]),
             right_margins=np.histogram(scored.margin[rated & right], _TENTHS)[0],
             wrong_margins=np.histogram(scored.margin[rated & ~right], _TENTHS)[0],
-            trace=_thinned(rows, thin(pair_codes)),
+            trace=rows.thinned(thin(pair_codes)),
             baseline=baseline,
-            baseline_right=np.bincount(scored.truth[baseline_right], minlength=count),
-            baseline_losses=LossSeries.of(scored.times, 1.0 * ~baseline_right, groups),
+            baseline_right=np.bincount(scored.truth, plain, count),
+            baseline_losses=LossSeries.of(scored.times, weights * (1 - plain), groups),
             samples=len(right) if samples is None else samples,
             seen_once=seen_once,
+            false_alarms=int(np.sum(is_normal & is_clear & ~right)),
+            costs=costs,
+            wanted=wanted or {},
         )
 
     @property
@@ -190,8 +217,8 @@ class ClassifierEvaluation(Evaluation):
 
     @property
     def score(self) -> float:
-        """The accuracy. Over time it is balanced, or the normal class would outweigh the rest."""
-        return self._score(self.right)
+        """The accuracy, with any costs. Over time it is balanced, or normal would decide alone."""
+        return self._score((self.confusion * self._credit).sum(axis=1))
 
     @property
     def baseline_score(self) -> float:
@@ -199,8 +226,19 @@ class ClassifierEvaluation(Evaluation):
 
     @property
     def guess_score(self) -> float:
-        """Of always predicting the commonest class."""
-        return self._score(self.rows * (np.arange(len(self.rows)) == self.rows.argmax()))
+        """Of always giving the one label that scores best."""
+        return self._score(self.rows * self._guess_credit)
+
+    @property
+    def guess_variance(self) -> float:
+        """Of the score of guessing on a single row; costs that differ make it larger."""
+        deviations, misses = (self._guess_credit - self.guess_score) ** 2, self._misses
+        return self._score(self.rows * deviations * misses) / np.average(misses, None, self._shares)
+
+    @property
+    def mostly_missed(self) -> list[str]:
+        """The known classes with a recall under one half."""
+        return [self.classes[k] for k in range(self.known) if 2 * self.right[k] < self.rows[k]]
 
     @property
     def verdict(self) -> Verdict:
@@ -226,8 +264,35 @@ class ClassifierEvaluation(Evaluation):
         tested = self.rows > 0
         if not tested.any():
             return float("nan")
-        weights = None if self.over_time else self.rows[tested]
+        weights = (self._shares * self._misses)[tested]
         return float(np.average(right[tested] / self.rows[tested], weights=weights))
+
+    @property
+    def _shares(self) -> np.ndarray:
+        return self.rows.clip(max=1) if self.over_time else self.rows
+
+    @cached_property
+    def _credit(self) -> np.ndarray:
+        return _credit_and_misses(len(self.classes), self.known, self.costs)[0]
+
+    @cached_property
+    def _misses(self) -> np.ndarray:
+        return _credit_and_misses(len(self.classes), self.known, self.costs)[1]
+
+    @property
+    def _guess_credit(self) -> np.ndarray:
+        return self._credit[:, ((self._shares * self._misses) @ self._credit).argmax()]
+
+
+def _credit_and_misses(
+    count: int, known: int, costs: Costs | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """How right each of `names` is for each true class, from 0 to 1, and what each miss costs."""
+    credit, misses = np.zeros((count, count + 2)), np.ones(count)
+    credit[:known, :known] = np.eye(known) if costs is None else 1 - costs.errors
+    credit[known:, count] = 1
+    misses[:known] = 1 if costs is None else costs.misses
+    return credit, misses
 
 
 def evaluate_outputs(
@@ -267,6 +332,8 @@ def evaluate_outputs(
         tested_on="the new rows",
         baseline=fit.baseline,
         zone=zone_of(table),
+        costs=fit.costs,
+        wanted=fit.wanted,
     )
 
 
@@ -286,10 +353,3 @@ def _episodes(
 
 def _changes(codes: np.ndarray, after_break: np.ndarray) -> int:
     return int(np.count_nonzero(np.diff(codes)[~after_break[1:]]))
-
-
-def _thinned(rows: ClassifiedRows, kept: np.ndarray) -> ClassifiedRows:
-    """A break before a dropped row moves to the next row that is kept."""
-    thinned = rows[kept]
-    thinned.after_break[:] = np.diff(np.cumsum(rows.after_break)[kept], prepend=0) > 0
-    return thinned

@@ -12,6 +12,7 @@ from plantsense.runtime.block import Block
 
 TEST_PARTS = 4  # The last of these is held out for the verdict.
 FOLDS = 3
+_SMALLEST_PART = 0.1  # of a class; rather than leave less on one side, an episode is cut
 _LEAD_IN_ROWS = 30
 _CHUNK_ROWS = 500
 _SAMPLE_ROWS = 20_000
@@ -169,9 +170,7 @@ class Examples:
         return leaders
 
     def _between_episodes(self, rows: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-        """Move each cut to a nearby start of an episode, so that whole episodes are held out."""
-        firsts = np.flatnonzero(np.isin(rows, self.episode_starts))
-        if not len(firsts):
-            return cuts
-        nearest = firsts[np.abs(firsts - cuts[:, None]).argmin(axis=1)]
-        return np.where(np.abs(nearest - cuts) < cuts[0] / 2, nearest, cuts)
+        """Move each cut to the nearest start of an episode, so that whole episodes are held out."""
+        firsts = np.flatnonzero(np.isin(rows, self._separate_starts))
+        firsts = firsts[np.minimum(firsts, len(rows) - firsts) >= _SMALLEST_PART * len(rows)]
+        return firsts[np.abs(firsts - cuts[:, None]).argmin(axis=1)] if len(firsts) else cuts

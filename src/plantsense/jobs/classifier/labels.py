@@ -99,11 +99,7 @@ def labels_of_events(
     events = events.with_columns(spelt_like(events["label"], normal))
     if TIME not in table.columns:
         raise PlantsenseError("A list of events needs data with times, and the table has none.")
-    if (zone_of(table) is None) != (getattr(events["start"].dtype, "time_zone", None) is None):
-        raise PlantsenseError(
-            "Only one of the data and the events has a time zone; say where the plant is with "
-            "--timezone."
-        )
+    require_same_zone(zone_of(table), events)
     times, names = micros(table[TIME]), events["label"].unique().sort().to_list()
     starts, ends = micros(events["start"]), micros(events["end"])
     firsts = np.searchsorted(times, starts)
@@ -120,6 +116,14 @@ def labels_of_events(
         notes.append(f"Left out {counted(overlaps, 'row')} in which different events overlap.")
     between = None if normal in names else normal
     return pl.Series("event", [*names, between, None], pl.String).gather(codes)
+
+
+def require_same_zone(zone: str | None, events: pl.DataFrame) -> None:
+    if (zone is None) != (getattr(events["start"].dtype, "time_zone", None) is None):
+        raise PlantsenseError(
+            "Only one of the data and the events has a time zone; say where the plant is with "
+            "--timezone."
+        )
 
 
 def choose_classes(

@@ -1,22 +1,24 @@
 """The job: which state, fault or grade is this?"""
 
-import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from plantsense.data.table import Source, Table
+from plantsense.data.table import Source, Table, stamps
 from plantsense.errors import PlantsenseError
 from plantsense.io.reading import as_table, read_events
 from plantsense.jobs.capabilities import Alarm
 from plantsense.jobs.classifier import labels, report
+from plantsense.jobs.classifier.discovery.editing import edited, new_names
+from plantsense.jobs.classifier.discovery.states import DiscoveredStates
 from plantsense.jobs.classifier.evaluation import ClassifierEvaluation, evaluate_outputs
-from plantsense.jobs.classifier.fitting import fit_engine, select_model
+from plantsense.jobs.classifier.fitting import fit_best
 from plantsense.jobs.classifier.options import ClassifierOptions
+from plantsense.jobs.classifier.outputs import UNKNOWN_LABEL
 from plantsense.jobs.classifier.over_time.engine import HMMClassifier
-from plantsense.jobs.classifier.preparation import prepare
+from plantsense.jobs.classifier.preparation import discover, prepare
 from plantsense.jobs.classifier.samples import SampleClassifier
 from plantsense.jobs.classifier.summary import LabelCounts
 from plantsense.jobs.model import Model
@@ -25,10 +27,7 @@ from plantsense.reports.page import Page, Section
 from plantsense.reports.wording import ON_NEW_ROWS
 from plantsense.runtime.outputs import Status
 from plantsense.runtime.preprocessing import Preprocessor
-from plantsense.text import counted
 from plantsense.threads import one_thread
-
-log = logging.getLogger(__name__)
 
 
 class ClassifierOutput(NamedTuple):
@@ -48,6 +47,8 @@ class Classifier(
 ):
     """Gives each row its state, fault or grade, learned from labelled history.
 
+    With `discover`, it finds the operating states in history that has no labels.
+
     Rows in time order are classified by a hidden Markov model, and independent samples by an
     ensemble. Over time, a condition that was not in the training data is `unknown`.
 
@@ -66,16 +67,16 @@ class Classifier(
         self.check_options()
         notes: list[str] = []
         table = as_table(data)
-        column, normal = self._training_labels(table, events, notes)
         # A shutdown may be one of the classes.
         selection = self.selection(keep_shutdowns=True)
         with one_thread():
-            table = _with_column(table, column)
-            candidates = prepare(table, column.name, normal, selection, self)
-            chosen, evaluation = select_model(candidates, self.method)
-            rows = counted(chosen.examples.counts.sum(), "row")
-            log.info("Fitting %s to %s", evaluation.method, rows)
-            engine = fit_engine(chosen.examples, evaluation.method)
+            if self.discover and events is None:
+                candidates = [discover(table, selection, self.states)]
+            else:
+                column, normal = self._training_labels(table, events, notes)
+                table = _with_column(table, column)
+                candidates = prepare(table, column.name, normal, selection, self)
+            chosen, engine, evaluation = fit_best(candidates, self)
         training = chosen.training
         training.notes.extend(notes)
         return self._keep_fit(training.preprocessor, engine, evaluation, Provenance.of(training))
@@ -83,7 +84,35 @@ class Classifier(
     @property
     def classes_(self) -> tuple[str, ...]:
         """The classes that it can predict."""
-        return self.engine_.classes
+        return self.evaluation_.classes
+
+    def state_episodes(self) -> pl.DataFrame:
+        """When each discovered state held: `start`, `end` and `label`, like a list of events."""
+        line, zone = self._discovered().timeline, self.evaluation_.zone
+        times = {"start": stamps(line.starts, zone), "end": stamps(line.ends, zone)}
+        return pl.DataFrame(
+            times | {"label": [(*self.classes_, UNKNOWN_LABEL)[k] for k in line.codes]}
+        )
+
+    def edit_states(
+        self,
+        rename: Mapping[str, str] | None = None,
+        merge: Iterable[str | Sequence[str]] = (),
+        drop: Iterable[str] = (),
+    ) -> Self:
+        """A new classifier in which discovered states are renamed, merged, or `unknown`.
+
+        Example:
+            >>> found.edit_states({"state-1": "idle"}, [("state-2", "state-3")], ["state-4"])
+        """
+        self._discovered()
+        fitted, engine = self.fitted_, self.engine_
+        assert isinstance(engine, HMMClassifier)
+        names = new_names(self.classes_, rename or {}, merge, drop)
+        parts = edited(engine, self.evaluation_, names)
+        return type(self)(**fitted.options)._keep_fit(
+            fitted.preprocessor, *parts, fitted.provenance
+        )
 
     @property
     def has_alarm(self) -> bool:
@@ -134,6 +163,13 @@ class Classifier(
         preprocessor, is_trained = self.fitted_.preprocessor, self.is_trained(table)
         return evaluate_outputs(fit, preprocessor, table, label, outputs, is_trained)
 
+    def _discovered(self) -> DiscoveredStates:
+        if self.evaluation_.states is None:
+            raise PlantsenseError(
+                "This classifier learned from labels; states come from --discover."
+            )
+        return self.evaluation_.states
+
     def _training_labels(
         self, table: Table, events: Source | None, notes: list[str]
     ) -> tuple[pl.Series, str | None]:
@@ -143,9 +179,11 @@ class Classifier(
             raise PlantsenseError('Put the labels in a column of the data: Classifier("COLUMN").')
         if self.label is not None and events is None:
             return labels.training_labels_of_column(table, self.label, normal, notes)
-        if self.label is None and events is not None:
+        if self.label is None and events is not None and not self.discover:
             return labels.training_labels_of_events(table, read_events(events), normal, notes)
-        raise PlantsenseError("Give either a label column (--label) or events (--events).")
+        raise PlantsenseError(
+            "Give either a label column (--label) or events (--events), or else --discover."
+        )
 
 
 def _with_column(table: Table, column: pl.Series) -> Table:

@@ -10,6 +10,7 @@ from plantsense.data.leaks import refuse_leaks
 from plantsense.data.options import Selection
 from plantsense.data.table import TIME, Table, tags_of
 from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.jobs.classifier.discovery.search import find_states
 from plantsense.jobs.classifier.examples import TEST_PARTS, Examples
 from plantsense.jobs.classifier.importance import tag_contrasts
 from plantsense.jobs.classifier.labels import choose_classes, codes_of, persistence
@@ -83,6 +84,36 @@ def _prepare(
     examples = _examples(training, label, classes, normal)
     if not over_time:
         examples = replace(examples, groups=_groups(examples, training, ids))
+    return _with_informative_tags(training, label, examples)
+
+
+def discover(table: Table, selection: Selection, count: int | None) -> LabelledData:
+    """The rows over time, labelled with the states that they show."""
+    training = TrainingData.choose(table, selection)
+    if training.selected.period is None:
+        raise PlantsenseError("To find states, the rows need different times.")
+    codes = find_states(training.block.values, training.runs, count)
+    found = int(codes.max()) + 1
+    if count is None and found < 2:
+        raise PlantsenseError(
+            "The plant has only one state in these rows: it moves by load swings and drift, and "
+            "not between separate ways of running; to watch it, use `fit monitor`."
+        )
+    if count is not None and found != count:
+        raise PlantsenseError(
+            f"These rows do not divide into {count} states that last; leave out --states."
+        )
+    if outside := int(np.sum(codes < 0)):
+        training.notes.append(
+            f"Left out {counted(outside, 'row')} in conditions too rare or short to be states."
+        )
+    classes = tuple(f"state-{code + 1}" for code in range(found))
+    starts = np.array([run.start for run in training.runs])
+    examples = Examples(training.block, codes, codes >= 0, classes, None, starts, in_order=True)
+    return _with_informative_tags(training, "state", examples)
+
+
+def _with_informative_tags(training: TrainingData, label: str, examples: Examples) -> LabelledData:
     if len(kept := _informative_tags(examples, training.notes)) < len(training.tags):
         training = training.keep(kept)
         examples = replace(examples, block=training.block)

@@ -2,8 +2,14 @@
 
 import numpy as np
 
+from plantsense.jobs.classifier.discovery.report import states_sections
 from plantsense.jobs.classifier.evaluation import ClassifierEvaluation
-from plantsense.jobs.classifier.summary import SELECTION_BIAS, class_table
+from plantsense.jobs.classifier.summary import (
+    SELECTION_BIAS,
+    TRADE_OFF_ADVICE,
+    class_table,
+    trade_off_table,
+)
 from plantsense.reports.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, faded
 from plantsense.reports.page import Bar, Cell, Content, Listing, Page, Section, Shade, Tile
 from plantsense.reports.wording import capital, time_unit
@@ -14,15 +20,18 @@ _TENTHS = np.linspace(0.05, 0.95, 10)
 
 def classifier_page(result: ClassifierEvaluation) -> Page:
     tested = f"Tested on {result.tested_on}, by a classifier that had learned from the rest."
+    states = states_sections(result.states, result.classes, result.zone) if result.states else []
     return Page(
         "Classifier",
         result.label,
         result.verdict,
         tiles=_tiles(result),
         sections=[
+            *states,
             Section(
                 "On rows that it had not seen", tested, [*results(result), _alternatives(result)]
             ),
+            Section("Misses against false alarms", TRADE_OFF_ADVICE, _trade_offs(result)),
             Section("How sure it is", "", [_margins(result), _calibration(result)]),
             Section("Time to diagnosis", "", _delays(result)),
         ],
@@ -95,6 +104,11 @@ def _alternatives(result: ClassifierEvaluation) -> Listing:
     rows = [(name, Bar(f"{score:.1%}", score, not k)) for k, (name, score) in enumerate(scores)]
     caption = SELECTION_BIAS if result.ranking else ""
     return Listing(("", "Right"), rows, "Against the alternatives", caption)
+
+
+def _trade_offs(result: ClassifierEvaluation) -> list[Content]:
+    header, rows = trade_off_table(result)
+    return [Listing([*map(capital, header)], rows)] if rows else []
 
 
 def _margins(result: ClassifierEvaluation) -> Chart:

@@ -1,6 +1,5 @@
 """The engine for independent samples."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -8,11 +7,11 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from plantsense.jobs.classifier.ensemble.members import FitMember
+from plantsense.jobs.classifier.costs import Costs
 from plantsense.jobs.classifier.ensemble.pooling import ClassifierEnsemble
 from plantsense.jobs.classifier.examples import Examples
 from plantsense.jobs.classifier.importance import tag_weights
-from plantsense.jobs.classifier.outputs import ClassStatusRule, class_outputs
+from plantsense.jobs.classifier.outputs import Classified, ClassStatusRule, class_outputs
 from plantsense.jobs.classifier.seen import SeenSamples
 from plantsense.jobs.classifier.shapes import require_array
 from plantsense.methods.kernels import Points
@@ -58,14 +57,15 @@ class SampleClassifier:
     detector: NoveltyDetector
     tag_weights: np.ndarray
     seen: SeenSamples | None = None
+    costs: Costs | None = None
     status_rule: ClassStatusRule = field(default_factory=ClassStatusRule)
 
     def __post_init__(self) -> None:
         require_array(self.tag_weights, len(self.ensemble.features.precision))
 
     @classmethod
-    def fit(cls, examples: Examples, members: Sequence[FitMember]) -> Self:
-        ensemble = ClassifierEnsemble.fit_calibrated(examples, members)
+    def of(cls, ensemble: ClassifierEnsemble, examples: Examples) -> Self:
+        """Around an ensemble that was fitted to these examples."""
         detector = NoveltyDetector.fit(ensemble.features.transform(examples.sample()[0]))
         weights, seen = tag_weights(examples), SeenSamples.of(examples)
         return cls(examples.classes, examples.normal_name, ensemble, detector, weights, seen)
@@ -77,13 +77,17 @@ class SampleClassifier:
         pass
 
     def run(self, state: None, block: Block) -> Outputs:
+        return self.classify(state, block).outputs
+
+    def classify(self, state: None, block: Block) -> Classified:
         missing = block.quality == MISSING if np.count_nonzero(block.quality) else None
         features = self.ensemble.features.transform(block.values, missing)
         novelty = self.detector.novelty(features)
         # The confidence was calibrated only near the training samples.
         scores = self.ensemble.scores(features) / np.maximum(novelty, 1)[:, None] ** 2
-        codes, rule = scores.argmax(axis=1), self.status_rule
-        outputs = class_outputs(self.classes, softmax(scores, axis=1), codes, rule.least_margin)
+        probabilities, rule = softmax(scores, axis=1), self.status_rule
+        codes = scores.argmax(axis=1) if self.costs is None else self.costs.choose(probabilities)
+        outputs = class_outputs(self.classes, probabilities, codes, rule)
         outputs.flag(novelty > 1, UNCERTAIN, "unlike any training sample")
         rule.inputs.apply(outputs, block, self.tag_weights)
-        return outputs
+        return Classified(outputs, probabilities)

@@ -11,13 +11,15 @@ import polars as pl
 
 from plantsense.durations import format_duration
 from plantsense.evaluation.performance import Metric, Performance
+from plantsense.jobs.classifier.discovery.report import states_text
 from plantsense.jobs.classifier.outputs import NO_ANSWER
-from plantsense.text import listed, text_table
+from plantsense.text import listed, number, text_table
 
 if TYPE_CHECKING:
     from plantsense.jobs.classifier.evaluation import ClassifierEvaluation
 
 SELECTION_BIAS = "The best method was chosen on these rows, so its score is a little too high."
+TRADE_OFF_ADVICE = "To find more of a class, give --miss-cost CLASS=COST or --find CLASS=SHARE."
 
 
 class LabelCounts:
@@ -47,7 +49,12 @@ class LabelCounts:
 def summarise(result: ClassifierEvaluation) -> str:
     if not result.rows.any():
         return result.verdict.in_full()
-    lines = [result.verdict.in_full(), "", text_table(*class_table(result))]
+    lines = [result.verdict.in_full(), ""]
+    if result.states is not None:
+        lines += [states_text(result.states, result.classes), ""]
+    lines.append(text_table(*class_table(result)))
+    if result.trade_offs:
+        lines += ["", text_table(*trade_off_table(result)), TRADE_OFF_ADVICE]
     if result.ranking:
         rows = [(method, f"{score:.1%}") for method, score in result.ranking]
         lines += ["", text_table(("method", "right"), rows)]
@@ -77,6 +84,24 @@ def class_table(result: ClassifierEvaluation) -> tuple[list[str], list[list[str]
     header = ["class", "rows", "found", "right when said", "mistaken for"]
     lines = [_class_line(result, code) for code in range(len(result.classes))]
     return [*header, "episodes found", "after"] if result.over_time else header, lines
+
+
+def trade_off_table(result: ClassifierEvaluation) -> tuple[list[str], list[list[str]]]:
+    header = ["class", "cost of a miss", "found", "right when said", "other rows given its label"]
+    return header, [
+        [
+            line.name,
+            number(line.cost) + (" (used)" if line.cost == _used_cost(result, line.name) else ""),
+            _share(line.found, line.rows),
+            _share(line.found, line.found + line.false_alarms),
+            _share(line.false_alarms, line.other_rows),
+        ]
+        for line in result.trade_offs
+    ]
+
+
+def _used_cost(result: ClassifierEvaluation, name: str) -> float:
+    return 1.0 if result.costs is None else float(result.costs.misses[result.classes.index(name)])
 
 
 def _class_line(result: ClassifierEvaluation, code: int) -> list[str]:

@@ -29,7 +29,7 @@ def judge(evaluation: ControllerEvaluation) -> Verdict:
     headline = f"{trial} The model {fit}."
     if evaluation.doubts and trial.level != "bad":
         return Verdict("doubtful", f"The test leaves doubt about the model: it {fit}.", reasons)
-    return Verdict(trial.level, headline, reasons, only_no_better=trial.only_no_better)
+    return Verdict(trial.level, headline, reasons, passed=trial.passed)
 
 
 def judge_trial(trial: LoopTrial) -> Verdict:
@@ -54,5 +54,5 @@ def judge_trial(trial: LoopTrial) -> Verdict:
         if trial.calm > 1:
             reasons.append(f"The loop is slow on purpose, with --calm {trial.calm:g}.")
         headline = f"The controller does not beat a tuned PID: {figures}"
-        return Verdict("doubtful", headline, reasons, only_no_better=True)
+        return Verdict("doubtful", headline, reasons, passed=True)
     return Verdict("bad", f"The controller is much worse than a tuned PID: {figures}", reasons)

@@ -226,7 +226,7 @@ class MonitorEvaluation(Evaluation):
     @property
     def verdict(self) -> Verdict:
         passed = not (self.floods or self._is_barely_tested)
-        return Verdict(self._level, self._verdict(), only_no_better=passed)
+        return Verdict(self._level, self._verdict(), passed=passed)
 
     def why_not_refit(self, losses: LossSeries) -> str:
         """A lasting fault and a new normal look alike, and a refit goes quiet on either."""

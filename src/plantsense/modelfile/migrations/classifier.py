@@ -1,11 +1,18 @@
 """Migrations of a classifier's stored forms."""
 
+import numpy as np
+
 from plantsense.modelfile.codec import FORM
 from plantsense.modelfile.migrations.steps import Fields, migrates, renamed, renames
 
 # The constants of the first release.
 _SMOOTHING = {"smoothing": 0.01}
-_STATUS_RULE = {"least_margin": 0.1, "inputs": {"uncertain_above": 0.02, "bad_above": 0.6}}
+_STATUS_RULE = {
+    "least_margin": 0.1,
+    "inputs": {"uncertain_above": 0.02, "bad_above": 0.6},
+    "lookalikes": {},
+    "unproven": [],
+}
 _HMM_SETTINGS = {
     "degrees_of_freedom": 8.0,
     "outlier_residual": 10.0,
@@ -15,6 +22,9 @@ _HMM_SETTINGS = {
     "smoothing_rate": 0.05,
     "largest_square": 25.0,
     "static_weight": 0.6,
+    "relative_error": 0.0,
+    "largest_explained": 50.0,
+    "few_examples": 0.0,
     "clears_below": 0.7,
     "saturates_at": 2.0,
     "settled_rows": 20,
@@ -43,7 +53,7 @@ def copy_normal_class(model: Fields) -> None:
 
 @migrates("grader", 1, "sample classifier")
 def _sample_classifier(old: Fields) -> Fields:
-    added = {"seen": None, "status_rule": _STATUS_RULE}
+    added = {"seen": None, "costs": None, "status_rule": _STATUS_RULE}
     return renamed(old, panel="ensemble", familiar="detector") | added
 
 
@@ -51,7 +61,15 @@ def _sample_classifier(old: Fields) -> Fields:
 def _hmm_classifier(old: Fields) -> Fields:
     forward_filter = renamed(old.pop("trust"), handicaps="penalties", clearing="normal_lead")
     forward_filter |= {"initial": old.pop("first_belief"), "transitions": old.pop("switches")}
-    added = {"filter": forward_filter, "settings": _HMM_SETTINGS, "status_rule": _STATUS_RULE}
+    added: Fields = {
+        "filter": forward_filter,
+        "settings": _HMM_SETTINGS,
+        "status_rule": _STATUS_RULE,
+    }
+    count = len(old["classes"])
+    old["witnesses"]["row_classes"] = np.arange(count, dtype=np.int64)
+    old["witnesses"]["example_rows"] = np.ones(count)
+    added["costs"] = None
     return renamed(old, witnesses="emissions", reliability="calibration") | added
 
 
@@ -88,7 +106,12 @@ def _evaluation(old: Fields) -> Fields:
     old["calibration"] = {"rows": rows.astype(int), "confidence": confidence, "accuracy": accuracy}
     old["predicted_changes"], old["true_changes"] = old.pop("changes")
     old["right_margins"], old["wrong_margins"] = old.pop("margins")
-    old |= {"samples": int(old["confusion"].sum()), "seen_once": []}
+    old |= {"samples": int(old["confusion"].sum()), "seen_once": [], "false_alarms": 0}
+    old |= {"costs": None, "wanted": {}, "lookalikes": {}, "trade_offs": []}
+    old |= {"states": None, "tested": None}
+    if old["normal"] is not None:
+        normal = old["classes"].index(old["normal"])
+        old["false_alarms"] = int(np.delete(old["confusion"][normal], normal).sum())
     return renamed(
         old,
         spells="episodes",

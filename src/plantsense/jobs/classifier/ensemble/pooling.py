@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from itertools import compress
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import log_softmax
@@ -12,8 +13,13 @@ from plantsense.jobs.classifier.ensemble.members import ClassScorer, FitMember, 
 from plantsense.jobs.classifier.examples import Examples
 
 _LEAST_WEIGHT = 0.05  # of the largest; a member with less is not worth its time
-_CALIBRATION_ROWS = 1500
+_CALIBRATION_ROWS = 400
 _SHRINKAGE = 0.2  # towards equal weights, which bounds them when every held-out row is right
+
+
+class HeldOutScores(NamedTuple):
+    scores: np.ndarray  # rows × classes × members
+    codes: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -30,22 +36,14 @@ class ClassifierEnsemble:
         rows = LabelledFeatures(features.transform(values), codes, values.shape[1])
         return cls(features, [fit(rows) for fit in members], np.ones(len(members)))
 
-    @classmethod
-    def fit_calibrated(cls, examples: Examples, members: Sequence[FitMember]) -> Self:
-        """With the weights that maximise the likelihood of held-out rows."""
-        scores, codes = [], []
-        for train, test in reversed(examples.splits()):
-            values, truth = test.sample()
-            ensemble = cls.fit(train, members)
-            scores.append(ensemble.member_scores(ensemble.features.transform(values)))
-            codes.append(truth)
-            if sum(map(len, codes)) >= _CALIBRATION_ROWS:
-                break
-        weights = np.full(len(members), 1 / len(members))
-        if scores:
-            weights = _likeliest_weights(np.vstack(scores), np.concatenate(codes), weights)
-        kept = np.flatnonzero(weights >= _LEAST_WEIGHT * weights.max()).tolist()
-        return replace(cls.fit(examples, [members[k] for k in kept]), weights=weights[kept])
+    def held_out_scores(self, test: Examples) -> HeldOutScores:
+        values, codes = test.sample()
+        return HeldOutScores(self.member_scores(self.features.transform(values)), codes)
+
+    def pruned(self, weights: np.ndarray) -> Self:
+        """With these weights, and without the members whose weight is zero."""
+        members = [*compress(self.members, weights)]
+        return replace(self, members=members, weights=weights[weights > 0])
 
     def member_scores(self, features: np.ndarray) -> np.ndarray:
         """Rows × classes × members."""
@@ -53,6 +51,25 @@ class ClassifierEnsemble:
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         return self.member_scores(features) @ self.weights
+
+
+def cross_validate(examples: Examples, members: Sequence[FitMember]) -> list[HeldOutScores]:
+    """The members' scores on as many folds as it takes to choose their weights."""
+    folds = []
+    for train, test in reversed(examples.splits()):
+        folds.append(ClassifierEnsemble.fit(train, members).held_out_scores(test))
+        if sum(len(fold.codes) for fold in folds) >= _CALIBRATION_ROWS:
+            break
+    return folds
+
+
+def member_weights(folds: list[HeldOutScores], members: int) -> np.ndarray:
+    """Those that maximise the likelihood of the held-out rows. A small one becomes zero."""
+    weights = np.full(members, 1 / members)
+    if folds:
+        scores, codes = map(np.concatenate, zip(*folds, strict=True))
+        weights = _likeliest_weights(scores, codes, weights)
+    return weights * (weights >= _LEAST_WEIGHT * weights.max())
 
 
 def _likeliest_weights(scores: np.ndarray, codes: np.ndarray, equal: np.ndarray) -> np.ndarray:

@@ -1,16 +1,17 @@
 """Fitting each class's autoregression as a few deviations from one reference model.
 
 A fault changes how a few tags behave. Wherever a class shows no clear deviation it shares the
-reference's terms, which then cancel exactly instead of adding noise to the evidence.
+reference's terms, which then cancel exactly instead of adding noise to the evidence. A deviation is
+clear only if it is larger than those that slow wandering causes from one run to the next.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from plantsense.jobs.classifier.examples import Examples
 from plantsense.jobs.classifier.over_time.autoregression import ClassAutoregression
-from plantsense.jobs.classifier.over_time.nested_ridge import fit_nested_ridge
+from plantsense.jobs.classifier.over_time.nested_ridge import NestedRidge, fit_nested_ridge
 from plantsense.numerics.scaling import Scaler, glitch_bounds, mean_and_spread, varies
 from plantsense.runtime.limits import MISSING
 
@@ -19,7 +20,13 @@ _ALIKE = 1.5  # a fault with errors under this many times normal's variance help
 _TAG_FLOOR = 1e-6  # the least error variance, over the tag's variance
 _CLASS_FLOOR = 1e-2  # and over the reference's error variance
 _STATIC_FLOOR = 0.5  # without lags: levels drift slowly, so a few episodes understate the variance
-_SHARED, _OWN_MEAN, _OWN_VARIANCE, _OWN_PREDICTOR = range(4)  # what a class may have for a tag
+_SHARED, _OWN_VARIANCE, _OWN_PREDICTOR = range(3)  # what a class may have, beside its own mean
+_NORMAL_PIECES = 6
+_FEWEST_OTHER_FAULTS = 3
+_MOST_UNSEEN_WANDERING = 6.0  # times what the normal rows show
+_CHI_SQUARE_MEDIAN = 0.455  # with one degree of freedom, over the mean
+_CLEAR_GAIN = 16.0  # times the mean gain by wandering: four standard deviations
+_CLEAR_PREDICTOR_GAIN = 4.0  # It has many degrees of freedom, so chance moves it less.
 
 
 class _WindowMoments(NamedTuple):
@@ -39,13 +46,53 @@ class _WindowPredictor(NamedTuple):
         return moments.mean @ self.weights + self.offsets, np.maximum(variances, 0)
 
 
+class _Gains(NamedTuple):
+    """The log likelihood per row that each tag gains from each kind of term of its own."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+    predictor: np.ndarray
+
+
+class _Deviations(NamedTuple):
+    """How some rows differ from the reference."""
+
+    moments: _WindowMoments
+    variance: np.ndarray
+    ridge: NestedRidge
+    gains: _Gains
+
+    @classmethod
+    def of(cls, moments: _WindowMoments, reference: _WindowPredictor, floor: float) -> Self:
+        mean, variance = reference.residual_moments(moments)
+        variance += floor
+        ridge = fit_nested_ridge(moments.covariance, reference.weights, moments.rows, floor)
+        rescaled = (variance - 1 - np.log(variance)) / 2
+        gains = _Gains(mean**2 / 2, rescaled, ridge.gains / moments.rows)
+        return cls(moments, variance, ridge, gains)
+
+
 def fit_autoregression(examples: Examples, lags: int) -> ClassAutoregression:
     centre, scale = _scaling(examples)
     tags, scales = len(centre), np.tile(scale, lags + 1)
-    classes = [_moments(examples, k, lags, centre, scale) for k in range(len(examples.classes))]
-    reference = _reference(classes, examples.normal, tags)
+    codes, normal = range(len(examples.classes)), examples.normal
+    classes = [_moments(examples, examples.of_class(k), lags, centre, scale) for k in codes]
+    reference = _reference(classes, normal, tags)
     floor = _CLASS_FLOOR if lags else _STATIC_FLOOR
-    own = [_class_predictor(reference, moments, floor) for moments in classes]
+    deviations = [_Deviations.of(moments, reference, floor) for moments in classes]
+    by_chance = np.zeros((len(classes), len(_Gains._fields), tags))
+    if normal is not None:
+        rows = examples.of_class(normal)
+        pieces = (
+            _Deviations.of(_moments(examples, piece, lags, centre, scale), reference, floor)
+            for piece in np.array_split(rows, min(_NORMAL_PIECES, len(rows)))
+        )
+        by_chance = _gains_by_wandering(deviations, normal, [*pieces])
+        by_chance /= examples.occasions[:, None, None]
+    usual_mean = classes[normal or 0].mean
+    own = [
+        _class_predictor(reference, usual_mean, deviations[k], _Gains(*by_chance[k])) for k in codes
+    ]
     return ClassAutoregression(
         centre,
         np.stack([each.weights for each in own], axis=1) / scales[:, None, None],
@@ -85,11 +132,10 @@ def _without_glitches(values: np.ndarray) -> np.ndarray:
 
 
 def _moments(
-    examples: Examples, code: int, lags: int, centre: np.ndarray, scale: np.ndarray
+    examples: Examples, rows: np.ndarray, lags: int, centre: np.ndarray, scale: np.ndarray
 ) -> _WindowMoments:
-    """Of the class's windows that lie within one episode and hold only real readings."""
-    block, rows = examples.block, examples.of_class(code)
-    episodes = examples.episode_starts
+    """Of these rows' windows that lie within one episode and hold only real readings."""
+    block, episodes = examples.block, examples.episode_starts
     inside = rows - episodes[np.searchsorted(episodes, rows, "right") - 1] >= lags
     missing = block.quality[rows] == MISSING
     # A tag that is often missing would leave no rows, so its held values are used.
@@ -132,22 +178,49 @@ def _shared(classes: list[_WindowMoments], tags: int) -> _WindowPredictor:
     return _WindowPredictor(weights, -classes[0].mean @ weights, 0.0)
 
 
+def _gains_by_wandering(
+    classes: list[_Deviations], normal: int, pieces: list[_Deviations]
+) -> np.ndarray:
+    """Classes × kinds of term × tags: the mean gain of a run in which no fault moves the tag.
+
+    Pieces of the normal rows understate it, as they are few and the reference learned from them.
+    Most faults leave a tag alone, so the median of the other faults is a second estimate.
+    """
+    by_noise = np.array(_Gains(*np.array([[0.5], [0.5], [0.0]])))
+    gains = [np.array(piece.gains) - by_noise / piece.moments.rows for piece in pieces]
+    shown = np.maximum(np.mean(gains, axis=0), 0)
+    most = _MOST_UNSEEN_WANDERING * _at_least_typical(shown)
+    result = np.array([shown] * len(classes))
+    for code in range(len(classes)):
+        others = [each.gains for k, each in enumerate(classes) if k not in (code, normal)]
+        if len(others) >= _FEWEST_OTHER_FAULTS:
+            median = _at_least_typical(np.median(others, axis=0))
+            result[code] = np.clip(median / _CHI_SQUARE_MEDIAN, shown, most)
+    return result
+
+
+def _at_least_typical(gains: np.ndarray) -> np.ndarray:
+    """A tag whose gains were small in a few runs may wander like the median tag in the next."""
+    return np.maximum(gains, np.median(gains, axis=1, keepdims=True))
+
+
 def _class_predictor(
-    reference: _WindowPredictor, moments: _WindowMoments, floor: float
+    reference: _WindowPredictor, usual_mean: np.ndarray, own: _Deviations, by_chance: _Gains
 ) -> _WindowPredictor:
-    """For each tag the best of: the reference, its own mean, variance too, or its own predictor."""
-    mean, variance = reference.residual_moments(moments)
-    variance += floor
-    ridge = fit_nested_ridge(moments.covariance, reference.weights, moments.rows, floor)
-    rescaled = -moments.rows / 2 * (np.log(variance) + 1)
+    """For each tag the reference, or its own variance or predictor; and its own mean or not."""
+    rows, mean = own.moments.rows, own.moments.mean
+    rescaled = rows * (own.gains.variance - _CLEAR_GAIN * by_chance.variance)
+    refitted = rows * (own.gains.predictor - _CLEAR_PREDICTOR_GAIN * by_chance.predictor)
     evidence = [
-        -moments.rows / 2 * (variance + mean**2),
-        -moments.rows / 2 * variance - _TERM_COST,
+        np.zeros_like(rescaled),
         rescaled - 1.5 * _TERM_COST,
-        rescaled + ridge.gains - 2 * _TERM_COST,
+        np.maximum(rescaled, 0) + refitted - 2 * _TERM_COST,
     ]
     choice = np.argmax(evidence, axis=0)
-    weights = reference.weights - ridge.coefficients * (choice == _OWN_PREDICTOR)
-    offsets = np.where(choice == _SHARED, reference.offsets, -moments.mean @ weights)
-    scales = np.sqrt(np.choose(choice, [1.0, 1.0, variance, ridge.variances]))
+    weights = reference.weights - own.ridge.coefficients * (choice == _OWN_PREDICTOR)
+    variances = np.choose(choice, [1.0, own.variance, own.ridge.variances])
+    shift = (mean - usual_mean) @ weights
+    is_shifted = rows * (shift**2 / 2 - _CLEAR_GAIN * by_chance.mean) > _TERM_COST
+    offsets = -usual_mean @ weights - shift * is_shifted
+    scales = np.sqrt(variances + shift**2 * (~is_shifted & (choice != _SHARED)))
     return _WindowPredictor(weights / scales, offsets / scales, float(np.log(scales).sum()))

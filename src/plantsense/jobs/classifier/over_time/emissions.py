@@ -33,10 +33,19 @@ class EmissionScores(NamedTuple):
     logs: np.ndarray  # log likelihoods: models × rows × classes
     dynamic: np.ndarray  # residuals, given the rows before: rows × classes × tags
     static: np.ndarray  # the same for each row by itself
+    example_rows: np.ndarray  # of each class
 
     def residuals_under(self, codes: np.ndarray, normal: int, settings: HMMSettings) -> np.ndarray:
         return class_residuals(
-            self.logs, self.dynamic, self.static, codes, normal, settings.static_weight
+            self.logs,
+            self.dynamic,
+            self.static,
+            codes,
+            normal,
+            settings.static_weight,
+            settings.relative_error / np.sqrt(self.example_rows),
+            self.example_rows < settings.few_examples * self.static.shape[2],
+            settings.largest_explained,
         )
 
 
@@ -51,10 +60,14 @@ class EmissionModels:
     static: ClassAutoregression  # without lags
     row_classifier: ClassifierEnsemble | None
     log_priors: np.ndarray  # of the classes in the row classifier's training rows
+    row_classes: np.ndarray  # for each class, the class whose score by the row classifier it gets
+    example_rows: np.ndarray  # of each class
     frozen_is_symptom: np.ndarray  # for each tag; otherwise a frozen reading counts as missing
 
     def __post_init__(self) -> None:
         require_array(self.frozen_is_symptom, len(self.dynamic.centre), kind=bool)
+        require_array(self.row_classes, len(self.log_priors), kind=np.int64)
+        require_array(self.example_rows, len(self.log_priors))
 
     def start(self) -> PreviousRows:
         return PreviousRows(np.empty((0, len(self.frozen_is_symptom))))
@@ -81,8 +94,8 @@ class EmissionModels:
         if self.row_classifier is not None:
             features = self.row_classifier.features.transform(block.values, missing)
             (member,) = self.row_classifier.members
-            logs[ROW_CLASSIFIER] = member.scores(features) - self.log_priors
-        return EmissionScores(logs, dynamic, static)
+            logs[ROW_CLASSIFIER] = (member.scores(features) - self.log_priors)[:, self.row_classes]
+        return EmissionScores(logs, dynamic, static, self.example_rows)
 
     def _missing(self, quality: np.ndarray) -> np.ndarray | None:
         if not np.count_nonzero(quality):

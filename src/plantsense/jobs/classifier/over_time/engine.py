@@ -1,10 +1,17 @@
 """The engine for states and faults over time."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from plantsense.jobs.classifier.outputs import UNKNOWN_LABEL, ClassStatusRule, class_outputs
+from plantsense.jobs.classifier.costs import Costs
+from plantsense.jobs.classifier.outputs import (
+    UNKNOWN_LABEL,
+    Classified,
+    ClassStatusRule,
+    class_outputs,
+)
 from plantsense.jobs.classifier.over_time.emissions import EmissionModels, PreviousRows
 from plantsense.jobs.classifier.over_time.recursions import (
     NONE,
@@ -62,7 +69,7 @@ class ForwardFilter:
 class HMMClassifier:
     """Accumulates evidence for each class, and tests that the best one really fits."""
 
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # States that were merged share a name; a dropped one is `unknown`.
     emissions: EmissionModels
     filter: ForwardFilter
     calibration: np.ndarray  # when the filter is sure of a class, how often each was the true one
@@ -70,6 +77,7 @@ class HMMClassifier:
     grows: np.ndarray  # the faults that were still changing where their examples ended
     tag_weights: np.ndarray
     settings: HMMSettings
+    costs: Costs | None = None
     status_rule: ClassStatusRule = field(default_factory=ClassStatusRule)
 
     def __post_init__(self) -> None:
@@ -91,9 +99,14 @@ class HMMClassifier:
         vars(state).update(vars(self.start()))
 
     def run(self, state: HMMState, block: Block) -> Outputs:
-        return Outputs.joined([self._run(state, piece) for piece in self.emissions.pieces(block)])
+        return self.classify(state, block).outputs
 
-    def _run(self, state: HMMState, block: Block) -> Outputs:
+    def classify(self, state: HMMState, block: Block) -> Classified:
+        parts = [self._classify(state, piece) for piece in self.emissions.pieces(block)]
+        outputs, probabilities = zip(*parts, strict=True)
+        return Classified(Outputs.joined(outputs), np.concatenate(probabilities))
+
+    def _classify(self, state: HMMState, block: Block) -> Classified:
         settings, rule = self.settings, self.status_rule
         warm_up = self.emissions.dynamic.lags - len(state.previous.rows)
         scores = self.emissions.score(state.previous, block, settings)
@@ -102,14 +115,32 @@ class HMMClassifier:
         residuals = scores.residuals_under(codes, self.filter.normal, settings)
         codes, worst = self._test_fit(state, residuals, codes)
         probabilities = posteriors @ self.calibration
-        outputs = class_outputs(self.classes, probabilities, codes, rule.least_margin)
+        unknown = codes == NONE
+        if self.costs is not None:
+            codes = np.where(worst == NONE, self.costs.choose(probabilities), codes)
+        if len(self._labels) < len(self.classes):
+            codes, probabilities = (
+                self._merging.argmax(axis=1)[codes],
+                probabilities @ self._merging,
+            )
+        outputs = class_outputs(self._labels, probabilities, codes, rule)
         if np.count_nonzero(failed := worst != NONE):
             worst_tags = np.array(block.tags, object)[worst % len(block.tags)]
-            _flag_poor_fit(outputs, failed, codes == NONE, worst_tags)
+            _flag_poor_fit(outputs, failed, unknown, worst_tags)
+            probabilities[failed] = 0.0
         if warm_up:
             outputs.flag(np.arange(len(block)) < warm_up, UNCERTAIN, "warming up")
         rule.inputs.apply(outputs, block, self.tag_weights)
-        return outputs
+        return Classified(outputs, probabilities)
+
+    @cached_property
+    def _labels(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.classes))
+
+    @cached_property
+    def _merging(self) -> np.ndarray:
+        """Classes × labels."""
+        return np.eye(len(self._labels))[[self._labels.index(name) for name in self.classes]]
 
     def _test_fit(
         self, state: HMMState, residuals: np.ndarray, codes: np.ndarray

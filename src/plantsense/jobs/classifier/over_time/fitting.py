@@ -6,7 +6,9 @@ from plantsense.jobs.classifier.ensemble.members import SMOOTHING, FitMember
 from plantsense.jobs.classifier.ensemble.pooling import ClassifierEnsemble
 from plantsense.jobs.classifier.examples import Examples
 from plantsense.jobs.classifier.importance import tag_weights
+from plantsense.jobs.classifier.outputs import ClassStatusRule
 from plantsense.jobs.classifier.over_time.autoregression_fitting import fit_autoregression
+from plantsense.jobs.classifier.over_time.calibration import calibrated
 from plantsense.jobs.classifier.over_time.emissions import EmissionModels
 from plantsense.jobs.classifier.over_time.engine import ForwardFilter, HMMClassifier
 from plantsense.jobs.classifier.over_time.recursions import (
@@ -23,6 +25,7 @@ from plantsense.runtime.limits import FROZEN
 _LAGS = 3
 _ROWS_PER_CLASS = 10_000
 _FAULT_TO_FAULT = 0.01  # the share of a fault's ends that lead straight to another fault
+_ENOUGH_NORMAL_RUNS = 4
 _LEAST_LIMIT = 6.0
 _LIMIT_MARGIN = 1.5
 
@@ -30,31 +33,47 @@ _LIMIT_MARGIN = 1.5
 def fit_hmm(examples: Examples, row_classifier: FitMember, alone: bool = False) -> HMMClassifier:
     """With `alone`, the autoregressions serve only the goodness-of-fit test."""
     settings, thinned = HMMSettings(), examples.thinned(_ROWS_PER_CLASS)
-    runs = [
-        run
+    count, normal = len(examples.classes), NONE if examples.normal is None else examples.normal
+    faults = np.flatnonzero((np.arange(count) != normal) & (normal != NONE))
+    seen_once = faults[examples.occasions[faults] == 1]
+    few_runs = faults if examples.occasions[normal] < _ENOUGH_NORMAL_RUNS else seen_once
+    # Of a single run, trees learn the level of every tag on that day.
+    row_classes = np.arange(count, dtype=np.int64)
+    if not alone:
+        row_classes[seen_once] = normal
+    folds = [
+        (_fit_emissions(train, row_classifier, row_classes), test)
         for train, test in thinned.splits()
-        for run in _held_out_runs(_fit_emissions(train, row_classifier), test, settings)
     ]
+    runs = [run for emissions, test in folds for run in _held_out_runs(emissions, test, settings)]
     untuned = ForwardFilter(
         *_markov_chain(examples),
         weights=np.eye(3)[ROW_CLASSIFIER if alone else DYNAMIC],
-        penalties=np.zeros(len(examples.classes)),
-        normal=NONE if examples.normal is None else examples.normal,
+        penalties=np.zeros(count),
+        normal=normal,
         normal_lead=settings.most_evidence,
     )
-    tuner = FilterTuner(runs, settings)
+    tuner = FilterTuner(runs, settings, normal, few_runs)
     tuned = tuner.tune(untuned, [ROW_CLASSIFIER] if alone else [STATIC, ROW_CLASSIFIER, DYNAMIC])
     limits, grows = _limits(runs, thinned)
-    return HMMClassifier(
+    engine = HMMClassifier(
         examples.classes,
-        _fit_emissions(thinned, row_classifier if tuned.weights[ROW_CLASSIFIER] else None),
+        _fit_emissions(
+            thinned, row_classifier if tuned.weights[ROW_CLASSIFIER] else None, row_classes
+        ),
         tuned,
-        tuner.calibration(tuned, examples.counts),
+        np.eye(count),
         limits,
         grows,
         tag_weights(thinned),
         settings,
+        status_rule=ClassStatusRule(
+            lookalikes={
+                examples.classes[k]: examples.classes[normal] for k in tuner.within_chance(tuned)
+            }
+        ),
     )
+    return calibrated(engine, folds, examples.counts)
 
 
 def _markov_chain(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +90,9 @@ def _markov_chain(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
     return initial / initial.sum(), changes + np.diag(1 - leaving)
 
 
-def _fit_emissions(examples: Examples, row_classifier: FitMember | None) -> EmissionModels:
+def _fit_emissions(
+    examples: Examples, row_classifier: FitMember | None, row_classes: np.ndarray
+) -> EmissionModels:
     quality, codes = examples.block.quality, range(len(examples.classes))
     frozen = [(quality[examples.of_class(code)] == FROZEN).mean(axis=0) for code in codes]
     return EmissionModels(
@@ -81,6 +102,8 @@ def _fit_emissions(examples: Examples, row_classifier: FitMember | None) -> Emis
         if row_classifier
         else None,
         log_priors=np.log(examples.counts / examples.counts.sum() + SMOOTHING),
+        row_classes=row_classes,
+        example_rows=examples.counts.astype(float),
         frozen_is_symptom=np.max(frozen, axis=0) > 0.2,
     )
 
@@ -91,15 +114,17 @@ def _held_out_runs(
     runs = []
     for rows in test.runs():
         previous, truth, used = emissions.start(), test.codes[rows], test.used[rows]
-        logs, residuals, done = [], [], 0
+        logs, residuals, normal_squares, done = [], [], [], 0
         for piece in emissions.pieces(test.block[rows]):
             scores = emissions.score(previous, piece, settings)
             logs.append(scores.logs)
             residuals.append(scores.residuals_under(truth[done:][: len(piece)], NONE, settings))
+            normal_squares.append(np.square(scores.dynamic[:, test.normal or 0]).mean(axis=1))
             done += len(piece)
         own = np.where(used[:, None], np.vstack(residuals), 1.0)
         squares = running_mean_squares(own, settings.smoothing_rate, settings.largest_square)
-        runs.append(HeldOutRun(np.where(used, truth, NONE), np.concatenate(logs, axis=1), squares))
+        codes = np.where(used, truth, NONE)
+        runs.append(HeldOutRun(codes, np.hstack(logs), squares, np.hstack(normal_squares)))
     return runs
 
 

@@ -102,22 +102,42 @@ def class_residuals(
     codes: np.ndarray,
     normal: int,
     static_weight: float,
+    relative_errors: np.ndarray,
+    has_few_examples: np.ndarray,
+    largest_explained: float,
 ) -> np.ndarray:
     """Each row's dynamic and then static residuals under its class in `codes`.
 
     A fault's label stays for some rows after it ends. Those that `normal` explains better get
-    the residuals under `normal`.
+    the residuals under `normal`. The larger a fault is, the less exactly its model fits, so the
+    residuals are scaled down by how much of normal's the fault explains: in their tag, and in all.
+    A fault that has few examples passes where normal's dynamic residual is the smaller.
     """
     rows, _, tags = dynamic.shape
-    residuals = np.empty((rows, 2 * tags))
+    residuals, explained = np.empty((rows, 2 * tags)), np.empty(2 * tags)
     for row in range(rows):
         k = codes[row]
         own = logs[DYNAMIC, row, k] + logs[STATIC, row, k]
         if normal != NONE and logs[DYNAMIC, row, normal] + logs[STATIC, row, normal] > own:
             k = normal
+        usual, shared = k if normal == NONE else normal, 0.0
         for tag in range(tags):
             residuals[row, tag] = dynamic[row, k, tag]
             residuals[row, tags + tag] = static_weight * static[row, k, tag]
+            explained[tag] = abs(dynamic[row, usual, tag]) - abs(dynamic[row, k, tag])
+            explained[tags + tag] = static_weight * (
+                abs(static[row, usual, tag]) - abs(static[row, k, tag])
+            )
+            if has_few_examples[k] and explained[tag] < 0:
+                residuals[row, tag] = dynamic[row, usual, tag]
+        if k == usual:
+            continue
+        for size in explained:
+            shared += min(max(size, 0.0), largest_explained) ** 2 / len(explained)
+        for column, size in enumerate(explained):
+            residuals[row, column] /= np.sqrt(
+                1 + relative_errors[k] ** 2 * (shared + max(size, 0.0) ** 2)
+            )
     return residuals
 
 

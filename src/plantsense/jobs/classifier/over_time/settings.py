@@ -20,6 +20,9 @@ class HMMSettings:
     smoothing_rate: float = 0.05
     largest_square: float = 25.0
     static_weight: float = 0.6  # Static residuals last for many rows, so they count less.
+    relative_error: float = 1.0  # A fault's model may miss by this / √examples of what it explains,
+    largest_explained: float = 50.0  # counting each residual up to this size.
+    few_examples: float = 8.0  # for each tag; with fewer, a fault's own regressions may be wrong
     clears_below: float = 0.7  # of its limit: a failed test passes again
     saturates_at: float = 2.0  # of its limit, so that a long upset is forgotten soon after it ends
 
