@@ -15,7 +15,7 @@ from plantsense.plants.ph_tank import PhTank
 
 LATER_ROWS = 160
 MODELS = [
-    *(f"sensor:{method}" for method in ("auto", "pls", "fuzzy-lssvr", "rbf")),
+    *(f"sensor:{method}" for method in ("auto", "equation", "pls", "fuzzy-lssvr", "rbf")),
     *(f"monitor:{method}" for method in ("auto", "pca")),
     *(
         f"{job}:{method}"

@@ -89,7 +89,7 @@ def test_what_if_recomputes_a_derived_tag(make_unit):
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
-    [({}, "at least one"), ({"x9": 1}, "no tag 'x9'"), ({"x0": "nan"}, "needs a number")],
+    [({}, "at least one"), ({"x9": 1}, "uses no tag 'x9'"), ({"x0": "nan"}, "needs a number")],
 )
 def test_what_if_refuses_bad_input(sensor, changes, cause):
     with pytest.raises(ps.PlantsenseError, match=cause):

@@ -18,17 +18,17 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: PathLike | 
     """Write a frame, or batches of one: Parquet if `path` says so, else CSV; None is stdout."""
     batches = [frames] if isinstance(frames, pl.DataFrame) else frames
     if path is None:
-        return _write_csv(batches, sys.stdout.write)
+        return write_csv(batches, sys.stdout.write)
     suffix = Path(path).suffix.lower()
     check_table_path(path)
     with replacing(path) as scratch:
         if suffix in (".parquet", ".pq"):
             return _write_parquet(batches, scratch)
         with scratch.open("w", encoding="utf-8", newline="") as file:
-            _write_csv(batches, file.write)
+            write_csv(batches, file.write)
 
 
-def _write_csv(batches: Iterable[pl.DataFrame], write: Callable[[str], object]) -> None:
+def write_csv(batches: Iterable[pl.DataFrame], write: Callable[[str], object]) -> None:
     first = True
     for batch in batches:
         names = _as_text(pl.Series(batch.columns, dtype=pl.String))

@@ -51,3 +51,21 @@ def delay_line(
         for term in range(len(tags)):
             out[row, term] = ring[max(seen + row - lags[term], 0) % len(ring), tags[term]]
     return out
+
+
+def filter_gains(time_constants: np.ndarray) -> np.ndarray:
+    """For `first_order_filter`, from time constants in rows. Zero means no filter."""
+    return 1 - np.exp(-1 / time_constants.clip(min=1e-9))
+
+
+@compiled
+def first_order_filter(
+    values: np.ndarray, gains: np.ndarray, state: np.ndarray, seen: int
+) -> np.ndarray:
+    """Filter each column in place. With no rows `seen` before these, it starts at rest."""
+    for row in range(len(values)):
+        for k in range(len(gains)):
+            now = values[row, k]
+            state[k] = state[k] + gains[k] * (now - state[k]) if seen + row else now
+            values[row, k] = state[k]
+    return values

@@ -4,5 +4,6 @@ Running: `engine` passes rows through `features` to a learner (`gp` or `bias_upd
 lab results in a `lab_buffer` by the `lab_rules`. Fitting: `preparation`, `lab_samples`,
 `constraints`, `screening`, `holdout`, `fitting`. The test: `evaluation` has its figures and
 `baselines` its rule, which `validation` goes on applying; `verdict`, `summary` and `report` have
-its words.
+its words. `explanation` answers questions about a fitted sensor. `equation` is the method for a
+control system, with an engine of its own, and `export` writes it.
 """

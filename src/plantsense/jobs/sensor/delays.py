@@ -8,7 +8,7 @@ import numpy as np
 
 from plantsense.modelfile.codec import stored_form
 from plantsense.numerics.compiled import compiled
-from plantsense.numerics.delays import delay_chain, delay_line
+from plantsense.numerics.delays import delay_chain, delay_line, filter_gains, first_order_filter
 
 _TAP_RATIO = 1.45
 _STAGES_PER_TAP = 3
@@ -159,7 +159,41 @@ class LaggedTags:
         return (rows[:, None] >= self.lags).astype(float)
 
 
-Delays = DelayChain | BoundedDelayChain | LaggedTags
+@stored_form("sensor filtered tags", version=2)
+@dataclass(frozen=True)
+class FilteredTags(LaggedTags):
+    """Each column is a clamped tag, through a dead time and then a first-order filter."""
+
+    filter_times: np.ndarray  # in rows
+    low: np.ndarray
+    high: np.ndarray
+
+    @property
+    def longest(self) -> float:
+        return float(np.max(self.lags + 3 * self.filter_times))
+
+    @cached_property
+    def _gains(self) -> np.ndarray:
+        return filter_gains(self.filter_times)
+
+    def __post_init__(self) -> None:
+        if self.lags.max() > MAX_LAG:
+            raise ValueError("dead time too long")
+
+    def start(self, tags: int) -> np.ndarray:
+        """The state of the filters, above that of the dead times."""
+        return np.zeros((self.lags.max() + 2, len(self.tags)))
+
+    def run(self, values: np.ndarray, state: np.ndarray, seen: int) -> np.ndarray:
+        clamped = np.minimum(np.maximum(values[:, self.tags], self.low), self.high)
+        late = delay_line(clamped, np.arange(len(self.tags)), self.lags, state[1:], seen)
+        return first_order_filter(late, self._gains, state[0], seen)
+
+    def step_response(self, rows: np.ndarray, tags: int) -> np.ndarray:
+        return 1 - (1 - self._gains) ** (rows[:, None] + 1 - self.lags).clip(min=0)
+
+
+Delays = DelayChain | BoundedDelayChain | LaggedTags | FilteredTags
 
 
 def tap_delays(horizon: float) -> np.ndarray:

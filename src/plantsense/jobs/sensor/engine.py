@@ -147,10 +147,7 @@ class SensorEngine:
         return outputs
 
     def learn(self, state: SensorState, sampled: int, result: float) -> None:
-        if not (np.isnan(result) or self.scale.allows(result)):
-            log.warning(
-                "The lab result %g is outside the quality's range, and is not used.", result
-            )
+        if not self._can_use(result):
             return
         value = float(self.scale.to_model(result))
         lab, row = state.lab, state.recent_rows.find(sampled, self.period, self.matching_window)
@@ -177,6 +174,13 @@ class SensorEngine:
                     )
             elif state.recent_rows.has_dropped(sampled):
                 log.warning("The lab result %g came too late to learn from.", result)
+
+    def _can_use(self, result: float) -> bool:
+        if not (is_possible := bool(np.isnan(result) or self.scale.allows(result))):
+            log.warning(
+                "The lab result %g is outside the quality's range, and is not used.", result
+            )
+        return is_possible
 
     @cached_property
     def tag_weights(self) -> np.ndarray:

@@ -33,9 +33,9 @@ class SensorFeatures:
     @classmethod
     def learn(cls, training: TrainingData, delays: Delays) -> Self:
         block = training.block
-        rows = np.arange(1, len(block), 1 + len(block) // _PAIRS_TO_LEARN_FROM)
+        rows = _rows_to_learn_from(block)
         now, before = block.values[rows], block.values[rows - 1]
-        scaler = Scaler.fit(now)
+        scaler = tag_scaler(block)
         good = ((block.quality[rows] == OK) & (block.quality[rows - 1] == OK)).all(axis=1)
         pairs = np.hstack([scaler.transform(now), scaler.transform(before)])
         decay = np.full(len(block.tags), np.exp(-16 / max(delays.longest, 1)))
@@ -77,3 +77,11 @@ class SensorFeatures:
                 kept = (first <= rows) & (rows < end)
                 delayed[kept], variances[kept] = (output[rows[kept] - first] for output in outputs)
         return delayed, variances
+
+
+def tag_scaler(block: Block) -> Scaler:
+    return Scaler.fit(block.values[_rows_to_learn_from(block)])
+
+
+def _rows_to_learn_from(block: Block) -> np.ndarray:
+    return np.arange(1, len(block), 1 + len(block) // _PAIRS_TO_LEARN_FROM)

@@ -11,6 +11,9 @@ from plantsense.data.lab import matching_window
 from plantsense.jobs.sensor.bias_fitting import BiasFitter, fit_signed_pls, published
 from plantsense.jobs.sensor.delays import Delays, LaggedTags
 from plantsense.jobs.sensor.engine import OnlineLearner, SensorEngine
+from plantsense.jobs.sensor.equation.engine import EquationEngine
+from plantsense.jobs.sensor.equation.fitting import EquationFitter
+from plantsense.jobs.sensor.equation.formula import Equation
 from plantsense.jobs.sensor.features import SensorFeatures
 from plantsense.jobs.sensor.gp.fitting import GPEnsembleFitter
 from plantsense.jobs.sensor.gp.signed_fitting import SignedFitter
@@ -38,6 +41,7 @@ class LearnerFitter(Protocol):
 
 FITTERS: dict[str, Callable[[], LearnerFitter]] = {
     "auto": lambda: SignedFitter(GPEnsembleFitter()),
+    "equation": EquationFitter,
     "pls": lambda: BiasFitter(fit_signed_pls),
     "fuzzy-lssvr": lambda: BiasFitter(published("FuzzyLSSVR")),
     "rbf": lambda: BiasFitter(published("ClusteringRBF")),
@@ -58,7 +62,7 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
     if isinstance(delays, LaggedTags):
         used, renumbered = np.unique(delays.tags, return_inverse=True)
         samples = replace(samples, training=samples.training.keep(used))
-        delays = LaggedTags(renumbered, delays.lags)
+        delays = replace(delays, tags=renumbered)
     training, count, period = samples.training, len(samples), samples.period
     features = SensorFeatures.learn(training, delays)
     typical_rows = np.linspace(0, len(training.block) - 1, _TYPICAL_ROWS).astype(int)
@@ -102,6 +106,8 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
         if scale.is_log
         else OutlierRule(),
     )
+    if isinstance(learner, Equation):
+        engine = EquationEngine.of(engine, 3 * max(lab_delay, all_samples.interval) / period)
     influences.sort(key=lambda each: -each.share)
     return SensorFit(training, engine, influences, samples[is_rejected(outlier_weight)])
 

@@ -63,7 +63,8 @@ class SensorHoldout:
         data, constraints = self.data, self.early.constraints
         every = SIGNED_METHODS if constraints.signs else METHODS
         early, fits, replays = _screened(self.early), {}, {}
-        for name in every if method == "compare" else dict.fromkeys([method, "pls"]):
+        beside = ["pls", "auto"] if method == "equation" else ["pls"]
+        for name in every if method == "compare" else dict.fromkeys([method, *beside]):
             log.info("Testing %s on the later results, unseen", name)
             fits[name] = fit_engine(early, self._fitters[name])
             replays[name], self._labs[name] = self._replay(fits[name], data.results)

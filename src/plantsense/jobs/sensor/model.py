@@ -12,17 +12,20 @@ import polars as pl
 from plantsense.data.lab import LabResults, lab_results
 from plantsense.data.table import Source, Table, micros, tags_of, zone_of
 from plantsense.durations import MICROSECOND
-from plantsense.errors import unknown_name
+from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.files import PathLike
 from plantsense.io.reading import as_table
 from plantsense.jobs.capabilities import LabUse
 from plantsense.jobs.model import Model
 from plantsense.jobs.provenance import Provenance
 from plantsense.jobs.sensor import report
 from plantsense.jobs.sensor.engine import SensorEngine
+from plantsense.jobs.sensor.equation.engine import EquationEngine
 from plantsense.jobs.sensor.evaluation import ReplayedRows, SensorEvaluation, evaluate_sensor
 from plantsense.jobs.sensor.explanation.contributions import EstimateChange, explain_change
 from plantsense.jobs.sensor.explanation.gains import curves_table, gains_table
 from plantsense.jobs.sensor.explanation.what_if import Readings, WhatIf, what_if
+from plantsense.jobs.sensor.export.block import CalculationBlock
 from plantsense.jobs.sensor.grades import GradeScore, grades_at, score_grades
 from plantsense.jobs.sensor.holdout import SensorHoldout
 from plantsense.jobs.sensor.options import SensorOptions
@@ -126,6 +129,32 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
             *self._ready_to_replay(data, lab), start, end, self.evaluation_.influences
         )
 
+    def export(self, path: PathLike, data: Source | None = None, lab: Source | None = None) -> None:
+        """Write an equation as Structured Text (.st), a workbook (.xlsx) or tables (.csv).
+
+        The bias is that at the end of the training, or else at the end of the newer `data`.
+        """
+        from plantsense.jobs.sensor.export.writing import (
+            write_block,
+        )  # XlsxWriter is slow to import.
+
+        engine, preprocessor, as_of = self.engine_, self.fitted_.preprocessor, self._trained_until
+        if not isinstance(engine, EquationEngine):
+            raise PlantsenseError("Only an equation can be exported; fit with --method equation.")
+        if data is not None:
+            driver, table = self._ready_to_replay(data, lab)
+            replay(driver, table)
+            engine = engine.as_it_is_in(driver.state.engine)
+            as_of = max(as_of, driver.state.last_row)
+        elif lab is not None:
+            raise PlantsenseError("To update the bias from lab results, give the plant data too.")
+        verdict, target = str(self.verdict_), self.evaluation_.target
+        write_block(path, target, verdict, preprocessor, engine, self.columns, as_of)
+
+    @property
+    def _trained_until(self) -> int:
+        return (self.fitted_.preprocessor.trained or (0, 0))[1]
+
     def _ready_to_replay(self, data: Source, lab: Source | None) -> tuple[Driver, Table]:
         driver = self._driver()
         (table,) = self._with_lab(driver, *self._in_learned_units([as_table(data)], lab))
@@ -155,7 +184,10 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         return report.sensor_page(self.evaluation_, self.fitted_, self._equation())
 
     def _equation(self) -> str:
-        return equation(self.evaluation_.target, self.fitted_.preprocessor.tags, self.engine_)
+        target, preprocessor = self.evaluation_.target, self.fitted_.preprocessor
+        if isinstance(engine := self.engine_, EquationEngine):
+            return CalculationBlock.of(target, preprocessor, engine, self._trained_until).text()
+        return equation(target, preprocessor.tags, engine)
 
     def _evaluate(
         self, table: Table, lab: Source | None, events: Source | None
@@ -170,7 +202,7 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         driver = Driver(fitted.preprocessor, fitted.engine, self.columns)
         (table,) = map(self.rows_for_driver, self._with_lab(driver, [table], sheet, delay))
         outputs, times = replay(driver, table), micros(table["time"])
-        later = times > (fitted.preprocessor.trained or (0, 0))[1]
+        later = times > self._trained_until
         replays = {before.method: ReplayedRows(times[later], outputs[later])}
         period = fitted.preprocessor.period_micros
         scored = evaluate_sensor(self.target, before.unit, replays, before.method, results, period)

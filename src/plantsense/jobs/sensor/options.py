@@ -11,8 +11,8 @@ from plantsense.jobs.options import LAB, JobOptions
 from plantsense.options import Option
 from plantsense.options.kinds import Choice, Duration, Flag, Range, Several, Tag, Text
 
-METHODS = ("auto", "pls", "fuzzy-lssvr", "rbf")
-SIGNED_METHODS = ("auto", "pls")  # those that can hold the sign of a gain
+METHODS = ("auto", "equation", "pls", "fuzzy-lssvr", "rbf")
+SIGNED_METHODS = ("auto", "equation", "pls")  # those that can hold the sign of a gain
 
 
 class LabDelay(Duration):

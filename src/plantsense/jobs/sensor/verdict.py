@@ -36,6 +36,13 @@ def judge(result: "SensorEvaluation") -> Verdict:
     return Verdict("good", headline, reasons)
 
 
+def _compared(result: "SensorEvaluation", other_rmse: float, other: str) -> str:
+    ratio, unit = result.rmse / other_rmse, result.unit
+    change = f"{abs(ratio - 1):.0%} {'higher' if ratio > 1 else 'lower'} than"
+    figures = f"{number(result.rmse, unit)} against {number(other_rmse, unit)}"
+    return f"{change if abs(ratio - 1) >= 0.01 else 'the same as'} {other} ({figures})"
+
+
 def _reasons(result: "SensorEvaluation") -> Iterator[str]:
     unit = result.unit
     if fast := result.without_delay:
@@ -44,14 +51,12 @@ def _reasons(result: "SensorEvaluation") -> Iterator[str]:
             f"{number(fast.rmse, unit)}, against {number(fast.baseline_rmse, unit)} for the "
             f"{fast.baseline}."
         )
+    auto = next((score.rmse for score in result.scores if score.name == "auto"), None)
+    if result.method == "equation" and auto:
+        yield f"As an equation, the RMSE is {_compared(result, auto, 'with --method auto')}."
     if result.constraints:
-        ratio = result.rmse / result.unconstrained_rmse
-        change = f"{abs(ratio - 1):.0%} {'higher' if ratio > 1 else 'lower'} than"
-        yield (
-            f"With {listed([*result.constraints])}, the RMSE is "
-            f"{change if abs(ratio - 1) >= 0.01 else 'the same as'} without "
-            f"({number(result.rmse, unit)} against {number(result.unconstrained_rmse, unit)})."
-        )
+        comparison = _compared(result, result.unconstrained_rmse, "without")
+        yield f"With {listed([*result.constraints])}, the RMSE is {comparison}."
     judged = [each for each in result.grades if each.count >= _FEWEST_FOR_A_GRADE]
     if worse := [each.grade for each in judged if each.rmse >= each.baseline_rmse]:
         yield f"It is no better than the {result.baseline.name} for grade {listed(worse)}."

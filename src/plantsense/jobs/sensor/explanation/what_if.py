@@ -57,7 +57,12 @@ def what_if(
 def _checked(preprocessor: Preprocessor, readings: Readings) -> dict[str, float | str]:
     binding, checked = replace(preprocessor.binding, when=None), dict[str, float | str]()
     for name, value in readings.items():
-        tag = find_tag(name, [*binding.sources, *binding.analyses])
+        try:
+            tag = find_tag(name, used := [*binding.sources, *binding.analyses])
+        except PlantsenseError:
+            raise PlantsenseError(
+                f"The sensor uses no tag {name!r}, only {listed(used)}."
+            ) from None
         if tag in binding.texts:
             states = [state for text, state in binding.states.values() if text == tag]
             if states and value not in states:
