@@ -181,6 +181,7 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
             readings = dict.fromkeys(model.tags_, 0.0) | dict(medians)
             model.start().step("2000-01-01", readings, setpoint=0.0)
             model.summary()
+            _ = model.learned_units  # `predict` reads parts of the evaluation that `step` does not.
         return model
 
     def __sklearn_is_fitted__(self) -> bool:
