@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plantsense.data.stretches import resolution
+from plantsense.numerics.gaussian import ridge_precision
 
 _MOST_TERMS = 6
 _LOG_SIGNIFICANCE = np.log(1e-6)
@@ -66,7 +67,7 @@ class LinearDependence:
         x, y = self.scaled[:, :-1], self.scaled[:, -1]
         if len(y) < 1.5 * x.shape[1] + 10:
             return []
-        inverse = np.linalg.inv(x.T @ x + 1e-7 * np.eye(x.shape[1]))
+        inverse = ridge_precision(x.T @ x, 1e-7)
         weights = inverse @ (x.T @ y)
         t_values = (
             np.abs(weights) / np.sqrt(np.abs(np.diag(inverse))) / (np.std(y - x @ weights) + 1e-9)
