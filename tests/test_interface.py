@@ -1,5 +1,6 @@
 """The public interface: its types, its fit with scikit-learn, and its checks of options."""
 
+import ast
 import copy
 import inspect
 import os
@@ -8,6 +9,7 @@ import re
 import subprocess
 import sys
 import zipfile
+from collections import defaultdict
 from datetime import datetime
 from pathlib import Path
 
@@ -243,3 +245,12 @@ def test_help_loads_no_numerical_library(command):
     imported = set(re.findall(r"\| +(\w+)$", result.stderr, re.MULTILINE))
     assert "typer" in imported
     assert not imported & {"numpy", "scipy", "sklearn", "numba", "polars", "pandas", "plotly"}
+
+
+def test_no_two_classes_share_a_name():
+    homes = defaultdict(list)
+    for file in SOURCE.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+            if isinstance(node, ast.ClassDef):
+                homes[node.name].append(file.relative_to(SOURCE).as_posix())
+    assert {name: files for name, files in homes.items() if len(files) > 1} == {}
