@@ -3,15 +3,20 @@
 import io
 import json
 import random
+import re
 import zipfile
+from functools import reduce
+from operator import getitem
 
 import numpy as np
 import pytest
 
 import plantsense as ps
 from plantsense.jobs.loading import loads
+from tests.contract.conftest import build
 
-ODD_VALUES = [None, -1, 0, 1e300, 10**12, 10**30, "x", [], {}, True, {"float": "nan"}, {"array": 0}]
+ODD_VALUES = [None, -1, 0, 1e300, 10**12, 10**30, "x", [], {}, True]
+ODD_VALUES += [{"$float": "nan"}, {"$array": 0}]
 TRIES = 60
 
 
@@ -90,3 +95,44 @@ def test_a_pickle_is_never_opened(default_subject, tmp_path):
 def test_a_newer_format_asks_for_an_upgrade():
     with pytest.raises(ps.PlantsenseError, match=r"newer plantsense \(format 99\); upgrade"):
         loads(zipped({"index.json": json.dumps({"format": 99})}), "model.psm")
+
+
+def changed(packed, path, value):
+    """The file with another value at a path in its content, such as `engine/$version`."""
+    members = members_of(packed)
+    index = json.loads(members["index.json"])
+    *parents, key = path.split("/")
+    reduce(getitem, parents, index["content"])[key] = value
+    return zipped(members | {"index.json": json.dumps(index)})
+
+
+def refused_as_newer(cause):
+    message = f"was written by a newer plantsense ({cause}); upgrade plantsense to open it."
+    return pytest.raises(ps.PlantsenseError, match=re.escape(message))
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "cause"),
+    [
+        ("$version", 99, "model, version 99"),
+        ("preprocessor/$version", 99, "preprocessor, version 99"),
+        ("engine", {"$form": "new engine", "$version": 1}, "new engine, version 1"),
+        ("options/new_option", 1, "option new_option"),
+        ("options/method", "new-method", "method new-method"),
+    ],
+)
+def test_a_model_from_a_newer_release_asks_for_an_upgrade(default_subject, path, value, cause):
+    with refused_as_newer(cause):
+        loads(changed(default_subject.model.to_bytes(), path, value), "model.psm")
+
+
+def test_an_estimator_from_a_newer_release_asks_for_an_upgrade():
+    packed = build("sensor:rbf").model.to_bytes()
+    with refused_as_newer("estimator NewNetwork"):
+        loads(changed(packed, "engine/learner/model/name", "NewNetwork"), "model.psm")
+
+
+def test_a_stream_from_a_newer_release_asks_for_an_upgrade(default_subject):
+    model = default_subject.model
+    with refused_as_newer("driver state, version 99"):
+        model.start(changed(model.start().snapshot(), "state/$version", 99))

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from plantsense import methods
-from plantsense.modelfile.codec import stored_form
+from plantsense.modelfile.codec import NewerFormError, stored_form
 
 
 @stored_form("estimator", version=2)
@@ -31,8 +31,10 @@ class StoredEstimator:
     @cached_property
     def estimator(self) -> Any:
         """The fitted estimator. Do not change it."""
-        if self.name not in methods.__all__ or not all(map(_is_learned, self.learned)):
-            raise ValueError(f"{self.name} is not one of the methods")
+        if self.name not in methods.__all__:
+            raise NewerFormError(f"estimator {self.name:.40}")
+        if not all(map(_is_learned, self.learned)):
+            raise ValueError("only learned attributes may be set")
         estimator = getattr(methods, self.name)(**self.parameters)
         values = self.parameters | self.learned
         vars(estimator).update(values | {name: tuple(values[name]) for name in self.tuples})

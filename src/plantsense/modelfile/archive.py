@@ -5,7 +5,7 @@ import io
 import json
 import math
 import zipfile
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +16,8 @@ from plantsense.errors import PlantsenseError
 from plantsense.files import PathLike, replacing
 from plantsense.modelfile.codec import NewerFormError, decode, encode
 from plantsense.modelfile.migrations import from_format_1, migrate
+from plantsense.options import Option
+from plantsense.options.kinds import Choice
 
 FORMAT = 2
 MAX_UNPACKED_BYTES = 1 << 30
@@ -66,11 +68,15 @@ def unpack(packed: bytes, name: str, on_kind: Callable[[str], object], cls: type
         return decode(migrate(_from_json(content, array)), cls)
 
 
-def require_known(names: Iterable[str], known: Container[str], name: str) -> None:
-    """An intact file with a name that this release lacks comes from a later one."""
+def require_known(options: Mapping[str, Any], known: Mapping[str, Option], name: str) -> None:
+    """An intact file with an option or a method that this release lacks comes from a later one."""
     with refusing_damage(name):
-        for unknown in (each for each in names if each not in known):
-            raise NewerFormError(f"{unknown:.40}")
+        for option, value in options.items():
+            if option not in known:
+                raise NewerFormError(f"option {option:.40}")
+            kind = known[option].kind
+            if isinstance(kind, Choice) and isinstance(value, str) and value not in kind.names:
+                raise NewerFormError(f"{kind.noun} {value:.40}")
 
 
 def read_bytes(path: PathLike) -> bytes:

@@ -25,7 +25,7 @@ class Form(NamedTuple):
 
 
 class NewerFormError(ValueError):
-    """A form or a version that only a later release knows."""
+    """A format, form, version, option or method that only a later release knows."""
 
 
 FORMS: dict[type, Form] = {}
@@ -114,7 +114,7 @@ def _alternative(data: Any, alternatives: tuple[Any, ...]) -> Any:
 def _class_of(data: Mapping[str, Any]) -> type:
     cls = _CLASSES.get(data[FORM])
     if cls is None or data[VERSION] > FORMS[cls].version:
-        raise NewerFormError(f"{data[FORM]!s:.40} {data[VERSION]:d}")
+        raise NewerFormError(f"{data[FORM]!s:.40}, version {data[VERSION]:d}")
     if data[VERSION] < FORMS[cls].version:
         raise TypeError(f"no migration leads from {data[FORM]} {data[VERSION]}")
     return cls
