@@ -43,6 +43,7 @@ LINEAR = [
     {"lag": 300, "second_lag": 0, "delay": 5},
     {"lag": 3, "second_lag": 0, "delay": 0},
     {"noise": 0.5},
+    {"noise": 3},
 ]
 CHANGED = [(PhTank, 20, (7, 8, 6, 9)), (PhTank, 60, (7, 8, 6, 9)), (Cooler, 20, (55, 58, 50))]
 
