@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +18,9 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import Race, Scores, command, seconds
 from benchmarks.sensor_cases import Case, public_cases
+from benchmarks.sensor_labs import refinery_rows
 from benchmarks.sensor_peers import recipes
+from plantsense import SoftSensor
 
 YEAR = 525_600
 
@@ -36,6 +39,8 @@ def accuracy(data: Path) -> Iterator[Scores]:
     yield Scores("The default sensor", header, rows)
     header = ["Case", "pls", "fuzzy-lssvr", "rbf", "Last lab result"]
     yield Scores("RMSE of the other methods", header, methods)
+    header = ["Quality", "Training results", "Error", "Best peer", "Ratio", "That peer"]
+    yield Scores("Few results: a refinery", header, [*refinery_rows(data)])
 
 
 def speed(data: Path) -> Iterator[Race]:
@@ -46,6 +51,7 @@ def speed(data: Path) -> Iterator[Race]:
     plant, lab = small.tables()
     work = "`SoftSensor.predict`, 20,000 rows × 20 tags, 120 new results"
     yield Race(work, seconds(lambda: sensor.predict(plant, lab), 2))
+    yield from _analyser()
     yield from map(_stepping, (200, 1000))
     for rows, tags in ((YEAR // 10, 200), (YEAR, 20), (YEAR, 200)):
         yield from _commands(large_unit(rows, tags, 2000 * rows // YEAR))
@@ -61,6 +67,17 @@ def large_unit(rows: int, tags: int, results: int) -> Case:
     a, b, c, d = (np.roll(inputs[:, tag] - 50, 15 * tag) for tag in range(4))
     truth = lfilter([0.05], [1, -0.95], a + np.tanh(2 * b) + 0.5 * c * d)
     return Case("", inputs.round(3), truth, every, 60, rng.normal(0, 0.1, rows // every))
+
+
+def _analyser() -> Iterator[Race]:
+    for results in (120, 12_000):
+        case = replace(large_unit(12_000, 20, results), delay=10)
+        work = f"`SoftSensor.fit` and `predict`, 12,000 rows × 20 tags, {results:,} results"
+        yield Race(work, seconds(lambda case=case: case.score(case.fit()), 2))
+    plant, lab = large_unit(YEAR, 20, YEAR).tables()
+    sensor = SoftSensor("y", lab_delay="10min").fit(plant[: YEAR // 12], lab[: YEAR // 12])
+    work = "`SoftSensor.predict`, 525,600 rows × 20 tags, a result at every row"
+    yield Race(work, seconds(lambda: sensor.predict(plant, lab)))
 
 
 def _stepping(results: int) -> Race:

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import plantsense as ps
-from plantsense.jobs.classifier.replicates import find_id_column, replicate_groups
+from plantsense.evaluation.replicates import find_id_column, replicate_groups
 
 
 def replicated(seed, noise, copies=3, count=100):

@@ -27,7 +27,7 @@ def effect_of_step(sensor, plant, lab, tag, row):
 
 @BOTH
 def test_a_named_tag_survives_the_screening(make_unit, method):
-    unit = make_unit(800, tags=30)
+    unit = make_unit(800, tags=80)
     plain = fit(unit.plant, unit.lab, method=method)
     dropped = sorted(set(unit.plant.columns[1:]) - set(plain.tags_))
     assert "Did not use" in plain.summary()

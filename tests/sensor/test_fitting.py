@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.signal import lfilter
+from sklearn.linear_model import RidgeCV
 
 import plantsense as ps
 
@@ -136,3 +138,30 @@ def test_an_input_that_gives_the_answer_away_is_named(unit):
     plant = unit.plant.with_columns(y=pl.col("x0") - pl.col("x2"))
     with pytest.raises(ps.PlantsenseError, match=r"x0.*x2"):
         ps.SoftSensor("y").fit(plant)
+
+
+def test_with_few_results_and_many_related_tags_it_keeps_up_with_ridge_regression():
+    ratios = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        x = lfilter([0.3], [1, -0.95], rng.normal(size=(2400, 36)), axis=0)
+        x = x[:, :6] @ rng.normal(size=(6, 30)) / 2 + x[:, 6:]
+        y = (x @ rng.normal(size=30) / 5 + 0.4 * rng.standard_t(3, 2400))[19::20]
+        times = np.datetime64("2025-01-01", "us") + np.arange(2400).astype("m8[h]")
+        plant = pl.DataFrame(x).with_columns(time=times)
+        lab = pl.DataFrame({"time": times[19::20], "y": y})
+        sensor = ps.SoftSensor("y", lab_delay="4h").fit(plant[:1400], lab[:70])
+        own, x = sensor.predict(plant, lab)["estimate"].to_numpy()[19::20][70:], x[19::20]
+        ridge = [
+            RidgeCV([1, 3, 10, 30]).fit(x[:k], y[:k]).predict(x[[k]])[0] for k in range(70, 120)
+        ]
+        ratios.append(np.abs(own - y[70:]).mean() / np.abs(ridge - y[70:]).mean())
+    assert max(ratios) < 1.15 and np.mean(ratios) < 1.05
+
+
+def test_a_sample_between_two_rows_belongs_to_the_one_shown_then(make_unit):
+    plant = make_unit(1500).plant
+    lab = plant.select(pl.col("time") + timedelta(seconds=30), y=pl.col("x1").tanh())[10::20]
+    sensor = ps.SoftSensor("y", lab_delay="5min").fit(plant[:1000], lab[:50])
+    errors = sensor.predict(plant, lab)["estimate"] - plant["x1"].tanh()
+    assert sensor.evaluation_.rmse < 0.1 and errors[1000:].std() < 0.1

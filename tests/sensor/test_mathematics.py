@@ -79,7 +79,8 @@ def test_results_added_one_by_one_give_the_closed_form(rng, smoothness):
 
 
 @pytest.mark.parametrize(
-    "projection", [RelevanceWeights(6, 2, size=1.0, tag_std=1.0), FilterBank(6, 2, filters=2)]
+    "projection",
+    [RelevanceWeights(np.ones(6), 2, size=1.0, tag_std=1.0), FilterBank(6, 2, filters=2)],
 )
 def test_the_gradient_is_that_of_the_loss(rng, projection):
     times, values = np.cumsum(rng.uniform(0.5, 1.5, 30)), rng.gamma(2, size=30)
@@ -133,5 +134,7 @@ def test_the_row_buffer_holds_the_latest_rows_however_they_are_cut(rng, stride):
     for part in np.split(times, np.unique(rng.integers(1, 200, 40))):
         buffer.add(part, x=part / 2)
     np.testing.assert_array_equal(np.sort(buffer.times), times[::stride][-16:])
-    assert buffer.find(198, period=1, window=2) == {"x": 99}
-    assert buffer.find(50, period=1, window=2) is None and buffer.has_dropped(50)
+    assert buffer.find(198, period=1, window=2, next_row_share=0.25) == {"x": 99}
+    assert buffer.find(50, period=1, window=2, next_row_share=0.25) is None and buffer.has_dropped(
+        50
+    )

@@ -114,7 +114,7 @@ def test_without_lab_results_it_grows_uncertain(sensor, unit):
 
 def test_the_state_stays_bounded(make_unit):
     capacity = SensorEngine.lab_capacity
-    unit = make_unit(capacity + 500, every=1)
+    unit = make_unit(capacity + 500, every=1, seconds=3600)
     stream = ps.SoftSensor("y", method="pls").fit(unit.plant[:300], unit.lab[:300]).start()
     for readings, result in zip(unit.plant[300:].to_dicts(), unit.lab[300:].rows(), strict=True):
         stream.step(readings["time"], readings)

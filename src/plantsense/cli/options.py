@@ -87,13 +87,14 @@ def _declared(option: Option, panel: str | None) -> inspect.Parameter:
     shows_default = option.default not in (None, (), REQUIRED) and not isinstance(option.kind, Flag)
     settings = typer.Option(
         "/".join(filter(None, [option.flag, option.opposite])),
-        help=option.help,
+        help=option.help + " Give it again for one more model." * option.one_model_each,
         metavar="LOW HIGH" if isinstance(option.kind, Range) else None,
         rich_help_panel=panel,
         show_default=shows_default and str(option.default),
     )
     if option.default is REQUIRED:
-        return _parameter(option.name, Annotated[option.kind.parsed_as, settings], REQUIRED)
+        kind = list[str] if option.one_model_each else option.kind.parsed_as
+        return _parameter(option.name, Annotated[kind, settings], REQUIRED)
     return _parameter(option.name, Annotated[option.kind.parsed_as | None, settings])
 
 

@@ -14,6 +14,8 @@ from plantsense.data.table import REPORTED, TIME, micros, tags_of
 from plantsense.durations import MICROSECOND
 from plantsense.errors import PlantsenseError, unknown_name
 
+NEXT_ROW_SHARE = 0.25
+
 
 @dataclass(frozen=True)
 class LabResults:
@@ -82,14 +84,19 @@ def find_tag(name: str, known: Iterable[str]) -> str:
 def lab_results(
     table: pl.DataFrame, name: str, delay: timedelta, *, in_plant_file: bool = False
 ) -> LabResults:
-    """The results of one analysis. Those with no reported time are known `delay` after sampling."""
+    """The results of one analysis. Those with no reported time are known `delay` after sampling.
+
+    In a table of samples, row numbers stand in for the times.
+    """
     name = find_tag(name, tags_of(table))
-    if TIME not in table.columns:
+    if TIME not in table.columns and not in_plant_file:
         raise PlantsenseError(f"The results for {name!r} have no column of sample times.")
     if table[name].dtype == pl.String:
         raise PlantsenseError(f"{name!r} holds text such as {table[name].max()!r}, not numbers.")
     values = table[name].to_numpy()
     rows = np.flatnonzero(np.isfinite(values) & ~is_surely_sentinel(values))
+    if TIME not in table.columns:
+        return LabResults(rows, rows, values[rows])
     if in_plant_file:
         rows = rows[_is_new(values[rows], table[name].is_not_null().to_numpy()[rows - 1])]
     sampled = micros(table[TIME])[rows]
@@ -128,8 +135,27 @@ def matching_window(period: int) -> int:
     return 2 * period
 
 
-def rows_described(times: np.ndarray, sampled: np.ndarray, period: int) -> np.ndarray:
-    """The first row stamped at or after each sample, or -1 if that row is not close enough."""
+def rows_in_force(
+    times: np.ndarray, sampled: np.ndarray, next_row_share: float = NEXT_ROW_SHARE
+) -> np.ndarray:
+    """The row whose estimate is shown at each sample time: the last one at or before it.
+
+    Sample times are inexact, so one in the last share of a step belongs to the next row.
+    """
+    after = np.searchsorted(times, sampled).clip(max=len(times) - 1)
+    before = np.maximum(after - 1, 0)
+    is_near = times[after] - sampled <= next_row_share * (times[after] - times[before])
+    return np.where(is_near, after, before)
+
+
+def rows_described(
+    times: np.ndarray, sampled: np.ndarray, period: int, next_row_share: float = NEXT_ROW_SHARE
+) -> np.ndarray:
+    """`rows_in_force`, or -1 where no row follows the sample soon enough."""
+    if not len(times):
+        return np.full(len(sampled), -1)
     rows = np.searchsorted(times, sampled)
     early_by = np.append(times, np.iinfo(np.int64).max // 2)[rows] - sampled
-    return np.where(early_by <= matching_window(period), rows, -1)
+    return np.where(
+        early_by <= matching_window(period), rows_in_force(times, sampled, next_row_share), -1
+    )

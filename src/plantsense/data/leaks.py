@@ -59,6 +59,9 @@ def is_copy(tag: np.ndarray, rows: np.ndarray, results: np.ndarray) -> bool:
         _, without, _ = trimmed_fit(np.column_stack([series[others], of]))
         return with_own, without
 
+    # Most tags do not even rise and fall with the results, and need no closer look.
+    if abs(np.mean(np.sign(np.diff(at_sample)) * np.sign(np.diff(results[samples])))) < 0.25:
+        return False
     for series in (results, _in_units_of(at_sample, results[samples], results)):
         left, total = residuals(series, between)
         if left < _COPY_RESIDUAL * total and total > 1e-6 * np.ptp(between) > 0:

@@ -22,6 +22,7 @@ class Option:
     alias: str = ""  # its name outside Python, if that differs
     opposite: str = ""  # the command's flag that turns a `Flag` off
     is_purpose: bool = False  # it says what a model is for, so a score cannot judge a change of it
+    one_model_each: bool = False  # the command takes several, and passes them to `fit_each`
     attribute: str = ""  # that holds it in an `Options` object, if not its name
     name: str = field(default="", kw_only=True)
     default: Any = field(default=None, kw_only=True)

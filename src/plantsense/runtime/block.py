@@ -5,6 +5,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from plantsense.data.lab import LabResults
 from plantsense.runtime.outputs import Outputs
 
 
@@ -53,6 +54,12 @@ class LearningEngine(Engine, Protocol):
 
     def prepare(self, state: Any) -> None:
         """Do now the work that would otherwise slow the first step."""
+
+    def receive(self, state: Any, results: LabResults) -> np.ndarray:
+        """See the results of the next block, each `reported` at the first row that may use it.
+
+        The mask says which to `learn`. The block is cut at each of those.
+        """
 
     def learn(self, state: Any, sampled: int, value: float) -> None:
         """Take a result, some time after the first row stamped at or after `sampled` has run.

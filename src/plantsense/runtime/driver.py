@@ -167,9 +167,12 @@ class Driver:
             return {}
         rows = results.first_rows(times, self.state.last_step)
         taken = rows < len(times)
-        self.state.results, now = results[~taken], results[taken]
+        self.state.results = results[~taken]
+        order = np.flatnonzero(taken)[np.argsort(rows[taken], kind="stable")]
+        now = LabResults(results.sampled[order], times[rows[order]], results.values[order])
+        chosen = cast(LearningEngine, self.engine).receive(self.state.engine, now)
         due: dict[int, list[tuple[int, float]]] = {}
-        columns = rows[taken].tolist(), now.sampled.tolist(), now.values.tolist()
+        columns = (column[chosen].tolist() for column in (rows[order], now.sampled, now.values))
         for row, sampled, value in zip(*columns, strict=True):
             due.setdefault(row, []).append((sampled, value))
         return due

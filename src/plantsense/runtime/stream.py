@@ -94,8 +94,8 @@ class Stream(Generic[OutputT]):
         self, sampled_at: Moment, value: float, reported_at: "Moment | None", analysis: str | None
     ) -> None:
         driver = self._driver
-        if not isinstance(driver.engine, LearningEngine):
-            raise PlantsenseError("Only a soft sensor takes lab results.")
+        if not (isinstance(driver.engine, LearningEngine) and driver.preprocessor.period):
+            raise PlantsenseError("Only a soft sensor takes lab results, and only one with times.")
         if analysis is not None and analysis not in driver.state.analyses:
             raise unknown_name("lab input", analysis, driver.state.analyses)
         sampled = self._micros(sampled_at)

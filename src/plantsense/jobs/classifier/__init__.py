@@ -2,7 +2,7 @@
 
 options, model              the public class
 labels, preparation         from the user's table to `examples`
-replicates, seen            which rows are one sample, and which were learned from
+seen                        which rows were learned from
 discovery/                  labels for history that has none
 costs                       when some mistakes cost more than others
 fitting                     tests each method, and fits the best

@@ -10,12 +10,12 @@ from plantsense.data.leaks import refuse_leaks
 from plantsense.data.options import Selection
 from plantsense.data.table import TIME, Table, tags_of
 from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.evaluation.replicates import find_id_column, replicate_groups
 from plantsense.jobs.classifier.discovery.search import find_states
 from plantsense.jobs.classifier.examples import TEST_PARTS, Examples
 from plantsense.jobs.classifier.importance import tag_contrasts
 from plantsense.jobs.classifier.labels import choose_classes, codes_of, persistence
 from plantsense.jobs.classifier.options import ClassifierOptions
-from plantsense.jobs.classifier.replicates import find_id_column, replicate_groups
 from plantsense.runtime.training_data import TrainingData
 from plantsense.text import counted
 

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from plantsense.evaluation.replicates import repeats_by_chance
 from plantsense.jobs.classifier.examples import Examples
-from plantsense.jobs.classifier.replicates import repeats_by_chance
 from plantsense.numerics.scaling import Scaler, glitch_bounds
 
 _DIMENSIONS = 8

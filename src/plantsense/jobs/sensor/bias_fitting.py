@@ -21,6 +21,8 @@ _FOLDS = 5
 
 
 class BiasFitter:
+    follows_analyser = True
+
     def __init__(self, regression: Regression) -> None:
         self._regression = regression
         self._signs = np.empty(0)
@@ -44,10 +46,11 @@ class BiasFitter:
         cut = 2 * len(y) // 3
         early, model = (self._regression(x[:end], y[:end], self._signs) for end in (cut, len(y)))
         errors = y[cut:] - BiasUpdate(early, 0, 0).encode(x[cut:])[:, 0]
-        corrected = [errors - biases(errors, np.full(len(errors), gain))[:-1] for gain in _GAINS]
+        gains = _GAINS if samples.period else (0.0,)
+        corrected = [errors - biases(errors, np.full(len(errors), gain))[:-1] for gain in gains]
         variances = np.mean(np.square(corrected), axis=1)
         variance = max(float(variances.min()), 1e-12 * float(y.var()))
-        return BiasUpdate(model, _GAINS[variances.argmin()], variance), weight
+        return BiasUpdate(model, gains[variances.argmin()], variance), weight
 
 
 def published(name: str) -> Regression:

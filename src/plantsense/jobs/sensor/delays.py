@@ -35,7 +35,7 @@ class DelayChain:
             count = int(np.clip(step, 1, _STAGES_PER_TAP))
             gains += [count / step] * count
             stages.append(len(gains))
-        return cls(np.array(gains), np.array(stages))
+        return cls(np.array(gains, float), np.array(stages))
 
     @property
     def longest(self) -> float:
@@ -198,6 +198,8 @@ Delays = DelayChain | BoundedDelayChain | LaggedTags | FilteredTags
 
 def tap_delays(horizon: float) -> np.ndarray:
     """Mean delays in rows: even at first, then growing until they pass `horizon`."""
+    if not horizon:
+        return np.zeros(1)
     delays = [max(1.0, _FINEST_SHARE * horizon) * step for step in range(4)]
     while delays[-1] < horizon:
         delays.append(delays[-1] * _TAP_RATIO)

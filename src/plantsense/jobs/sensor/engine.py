@@ -1,12 +1,15 @@
 """The running sensor: estimates with intervals, and the update with each lab result."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from plantsense.data.lab import NEXT_ROW_SHARE, LabResults
+from plantsense.jobs.sensor.analyser import AnalyserRule, AnalyserState, Correction
+from plantsense.jobs.sensor.baselines import LAST_RESULT
 from plantsense.jobs.sensor.features import SensorFeatures, SensorFeaturesState
 from plantsense.jobs.sensor.lab_buffer import LabBuffer, thin_older
 from plantsense.jobs.sensor.lab_rules import Fallback, FallbackRule, IntervalRule, OutlierRule
@@ -65,6 +68,7 @@ class SensorState:
     recent_rows: RowBuffer
     lab: LabBuffer
     validation: ValidationState = field(default_factory=ValidationState)
+    analyser: AnalyserState | None = None
 
     def __post_init__(self) -> None:
         self.calibration: LabCalibration | None = None
@@ -78,12 +82,13 @@ class SensorEngine:
     features: SensorFeatures
     learner: OnlineLearner
     lab: LabBuffer
-    learned: np.ndarray  # the sample time of every training result, stored or not
+    learned: np.ndarray  # the sample time of every training result; for samples, their `row_hashes`
     sensitivity: np.ndarray  # the variance of the estimate that is due to each tag
-    period: int
+    period: int  # zero for a table of samples, whose times are row numbers
     matching_window: int  # how far from a row a sample may be taken and still belong to it
     stale_after: int
     row_stride: int
+    next_row_share: float = NEXT_ROW_SHARE
     row_capacity: int = ROWS_KEPT
     lab_capacity: int = 1200
     lab_thinned_to: int = 1080  # when the buffer is full
@@ -94,6 +99,7 @@ class SensorEngine:
     fallback_rule: FallbackRule = field(default_factory=FallbackRule)
     status_rule: StatusRule = field(default_factory=StatusRule)
     scale: QualityScale = field(default_factory=QualityScale)
+    analyser: AnalyserRule | None = None
     validation: OnlineValidation | None = None  # for a sensor that did not pass its test
 
     def start(self) -> SensorState:
@@ -101,7 +107,8 @@ class SensorEngine:
         columns = {name: np.empty(0) for name in names}
         columns["encoded"] = np.empty((0, self.lab.encoded.shape[1]))
         rows = RowBuffer(self.row_stride, self.row_capacity, columns)
-        return SensorState(self.features.start(), rows, self.lab)
+        analyser = self.analyser.start(self.lab.encoded.shape[1]) if self.analyser else None
+        return SensorState(self.features.start(), rows, self.lab, analyser=analyser)
 
     def prepare(self, state: SensorState) -> None:
         self._calibration(state)
@@ -116,19 +123,27 @@ class SensorEngine:
         calibration = self._calibration(state)
         delayed, tag_variances = self.features.run(state.features, block)
         encoded, input_variance = self.learner.encode(delayed), tag_variances @ self.sensitivity
-        unclipped, variance = calibration.posterior.predict(block.times, encoded)
+        times = block.times if self.period else np.full(len(block), calibration.last_sampled)
+        unclipped, variance = calibration.posterior.predict(times, encoded)
+        std = np.sqrt(variance + input_variance)
+        baselines = {
+            name: np.full(len(block), value) for name, value in calibration.baselines.items()
+        }
+        if analysed := self._follow_analyser(state, times, encoded, unclipped, std):
+            unclipped = unclipped + analysed.bias
+            if baselines:
+                baselines[LAST_RESULT] = self.scale.to_lab(analysed.latest.values)
         if calibration.fallback:
             unclipped += calibration.fallback.correction(unclipped)
         low, high = calibration.bounds
         estimate = np.minimum(np.maximum(unclipped, low), high)
-        std = np.sqrt(variance + input_variance)
         state.recent_rows.add(
             block.times,
             estimate=estimate,
             std=std,
             input_variance=input_variance,
             encoded=encoded,
-            **{name: np.full(len(block), value) for name, value in calibration.baselines.items()},
+            **baselines,
         )
 
         half, to_lab = calibration.width * std, self.scale.to_lab
@@ -141,16 +156,30 @@ class SensorEngine:
             unsettled &= outputs.status != UNCERTAIN
             outputs.flag(unsettled, UNCERTAIN, "settling after a break or bad readings")
         outputs.flag(np.abs(unclipped - estimate) > half, UNCERTAIN, "far beyond any lab result")
-        self._flag_lab_problems(outputs, block.times, calibration)
+        if self.period:
+            self._flag_lab_problems(outputs, times, calibration, analysed)
         if self.validation and not state.validation.is_passed:
             outputs.flag(np.ones(len(block), bool), UNCERTAIN, self.validation.reason)
         return outputs
+
+    def receive(self, state: SensorState, results: LabResults) -> np.ndarray:
+        if not (self.analyser and state.analyser):
+            return np.ones(len(results), bool)
+        values = np.where(
+            self.scale.allows(results.values), self.scale.to_model(results.values), np.nan
+        )
+        chosen = self.analyser.receive(state.analyser, replace(results, values=values))
+        # So that a correction reaches the result that it corrects.
+        return chosen | np.isin(results.sampled, np.r_[state.lab.sampled, results.sampled[chosen]])
 
     def learn(self, state: SensorState, sampled: int, result: float) -> None:
         if not self._can_use(result):
             return
         value = float(self.scale.to_model(result))
-        lab, row = state.lab, state.recent_rows.find(sampled, self.period, self.matching_window)
+        lab = state.lab
+        row = state.recent_rows.find(
+            sampled, self.period, self.matching_window, self.next_row_share
+        )
         error = np.nan if row is None else float((value - row["estimate"]) / row["std"])
         same = lab.sampled == sampled
         if self.validation and same.any():
@@ -202,15 +231,36 @@ class SensorEngine:
             )
         return state.calibration
 
-    def _flag_lab_problems(self, outputs: Outputs, times: np.ndarray, now: LabCalibration) -> None:
-        if now.last_is_rejected:
-            reason = "the last lab result disagrees and is set aside"
-            outputs.flag(times > now.last_sampled, UNCERTAIN, reason)
+    def _follow_analyser(
+        self,
+        state: SensorState,
+        times: np.ndarray,
+        encoded: np.ndarray,
+        estimates: np.ndarray,
+        std: np.ndarray,
+    ) -> Correction | None:
+        if not (self.analyser and (own := state.analyser)):
+            return None
+        jump = 0.0
+        if len(own.last_encoded):
+            again, _ = self._calibration(state).posterior.predict(
+                own.recent.times[-1:], own.last_encoded
+            )
+            jump = float(again[0] - own.recent.estimates[-1])
+        own.last_encoded = encoded[-1:]
+        return self.analyser.correct(own, times, estimates, std, jump)
+
+    def _flag_lab_problems(
+        self, outputs: Outputs, times: np.ndarray, now: LabCalibration, analysed: Correction | None
+    ) -> None:
+        if analysed or now.last_is_rejected:
+            rows = analysed.is_spike if analysed else times > now.last_sampled
+            outputs.flag(rows, UNCERTAIN, "the last lab result disagrees and is set aside")
         if now.fallback and now.fallback.weight > self.fallback_rule.uncertain_above:
             reason = "the model has lately done worse than the last lab result"
             outputs.flag(np.ones(len(times), bool), UNCERTAIN, reason)
-        if times[-1] > (stale := now.last_sampled + self.stale_after):
-            outputs.flag(times > stale, UNCERTAIN, "no recent lab result")
+        last_sampled = analysed.latest.sampled if analysed else now.last_sampled
+        outputs.flag(times > last_sampled + self.stale_after, UNCERTAIN, "no recent lab result")
 
     def _add(
         self,
@@ -225,6 +275,8 @@ class SensorEngine:
         (expected,), (variance,) = before.posterior.predict(np.array([sampled]), encoded[None])
         std = np.sqrt(variance + input_variance) * before.width / self.interval_rule.normal_width
         weight = rule.weight((value - expected) / np.minimum(std, rule.max_error(lab, expected)))
+        if self.analyser and np.isfinite(error):  # The width is that of the corrected estimate.
+            weight = np.minimum(weight, rule.weight(np.array(error)))
         lab = lab.appended(
             sampled=sampled,
             values=value,

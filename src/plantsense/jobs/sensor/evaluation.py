@@ -32,6 +32,10 @@ class ReplayedRows(NamedTuple):
 
     times: np.ndarray
     outputs: Outputs
+    next_row_share: float
+
+    def rows_of(self, sampled: np.ndarray, period: int) -> np.ndarray:
+        return rows_described(self.times, sampled, period, self.next_row_share)
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,11 @@ class SensorEvaluation(Evaluation):
         return min((s for s in self.scores if s.name in (LAST_RESULT, AVERAGE)), key=_RMSE)
 
     @property
+    def is_timed(self) -> bool:
+        """A table of samples has row numbers for times, and no last result."""
+        return LAST_RESULT in self.predictions
+
+    @property
     def baseline_test(self) -> BaselineTest:
         baseline = {self.baseline.name: self.predictions[self.baseline.name]}
         return BaselineTest.of(self.values, self.predictions[self.method], baseline)
@@ -130,15 +139,16 @@ def evaluate_sensor(
     period: int,
 ) -> SensorEvaluation:
     """Score replays of the same rows beside the baselines. No `method` means the best one."""
-    times = next(iter(replays.values())).times
-    final = results.final()
-    rows = rows_described(times, final.sampled, period)
+    first, final = next(iter(replays.values())), results.final()
+    times, rows = first.times, first.rows_of(final.sampled, period)
     # A sample from just before the first row may have been learned from.
     placed = (rows >= 0) & (final.sampled >= times[:1].sum())
     predictions = {n: r.outputs.columns["estimate"][rows[placed]] for n, r in replays.items()}
     gross = _gross_errors(final.values, placed, predictions)
     trusted = results[~np.isin(results.sampled, final.sampled[gross])]
     predictions |= _baselines(trusted, final.sampled[placed])
+    if not period:
+        del predictions[LAST_RESULT]
     answered = np.isfinite(sum(predictions.values(), np.zeros(1)))
     kept, wrong = answered & ~gross[placed], answered & gross[placed]
     if np.count_nonzero(kept) < 3:
@@ -183,7 +193,7 @@ def evaluate_sensor(
 
 def rmse_on(replayed: ReplayedRows, evaluation: SensorEvaluation, period: int) -> float:
     """The error of another replay of the same rows, on the results that were scored."""
-    rows = rows_described(replayed.times, evaluation.sampled, period)
+    rows = replayed.rows_of(evaluation.sampled, period)
     errors = replayed.outputs.columns["estimate"][rows] - evaluation.values
     return rmse(errors[np.isfinite(errors)])
 

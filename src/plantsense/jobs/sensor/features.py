@@ -42,6 +42,7 @@ class SensorFeatures:
         imputer = SeriesImputer.fit(pairs[good] if good.mean() > 0.3 else pairs, decay)
         # A tag that is often constant may be right when it looks frozen.
         up_to = np.where((now != before).mean(axis=0) > 0.7, FROZEN, MISSING).astype(np.int8)
+        up_to *= bool(training.period_micros)  # No sample may depend on the one before it.
         return cls(scaler, imputer, up_to, delays)
 
     @property

@@ -7,7 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from plantsense.data.lab import matching_window
+from plantsense.data.lab import LabResults, matching_window
+from plantsense.jobs.sensor.analyser import AnalyserRule
 from plantsense.jobs.sensor.bias_fitting import BiasFitter, fit_signed_pls, published
 from plantsense.jobs.sensor.delays import Delays, LaggedTags
 from plantsense.jobs.sensor.engine import OnlineLearner, SensorEngine
@@ -19,17 +20,21 @@ from plantsense.jobs.sensor.gp.fitting import GPEnsembleFitter
 from plantsense.jobs.sensor.gp.signed_fitting import SignedFitter
 from plantsense.jobs.sensor.influence import SensitivityAnalysis, TagInfluence
 from plantsense.jobs.sensor.lab_buffer import LabBuffer, thin_older
-from plantsense.jobs.sensor.lab_rules import OutlierRule, is_rejected
+from plantsense.jobs.sensor.lab_rules import FallbackRule, OutlierRule, is_rejected
 from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
 from plantsense.jobs.sensor.row_buffer import ROWS_KEPT
+from plantsense.jobs.sensor.sample_tables import row_hashes
 from plantsense.runtime.training_data import TrainingData
 
 _MOST_RESULTS = 20_000
+_ANALYSER_RESULTS = 300
 _TYPICAL_ROWS = 1500
 _INTERVALS_UNTIL_STALE = 20
 
 
 class LearnerFitter(Protocol):
+    follows_analyser: bool  # whether an `AnalyserRule` may choose its results and correct it
+
     def delays(self, samples: LabSamples) -> Delays:
         """How the learner looks back in time."""
 
@@ -59,6 +64,8 @@ class SensorFit:
 def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
     samples = all_samples[thin_older(all_samples.sampled, _MOST_RESULTS, _MOST_RESULTS // 3)]
     delays = fitter.delays(samples)
+    if is_analyser := fitter.follows_analyser and samples.is_from_analyser:
+        samples = all_samples[thin_older(all_samples.sampled, _ANALYSER_RESULTS, 1)]
     if isinstance(delays, LaggedTags):
         used, renumbered = np.unique(delays.tags, return_inverse=True)
         samples = replace(samples, training=samples.training.keep(used))
@@ -81,25 +88,31 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
     analysis = SensitivityAnalysis(features, learner, lab, typical, scale)
     accepted = data.take(~is_rejected(outlier_weight))
     influences = analysis.influences(training, accepted.delayed, accepted.values)
-    memories = np.array([(each.dead_time + each.lag) / period for each in influences])
+    memories = np.array([(each.dead_time + each.lag) / (period or 1) for each in influences])
     imputer = replace(features.imputer, decay=np.exp(-1 / (memories + 0.5)))
     expected = lab.values.copy()
-    if (odd := lab.outlier_weight > 0).any():
+    # Only a result that may count less needs its expected value.
+    if (odd := (lab.outlier_weight > 0) | samples.are_few).any():
         expected[odd] = analysis.posterior.predict(lab.sampled[odd], lab.encoded[odd])[0]
     lab_delay = np.quantile(all_samples.reported - all_samples.sampled, 0.95)
+    # So that the row of a very late result is still stored.
+    rows_needed = int(3 * max(lab_delay, all_samples.interval) / period) if period else 1
+    learned = all_samples.sampled
+    if not period:
+        learned = row_hashes(training.binding, training.table)[all_samples.rows]
     engine = SensorEngine(
         features=replace(features, imputer=imputer),
         learner=learner,
         lab=replace(
             lab, expected=expected, input_variance=tag_variances[kept] @ analysis.variances
         ),
-        learned=all_samples.sampled,
+        learned=learned,
         sensitivity=analysis.variances,
         period=period,
         matching_window=matching_window(period),
         stale_after=int(_INTERVALS_UNTIL_STALE * all_samples.interval + 2 * lab_delay),
-        # So that the row of a very late result is still stored.
-        row_stride=int(np.ceil(3 * max(lab_delay, all_samples.interval) / period / ROWS_KEPT)),
+        row_stride=-(-rows_needed // ROWS_KEPT),
+        next_row_share=samples.next_row_share,
         scale=scale,
         # A logarithm may fall below zero, however long it has been above.
         outlier_rule=OutlierRule(results_for_nonnegative=sys.maxsize)
@@ -107,9 +120,23 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
         else OutlierRule(),
     )
     if isinstance(learner, Equation):
-        engine = EquationEngine.of(engine, 3 * max(lab_delay, all_samples.interval) / period)
+        engine = EquationEngine.of(engine, rows_needed)
+    if is_analyser:
+        engine = _for_analyser(engine, all_samples, rows_needed)
     influences.sort(key=lambda each: -each.share)
     return SensorFit(training, engine, influences, samples[is_rejected(outlier_weight)])
+
+
+def _for_analyser(engine: SensorEngine, samples: LabSamples, rows_needed: int) -> SensorEngine:
+    last = LabResults(samples.sampled[-1:], samples.sampled[-1:], samples.values[-1:])
+    return replace(
+        engine,
+        analyser=AnalyserRule(len(samples), last, engine.stale_after, rows_needed + 100),
+        lab_capacity=_ANALYSER_RESULTS * 12 // 5,
+        lab_thinned_to=_ANALYSER_RESULTS * 2,
+        lab_newest_kept=_ANALYSER_RESULTS * 2 // 3,
+        fallback_rule=FallbackRule(fewest_results=np.inf),  # The correction does its work.
+    )
 
 
 def _lab_buffer(

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.lab import find_tag
-from plantsense.data.table import TIME, Table, micros, tags_of
+from plantsense.data.table import TIME, micros, tags_of
 from plantsense.data.tags import MAX_STATES
 from plantsense.errors import OptionError
 from plantsense.jobs.sensor.baselines import rmse
@@ -23,7 +23,7 @@ class GradeScore:
     baseline_rmse: float
 
 
-def grades_at(sampled: np.ndarray, name: str, table: Table) -> np.ndarray:
+def grades_at(sampled: np.ndarray, name: str, table: pl.DataFrame) -> np.ndarray:
     """The grade last recorded at or before each sample time, or "" if there is none."""
     column = table[find_tag(name, tags_of(table))]
     if column.dtype != pl.String:

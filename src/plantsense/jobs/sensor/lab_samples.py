@@ -9,7 +9,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from plantsense.data.lab import LabResults, find_tag, lab_results, matching_window, rows_described
+from plantsense.data.lab import (
+    NEXT_ROW_SHARE,
+    LabResults,
+    find_tag,
+    lab_results,
+    matching_window,
+    rows_described,
+    rows_in_force,
+)
 from plantsense.data.leaks import is_copy, refuse_leaks
 from plantsense.data.table import Table, tags_of
 from plantsense.errors import PlantsenseError
@@ -22,6 +30,10 @@ _FEWEST_RESULTS = 20
 _INTERVALS_USABLE = 3
 _HORIZON_INTERVALS = 8
 _SHORTEST_HORIZON = 48
+_TIMELESS_INTERVAL = 1e15
+_ENOUGH_PER_TAG, _ENOUGH_RESULTS = 12, 300
+_MANY_RESULTS = 3000
+_SLOWEST_ANALYSER = timedelta(minutes=20) / timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,7 @@ class LabSamples:
     reported: np.ndarray
     values: np.ndarray
     constraints: Constraints = field(default_factory=Constraints)
+    next_row_share: float = NEXT_ROW_SHARE  # see `rows_in_force`
 
     @classmethod
     def of(cls, training: TrainingData, results: LabResults) -> Self:
@@ -62,13 +75,28 @@ class LabSamples:
     @cached_property
     def rows(self) -> np.ndarray:
         """The row of the training block that each result describes."""
-        times = self.training.block.times
-        return np.searchsorted(times, self.sampled).clip(max=len(times) - 1)
+        return rows_in_force(self.training.block.times, self.sampled, self.next_row_share)
 
     @cached_property
     def interval(self) -> float:
-        """The usual time between samples, in microseconds."""
+        """The usual time between samples, in microseconds.
+
+        Without times it is so long that nothing drifts from one row number to the next.
+        """
+        if not self.period:
+            return _TIMELESS_INTERVAL
         return float(max(np.median(np.diff(self.sampled)), self.period))
+
+    @property
+    def are_few(self) -> bool:
+        """Whether the results are too few to show which of the tags matter."""
+        return len(self) < min(_ENOUGH_PER_TAG * len(self.training.tags), _ENOUGH_RESULTS)
+
+    @property
+    def is_from_analyser(self) -> bool:
+        """Whether the results are so frequent that a year of them is too many to learn from."""
+        is_dense = self.interval <= 3 * self.period or len(self) > _MANY_RESULTS
+        return is_dense and self.interval <= _SLOWEST_ANALYSER
 
     @cached_property
     def horizon(self) -> float:
@@ -77,6 +105,8 @@ class LabSamples:
         People sample about as often as a quality moves. An analyser is faster than that, so the
         correlation time of its results counts too.
         """
+        if not self.period:
+            return 0
         spacing = self.interval / self.period
         rows = max(_HORIZON_INTERVALS * spacing, _SHORTEST_HORIZON)
         rows = max(

@@ -1,18 +1,18 @@
 """The soft sensor as users meet it."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from plantsense.data.lab import LabResults, lab_results
-from plantsense.data.table import Source, Table, micros, tags_of, zone_of
+from plantsense.data.table import TIME, Source, Table, micros, tags_of, zone_of
 from plantsense.durations import MICROSECOND
-from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.errors import OptionError, PlantsenseError, unknown_name
 from plantsense.files import PathLike
 from plantsense.io.reading import as_table
 from plantsense.jobs.capabilities import LabUse
@@ -30,6 +30,7 @@ from plantsense.jobs.sensor.grades import GradeScore, grades_at, score_grades
 from plantsense.jobs.sensor.holdout import SensorHoldout
 from plantsense.jobs.sensor.options import SensorOptions
 from plantsense.jobs.sensor.preparation import SensorTraining, TargetColumn, column_in
+from plantsense.jobs.sensor.sample_tables import row_hashes
 from plantsense.jobs.sensor.summary import equation
 from plantsense.jobs.sensor.validation import OnlineValidation
 from plantsense.reports.page import Page, Section
@@ -81,7 +82,8 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         with one_thread():
             holdout = SensorHoldout(prepared, self.columns)
             evaluation = holdout.evaluate(self.method)
-            grades = self._grades(evaluation, prepared.samples.sampled, table, sheet)
+            rows = table if evaluation.is_timed else training.table
+            grades = self._grades(evaluation, prepared.samples.sampled, rows, sheet)
             fit = holdout.final_fit(evaluation.method)
         if unused := [tag for tag in training.tags if tag not in fit.training.tags]:
             training.notes.append(
@@ -100,6 +102,29 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
             engine = replace(engine, validation=OnlineValidation(reason))
         provenance = Provenance.of(training, sheet.about.sources if sheet is not None else ())
         return self._keep_fit(fit.training.preprocessor, engine, evaluation, provenance)
+
+    @classmethod
+    def fit_each(
+        cls, targets: Sequence[str], data: Source, lab: Source | None = None, **options: Any
+    ) -> Iterator[Self]:
+        """A sensor for each of several qualities, none of which is an input of another.
+
+        >>> ash, water = SoftSensor.fit_each(["ash", "water"], plant, lab)  # doctest: +SKIP
+        """
+        if len(targets) > 1:
+            for name in ("sign", "quality_range"):
+                if options.get(name):
+                    raise OptionError(
+                        name, "it holds for one quality; fit each in a call of its own."
+                    )
+        table, sheet = as_table(data), None if lab is None else as_table(lab)
+        sensors = [cls(target, **options) for target in targets]
+        for target in targets:  # A wrong name fails before the first fit.
+            TargetColumn.find(target, table, sheet)
+        for sensor in sensors:
+            others = [column_in(table, name) for name in targets if name != sensor.target]
+            sensor.set_params(exclude=[*sensor.exclude, *filter(None, others)])
+            yield sensor.fit(table, sheet)
 
     def summary(self) -> str:
         """The verdict of the test with its evidence, and a linear sensor's equation."""
@@ -161,7 +186,9 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         return driver, self.rows_for_driver(table)
 
     @property
-    def lab_use(self) -> LabUse:
+    def lab_use(self) -> LabUse | None:
+        if not self.engine_.period:
+            return None
         preprocessor, test = self.fitted_.preprocessor, self.evaluation_
         seen = np.setdiff1d(np.r_[test.earlier_values, test.values], test.rejected_values)
         ranges = {self.target: (float(seen[0]), float(seen[-1]))}
@@ -172,6 +199,11 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
                 ranges[name] = float(low), float(high)
         analyses = self.target, *preprocessor.binding.analyses
         return LabUse(analyses, self.known_delay, ranges)
+
+    def is_trained(self, table: Table) -> np.ndarray:
+        if self.engine_.period:
+            return super().is_trained(table)
+        return np.isin(row_hashes(self.fitted_.preprocessor.binding, table), self.engine_.learned)
 
     def evidence(self, evaluation: SensorEvaluation, preprocessor: Preprocessor) -> list[Section]:
         charts = report.estimates(evaluation, preprocessor), report.drift(evaluation, preprocessor)
@@ -197,13 +229,20 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         sheet = None if lab is None else as_table(lab)
         before = self.evaluation_
         delay = before.assumed_delay * MICROSECOND or self.known_delay
+        if not before.is_timed:
+            table = Table.of(
+                table.filter(~self.is_trained(table)).drop(TIME, strict=False), table.about
+            )
         results = TargetColumn.find(self.target, table, sheet).results(delay)
         results = results[self.engine_.scale.allows(results.values)]
         driver = Driver(fitted.preprocessor, fitted.engine, self.columns)
         (table,) = map(self.rows_for_driver, self._with_lab(driver, [table], sheet, delay))
-        outputs, times = replay(driver, table), micros(table["time"])
-        later = times > self._trained_until
-        replays = {before.method: ReplayedRows(times[later], outputs[later])}
+        outputs = replay(driver, table)
+        times = micros(table[TIME]) if before.is_timed else np.arange(table.height)
+        later = times > (fitted.preprocessor.trained or (0, -1))[1]
+        replays = {
+            before.method: ReplayedRows(times[later], outputs[later], self.engine_.next_row_share)
+        }
         period = fitted.preprocessor.period_micros
         scored = evaluate_sensor(self.target, before.unit, replays, before.method, results, period)
         stored = driver.state.engine.lab
@@ -216,7 +255,11 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         )
 
     def _grades(
-        self, evaluation: SensorEvaluation, sampled: np.ndarray, table: Table, sheet: Table | None
+        self,
+        evaluation: SensorEvaluation,
+        sampled: np.ndarray,
+        table: pl.DataFrame,
+        sheet: Table | None,
     ) -> list[GradeScore]:
         if not self.grade:
             return []
@@ -234,6 +277,11 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         lab: Source | None,
         delay: timedelta | None = None,
     ) -> Iterator[Table]:
+        if not self.engine_.period:
+            if lab is not None:
+                raise PlantsenseError("A sensor for samples without times takes no lab results.")
+            yield from tables
+            return
         sheet, delay = None if lab is None else as_table(lab), delay or self.known_delay
         if sheet is not None:
             driver.agree_on_zone(zone_of(sheet) is not None)

@@ -59,7 +59,13 @@ class SensorOptions(JobOptions):
     job, class_name, extra_tables = "sensor", "SoftSensor", (LAB,)
 
     target: Annotated[
-        str, Option("The quality: an analysis, or a column of the export.", Tag(), is_purpose=True)
+        str,
+        Option(
+            "The quality: an analysis, or a column of the export.",
+            Tag(),
+            is_purpose=True,
+            one_model_each=True,
+        ),
     ]
     _: KW_ONLY
     lab_delay: Annotated[

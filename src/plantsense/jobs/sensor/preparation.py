@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from plantsense.data.lab import LabResults, find_tag, lab_results
-from plantsense.data.table import Table, tags_of, zone_of
+from plantsense.data.table import TIME, Table, tags_of, zone_of
 from plantsense.durations import MICROSECOND
 from plantsense.errors import OptionError, PlantsenseError, unknown_name
 from plantsense.jobs.sensor.constraints import Constraints
@@ -18,8 +18,10 @@ from plantsense.jobs.sensor.lab_samples import (
     with_lab_inputs,
 )
 from plantsense.jobs.sensor.options import SensorOptions
+from plantsense.jobs.sensor.sample_tables import with_replicates_together
 from plantsense.jobs.sensor.scale import QualityScale
 from plantsense.runtime.driver import require_same_clock
+from plantsense.runtime.frames import require_times
 from plantsense.runtime.training_data import TrainingData
 from plantsense.text import counted
 
@@ -70,17 +72,21 @@ class SensorTraining:
     @classmethod
     def prepare(cls, options: SensorOptions, plant: Table, sheet: Table | None) -> Self:
         training = _choose_rows(options, plant, sheet)
+        if not training.period_micros:
+            training = with_replicates_together(training)
+            plant = Table.of(training.table, plant.about)
         column = TargetColumn.find(options.target, plant, sheet)
         stated = column.results(options.known_delay)
-        delay = _cautious_delay(stated) if options.lab_delay is None else options.known_delay
-        is_assumed = (
-            options.lab_delay is None
-            and np.sum(stated.reported == stated.sampled) > len(stated) / 2
-        )
+        is_unknown = options.lab_delay is None and training.period_micros > 0
+        delay = _cautious_delay(stated) if is_unknown else options.known_delay
+        is_assumed = is_unknown and np.sum(stated.reported == stated.sampled) > len(stated) / 2
         training = with_lab_inputs(training, sheet, options.lab_inputs, delay)
         results = _valid_results(column, delay, options.quality_range, training.notes)
         samples = usable_samples(training, results, options.target)
         samples = replace(samples, constraints=Constraints.of(options, training, samples.values))
+        # A mean of an interval takes the samples in it, and an exported block works that way too.
+        if options.every or options.method == "equation":
+            samples = replace(samples, next_row_share=1.0)
         if not options.allow_leaks:
             refuse_target_leaks(samples, column_in(plant, options.target) or options.target)
         return cls(
@@ -95,11 +101,18 @@ class SensorTraining:
 
 
 def _choose_rows(options: SensorOptions, plant: Table, sheet: Table | None) -> TrainingData:
+    is_timed = TIME in plant.columns
+    if not is_timed and (
+        sheet is not None or options.lab_delay is not None or options.method == "equation"
+    ):
+        require_times(plant)
     if sheet is not None:
         require_same_clock(zone_of(plant) is not None, zone_of(sheet) is not None)
     own = column_in(plant, options.target)
     selection = options.selection(tags=options.tags and (*options.tags, *options.keep))
-    training = TrainingData.choose(plant, selection, roles=[own] if own else [], drop_wild=True)
+    training = TrainingData.choose(
+        plant, selection, roles=[own] if own else [], ordered=is_timed, drop_wild=True
+    )
     if own and own in training.binding.sources:
         raise PlantsenseError(f"--derive and --when cannot use the target, {own!r}.")
     return training

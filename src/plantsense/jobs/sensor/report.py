@@ -28,6 +28,8 @@ def sensor_page(result: SensorEvaluation, fitted: "Fitted", equation: str) -> Pa
     tested = (
         "It learned from the earlier lab results. The later rows were replayed as they happened: "
         "each estimate came before its lab result."
+        if result.is_timed
+        else "It learned from the first samples of the table, and was tested on the others."
     )
     evidence: list[Content] = [
         estimates(result, preprocessor),
@@ -53,7 +55,7 @@ def sensor_page(result: SensorEvaluation, fitted: "Fitted", equation: str) -> Pa
 
 
 def estimates(result: SensorEvaluation, preprocessor: Preprocessor) -> Chart:
-    chart = Chart("Estimates on unseen rows", zone=preprocessor.zone)
+    chart = _over_time("Estimates on unseen rows", "", preprocessor)
     panel, kept = chart.panel(labelled(result.target, result.unit), 300), _kept(result)
     panel.band("90% interval", result.times, result.lower, result.upper, BLUE)
     crowded = len(result.values) > 300
@@ -67,7 +69,7 @@ def drift(result: SensorEvaluation, preprocessor: Preprocessor) -> Chart:
     caption = (
         "A running mean that stays away from zero is a change that the sensor has not followed."
     )
-    chart, kept = Chart("Residuals over time", caption, zone=preprocessor.zone), _kept(result)
+    chart, kept = _over_time("Residuals over time", caption, preprocessor), _kept(result)
     panel = chart.panel(labelled("Estimate less lab result", result.unit), 170)
     times, errors = result.sampled[kept], result.errors[kept]
     panel.level("", 0, GREY)
@@ -84,7 +86,10 @@ def grades(result: SensorEvaluation) -> list[Content]:
 def rejected(result: SensorEvaluation, preprocessor: Preprocessor) -> Section:
     pairs = zip(result.rejected_times, result.rejected_values, strict=True)
     rows = [
-        (format_time(time, preprocessor.zone), number(value, result.unit, 4))
+        (
+            format_time(time, preprocessor.zone) if result.is_timed else f"sample {time:,}",
+            number(value, result.unit, 4),
+        )
         for time, value in pairs
     ]
     text = (
@@ -95,6 +100,12 @@ def rejected(result: SensorEvaluation, preprocessor: Preprocessor) -> Section:
     caption = f"The latest {_MOST_REJECTED}." if len(rows) > _MOST_REJECTED else ""
     listing = Listing(("Sampled", "Lab result"), rows[-_MOST_REJECTED:], caption=caption)
     return Section("Rejected lab results", text, [listing] if rows else [])
+
+
+def _over_time(title: str, caption: str, preprocessor: Preprocessor) -> Chart:
+    if preprocessor.period is None:
+        return Chart(title.replace("over time", "in order"), caption, "Sample")
+    return Chart(title, caption, zone=preprocessor.zone)
 
 
 def _tiles(result: SensorEvaluation) -> list[Tile]:
@@ -112,7 +123,7 @@ def _tiles(result: SensorEvaluation) -> list[Tile]:
 
 def _history(result: SensorEvaluation, fitted: "Fitted") -> Chart:
     caption = "After the test, the saved sensor learned from the held-out part too."
-    chart = Chart("All lab results", caption, zone=fitted.preprocessor.zone)
+    chart = _over_time("All lab results", caption, fitted.preprocessor)
     times = np.r_[result.earlier_times, result.sampled]
     values = np.r_[result.earlier_values, result.values]
     panel, kept = chart.panel(labelled(result.target, result.unit), 110), _kept(result, times)
@@ -186,7 +197,7 @@ def _tags(result: SensorEvaluation, preprocessor: Preprocessor, equation: str) -
     blocks: list[Content] = (
         [Listing(header, rows, caption=collinearity_warning(leading))] if rows else []
     )
-    shown = leading[:_MOST_RESPONSES]
+    shown = leading[:_MOST_RESPONSES] if result.is_timed else []
     columns = 2 if len(shown) in (2, 4) else 3
     blocks += [_response(each, result, preprocessor, columns) for each in shown]
     blocks += [_curve(each, result, preprocessor, columns) for each in shown if len(each.curve)]

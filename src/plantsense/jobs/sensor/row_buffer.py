@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from plantsense.data.lab import rows_in_force
 from plantsense.times import NEVER
 
 ROWS_KEPT = 4096
@@ -32,15 +33,20 @@ class RowBuffer:
         for name, column in columns.items():
             self.columns[name][places] = column[taken]
 
-    def find(self, sampled: int, period: int, window: int) -> dict[str, np.ndarray] | None:
-        """The first row stamped at or after `sampled`, or the nearest one kept."""
+    def find(
+        self, sampled: int, period: int, window: int, next_row_share: float
+    ) -> dict[str, np.ndarray] | None:
+        """The row in force at `sampled` (see `rows_in_force`), or the nearest one kept."""
         if not len(self.times):
             return None
         distances = np.abs(self.times - sampled - (period - 1) // 2)
-        # Uneven rows: the nearest to the middle of a period need not be the first in it.
-        later = np.flatnonzero(self.times >= sampled) if self.stride == 1 else ()
-        nearest = later[self.times[later].argmin()] if len(later) else distances.argmin()
+        nearest = distances.argmin()
+        if self.stride == 1 and len(later := np.flatnonzero(self.times >= sampled)):
+            nearest = later[self.times[later].argmin()]
         close = distances[nearest] <= window + (self.stride - 1) * period
+        pair = (nearest + np.array([-1, 0])) % len(self.times)
+        if self.stride == 1 and NEVER < self.times[pair[0]] < sampled < self.times[nearest]:
+            nearest = pair[rows_in_force(self.times[pair], np.array(sampled), next_row_share)]
         return {name: column[nearest] for name, column in self.columns.items()} if close else None
 
     def has_dropped(self, sampled: int) -> bool:

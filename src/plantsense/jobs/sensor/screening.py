@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from plantsense.data.lab import rows_in_force
 from plantsense.jobs.sensor.constraints import MAX_TAGS
 from plantsense.jobs.sensor.delays import MAX_LAG, LaggedTags, tap_delays
 from plantsense.jobs.sensor.lab_samples import LabSamples
@@ -11,16 +12,20 @@ _RESULTS_SEARCHED = 3000
 _MOST_LAGS = 24
 
 
-def promising_tags(samples: LabSamples) -> np.ndarray:
-    """Every tag that varies, or the most informative ones if they are too many for the results."""
+def promising_tags(samples: LabSamples, at_least: int = 0) -> np.ndarray:
+    """Every tag that varies, or the most informative ones if they are too many for the results.
+
+    To reach `at_least`, those that correlate best with the results are added.
+    """
     training = samples.training
     varying = np.flatnonzero([_varies(training.column(tag)) for tag in training.tags])
     most = int(np.clip(len(samples) // _RESULTS_PER_TAG, 6, MAX_TAGS))
-    if len(varying) <= most:
+    if len(varying) <= max(most, at_least):
         return varying
     samples = _subsample(samples)
-    rows = np.searchsorted(training.times, samples.sampled)
+    rows = rows_in_force(training.times, samples.sampled, samples.next_row_share)
     edges = np.unique(tap_delays(samples.horizon)[::2].round().astype(int))
+    edges = edges if samples.period else np.arange(2)
     shortest, _ = samples.constraints.dead_times_of(training.tags)
     windows = np.stack(
         [
@@ -41,7 +46,10 @@ def promising_tags(samples: LabSamples) -> np.ndarray:
     # Tags that only repeat the chosen ones still average out noise, and help to impute them.
     chosen += column_tags[_significant(*regressions[0])].tolist()
     required = [tag for tag in varying if training.tags[tag] in samples.constraints.required]
-    return np.union1d(list(dict.fromkeys(chosen))[:most], required).astype(int)
+    chosen = list(dict.fromkeys(chosen))[:most]
+    others = column_tags[np.argsort(-_squared_correlations(*regressions[0]), kind="stable")]
+    chosen = list(dict.fromkeys([*chosen, *others]))[: max(len(chosen), at_least)]
+    return np.union1d(chosen, required).astype(int)
 
 
 def best_lags(samples: LabSamples) -> LaggedTags:
@@ -49,7 +57,7 @@ def best_lags(samples: LabSamples) -> LaggedTags:
     samples = _subsample(samples)
     block, runs = samples.training.block, samples.training.runs
     shortest, longest = samples.constraints.dead_times_of(block.tags)
-    steps = np.unique(np.r_[0, np.geomspace(1, samples.horizon, 60).astype(int)])
+    steps = np.unique(np.geomspace(1, samples.horizon + 1, 60).astype(int) - 1)
     lags = np.minimum(shortest + steps[:, None], longest.clip(max=MAX_LAG))  # steps × tags
     starts = np.array([run.start for run in runs])
     first = starts[np.searchsorted(starts, samples.rows, side="right") - 1]
@@ -151,8 +159,12 @@ def _interacting_pair(windows: np.ndarray, target: np.ndarray) -> list[int]:
     return pair
 
 
+def _squared_correlations(candidates: np.ndarray, target: np.ndarray) -> np.ndarray:
+    return (_unit_columns(target[:, None]).T @ _unit_columns(candidates)).ravel() ** 2
+
+
 def _significant(candidates: np.ndarray, target: np.ndarray) -> list[int]:
     """The columns that correlate with the target beyond chance, strongest first."""
-    squares = (_unit_columns(target[:, None]).T @ _unit_columns(candidates)).ravel() ** 2
+    squares = _squared_correlations(candidates, target)
     count = np.count_nonzero(squares * len(target) > 1.5 * _threshold(candidates) * (1 - squares))
     return np.argsort(-squares, kind="stable")[:count].tolist()

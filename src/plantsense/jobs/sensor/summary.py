@@ -90,10 +90,14 @@ def equation(target: str, tags: tuple[str, ...], engine: SensorEngine) -> str:
     lines = [f"{target} = {learner.model.intercept - slopes @ scaler.centre[delays.tags]:.8g}"]
     for slope, tag, lag in zip(slopes, delays.tags, delays.lags.tolist(), strict=True):
         ago = f"{format_duration(lag * engine.period * MICROSECOND)} ago" if lag else "now"
-        lines.append(f"    {'-' if slope < 0 else '+'} {abs(slope):.8g} * {tags[tag]} ({ago})")
+        term = f"{tags[tag]} ({ago})" if engine.period else tags[tag]
+        lines.append(f"    {'-' if slope < 0 else '+'} {abs(slope):.8g} * {term}")
+    if not engine.period:
+        return "\n".join(lines)
     (bias,), _ = learner.posterior(engine.lab).predict(
         engine.lab.sampled.max(keepdims=True), np.zeros((1, 1))
     )
     update = f"moves by {learner.gain:g} of each lab result's error"
+    update = "follows the analyser" if engine.analyser else update
     lines.append(f"    + bias, which is now {bias:.8g} and {update}")
     return "\n".join(lines)

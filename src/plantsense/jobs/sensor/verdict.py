@@ -18,7 +18,8 @@ _FEWEST_FOR_A_GRADE = 5
 def judge(result: "SensorEvaluation") -> Verdict:
     test, reasons = result.baseline_test, _reasons(result)
     own, other = number(test.rmse, result.unit), number(test.baseline_rmse, result.unit)
-    tested = f"on {counted(len(result.values), 'later lab result')}"
+    noun = "later lab result" if result.is_timed else "unseen sample"
+    tested = f"on {counted(len(result.values), noun)}"
     if result.assumed_delay:
         tested += f" with an assumed lab delay of {lasting(result.assumed_delay)}"
     if test.level == "bad":

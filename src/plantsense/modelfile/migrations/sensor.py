@@ -26,7 +26,10 @@ def _influence(old: Fields) -> Fields:
 @migrates("sensor state", 1)
 def _state(old: Fields) -> Fields:
     validation = {"results": [], "is_passed": False}
-    return renamed(old, history="recent_rows", book="lab") | {"validation": validation}
+    return renamed(old, history="recent_rows", book="lab") | {
+        "validation": validation,
+        "analyser": None,
+    }
 
 
 @migrates("sensor kernel", 1)
@@ -37,8 +40,9 @@ def _kernel(old: Fields) -> Fields:
 
 @migrates("sensor committee", 1, "sensor gp ensemble")
 def _ensemble(old: Fields) -> Fields:
+    constants = {"shift_variance": 9.0, "prior_weight": 1.0, "heavy_tail_share": 0.0}
     return renamed(old, members="gps") | {
-        "gps": [member | {"shift_variance": 9.0} for member in old["members"]],
+        "gps": [member | constants for member in old["members"]],
         "scored_results": 200,
         "unscored_share": 0.25,
         "max_drift_share": 0.8,
@@ -88,6 +92,7 @@ def _engine(old: Fields) -> Fields:
     half_normal = np.array([NormalDist().inv_cdf(0.5 + (k + 0.5) / 40) for k in range(20)])
     return renamed(old, book="lab", stride="row_stride") | {
         "matching_window": 2 * old["period"],
+        "next_row_share": 1.0,
         "row_capacity": 4096,
         "lab_capacity": 1200,
         "lab_thinned_to": 1080,
@@ -123,6 +128,7 @@ def _engine(old: Fields) -> Fields:
         },
         "status_rule": {"uncertain_above": 0.02, "bad_above": 0.9},
         "validation": None,
+        "analyser": None,
         "scale": {"low": -np.inf, "high": np.inf, "is_log": False, "log_floor": 0.0},
     }
 

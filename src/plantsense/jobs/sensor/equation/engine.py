@@ -49,7 +49,6 @@ class EquationState(SensorState):
 @dataclass(frozen=True)
 class EquationEngine(SensorEngine):
     learner: Equation
-    next_row_share: float = 1.0
     steps_kept: int = 50
     clamp_tolerance: float = 2.0  # standard deviations that a clamp may cut off a `good` estimate
 
@@ -57,7 +56,7 @@ class EquationEngine(SensorEngine):
     def of(cls, engine: SensorEngine, rows_to_keep: float) -> Self:
         capacity = int(np.clip(rows_to_keep, _FEWEST_ROWS_KEPT, _MOST_ROWS_KEPT))
         shared = {each.name: getattr(engine, each.name) for each in fields(engine)}
-        return replace(cls(**shared), row_stride=1, row_capacity=capacity)
+        return replace(cls(**shared), row_stride=1, row_capacity=capacity, next_row_share=1.0)
 
     def as_it_is_in(self, state: EquationState) -> Self:
         """The engine that starts with the bias of a running one, and is proven if that is."""
@@ -137,7 +136,9 @@ class EquationEngine(SensorEngine):
             if self.validation:
                 self.validation.correct(state.validation, sampled, result)
         elif not (np.isnan(value) or sampled in self.learned):
-            row = state.recent_rows.find(sampled, self.period, self.matching_window)
+            row = state.recent_rows.find(
+                sampled, self.period, self.matching_window, self.next_row_share
+            )
             if row is not None:
                 self._add_result(state, sampled, value, row)
                 if self.validation:

@@ -21,6 +21,8 @@ _ESTIMATE_MARGIN = 0.5  # beyond the results, in ranges of them
 
 
 class EquationFitter:
+    follows_analyser = False  # The exported block has only its own bias update.
+
     def __init__(self) -> None:
         self._terms: list[Term] = []
         self._signs = np.empty(0)

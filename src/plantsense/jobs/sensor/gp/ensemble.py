@@ -85,6 +85,7 @@ class GPEnsemblePosterior:
         rows = rows[int(self._ensemble.unscored_share * len(rows)) :]
         self._usual_variances, errors = np.array([gp.score(rows) for gp in self._posteriors]).T
         weights = (errors.min() / errors) ** 2 if errors.all() else np.ones(len(errors))
+        weights *= [gp.prior_weight for gp in self._ensemble.gps]
         self._weights = weights / weights.sum()
         self._points = Points(np.array([posterior.points for posterior in self._posteriors]))
         self._sampled, self._origin = np.sort(lab.sampled), None

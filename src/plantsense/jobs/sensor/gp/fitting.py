@@ -1,6 +1,7 @@
 """Fitting the ensemble of Gaussian processes."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from plantsense.jobs.sensor.gp.ensemble import GPEnsemble
 from plantsense.jobs.sensor.gp.kernel import similarity
 from plantsense.jobs.sensor.gp.posterior import GaussianProcess
 from plantsense.jobs.sensor.gp.projections import FilterBank, RelevanceWeights
-from plantsense.jobs.sensor.gp.tuning import GPTuner
+from plantsense.jobs.sensor.gp.tuning import NOISY, NOISY_LINEAR, GPTuner
 from plantsense.jobs.sensor.lab_buffer import thin_older
 from plantsense.jobs.sensor.lab_rules import is_rejected, outlier_weights
 from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
@@ -17,6 +18,7 @@ from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
 _RESULTS_TO_TUNE_ON = 1200
 _EVALUATIONS = 24
 _MOST_DIMENSIONS = 24
+_USUAL_DELAY = 1800e6  # microseconds
 
 
 class GPEnsembleFitter:
@@ -25,9 +27,11 @@ class GPEnsembleFitter:
     def __init__(self) -> None:
         self._tuners: list[GPTuner] = []
         self._inputs: object = None
+        self._tap_delays = np.empty(0)
 
     def delays(self, samples: LabSamples) -> DelayChain | BoundedDelayChain:
         chain, constraints = DelayChain.reaching(samples.horizon), samples.constraints
+        self._tap_delays = chain.mean_delays
         if not constraints.dead_times:
             return chain
         return BoundedDelayChain.of(chain, *constraints.dead_times_of(samples.training.tags))
@@ -37,9 +41,9 @@ class GPEnsembleFitter:
     ) -> tuple[GPEnsemble, np.ndarray]:
         tags = samples.training.tags
         data = data._replace(delayed=data.delayed.reshape(len(samples), -1, len(tags)))
-        inputs, evaluations = (tags, data.delayed.shape[1]), _EVALUATIONS // 2
+        inputs, evaluations = (tags, data.delayed.shape[1], samples.are_few), _EVALUATIONS // 2
         if inputs != self._inputs:
-            self._tuners, self._inputs = _tuners(*data.delayed.shape[1:]), inputs
+            self._tuners, self._inputs = _tuners(samples, self._tap_delays), inputs
             evaluations = _EVALUATIONS
         first, *others = self._tuners
         outlier_weight = outlier_weights(data.median_residuals())
@@ -48,19 +52,48 @@ class GPEnsembleFitter:
             outlier_weight = outlier_weights(first.residuals(data, ~is_rejected(outlier_weight)))
         accepted = accepted_data(data, outlier_weight)
         with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda tuner: tuner.tune(accepted, evaluations), others))
+            list(pool.map(lambda tuner: tuner.tune_robustly(accepted, evaluations), others))
         fitted = [_tuned_gp(tuner, accepted, typical) for tuner in self._tuners]
         width = max(projection.shape[1] for _, projection in fitted)
         projection = np.hstack([np.pad(p, [(0, 0), (0, width - p.shape[1])]) for _, p in fitted])
-        return GPEnsemble([gp for gp, _ in fitted], projection, samples.interval), outlier_weight
+        ensemble = GPEnsemble([gp for gp, _ in fitted], projection, samples.interval)
+        # Samples without times have no age, so no part of their variance may depend on it.
+        return ensemble if samples.period else replace(
+            ensemble, max_drift_share=0.0
+        ), outlier_weight
 
 
-def _tuners(taps: int, tags: int) -> list[GPTuner]:
+def _tuners(samples: LabSamples, delays: np.ndarray) -> list[GPTuner]:
     """Different enough that their errors partly cancel."""
+    tags = len(samples.training.tags)
+    filters = FilterBank(len(delays), tags, filters=2)
+    if not samples.are_few:
+        even = np.ones(len(delays))
+        return [
+            GPTuner(
+                RelevanceWeights(even, tags, size=0.3, tag_std=1.0), smoothness=1.0, warps=True
+            ),
+            GPTuner(filters, smoothness=1.0, warps=True),
+            GPTuner(
+                RelevanceWeights(even, tags, size=1.0, tag_std=1.5), smoothness=0.0, warps=False
+            ),
+        ]
+    # Few results cannot tell a long delay from a chance correlation, so short ones are preferred.
+    recent = 1 / (1 + delays * min(samples.period / _USUAL_DELAY, 1))
+    straight = RelevanceWeights(recent**2, tags, size=1.0, tag_std=1.0, delay_std=0.4)
+    curved = RelevanceWeights(recent**1.5, tags, size=0.3, tag_std=1.0)
     return [
-        GPTuner(RelevanceWeights(taps, tags, size=0.3, tag_std=1.0), smoothness=1.0, warps=True),
-        GPTuner(FilterBank(taps, tags, filters=2), smoothness=1.0, warps=True),
-        GPTuner(RelevanceWeights(taps, tags, size=1.0, tag_std=1.5), smoothness=0.0, warps=False),
+        GPTuner(curved, smoothness=1.0, warps=True, kernel_prior=NOISY),
+        GPTuner(filters, smoothness=1.0, warps=True, kernel_prior=NOISY),
+        # It counts more, since the others' errors on their own training results are too small.
+        GPTuner(
+            straight,
+            smoothness=0.0,
+            warps=False,
+            kernel_prior=NOISY_LINEAR,
+            prior_weight=3,
+            heavy_tail_share=0.25,
+        ),
     ]
 
 
@@ -83,4 +116,6 @@ def _tuned_gp(
     np.fill_diagonal(similarities, 0)
     novelty = max(float(np.median(1 - similarities.max(axis=1))), 1e-4)
     warp = tuner.warp(tuner.x, data.values)
-    return GaussianProcess(tuner.kernel(tuner.x), warp, novelty), projection
+    return GaussianProcess(
+        tuner.kernel(tuner.x), warp, novelty, tuner.prior_weight, tuner.heavy_tail_share
+    ), projection

@@ -24,6 +24,10 @@ class GaussianProcess:
     kernel: DriftKernel
     warp: OutputWarp
     usual_novelty: float  # one less the similarity of a typical sample to its nearest neighbour
+    prior_weight: float = 1.0  # in the ensemble
+    # Of a squared error beyond the usual noise, the share that is taken for more noise. Student's
+    # t distribution with 3 degrees of freedom gives about a quarter, and a normal one none.
+    heavy_tail_share: float = 0.0
     shift_variance: float = 9.0  # the prior variance of a confirmed level shift
 
 
@@ -106,7 +110,8 @@ class GPPosterior:
         warp = self._gp.warp
         warped = warp.forward(lab.values)
         odds = lab.outlier_weight / (1 + 1e-6 - lab.outlier_weight)
-        noise = self._gp.kernel.noise + odds * (warped - warp.forward(lab.expected)) ** 2
+        usual, squares = self._gp.kernel.noise, (warped - warp.forward(lab.expected)) ** 2
+        noise = usual + odds * squares + self._gp.heavy_tail_share * np.maximum(squares - usual, 0)
         noise += lab.input_variance * warp.slope(lab.expected) ** 2
         return np.ascontiguousarray(lab.encoded[:, self._columns]), warped, noise
 

@@ -15,11 +15,22 @@ class RelevanceWeights:
     that tag's delays. `prior` and `prior_std` are the Gaussian prior of their logarithms.
     """
 
-    def __init__(self, taps: int, tags: int, size: float, tag_std: float) -> None:
+    def __init__(
+        self,
+        tap_weights: np.ndarray,
+        tags: int,
+        size: float,
+        tag_std: float,
+        delay_std: float = 1.0,
+    ) -> None:
+        taps = len(tap_weights)
         self.taps, self.tags = taps, tags
         counts = [tags, taps, tags * _BASIS_FUNCTIONS]
-        self.prior = np.repeat([np.log(size / np.sqrt(tags * taps)), 0, 0], counts)
-        self.prior_std = np.repeat([tag_std, 1.5, 1.0], counts)
+        self.prior = np.repeat(
+            [np.log(size / np.sqrt(tags * np.sum(tap_weights**2))), 0, 0], counts
+        )
+        self.prior[tags : tags + taps] = np.log(tap_weights)
+        self.prior_std = np.repeat([tag_std, 1.5 * delay_std, delay_std], counts)
         offsets = np.linspace(0, _BASIS_FUNCTIONS - 1, taps)[:, None] - np.arange(_BASIS_FUNCTIONS)
         self.basis = np.exp(-(offsets**2))
 

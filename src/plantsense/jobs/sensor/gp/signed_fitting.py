@@ -24,6 +24,7 @@ class SignedFitter:
     """With no sign to hold, it is the fitter of the `rest`."""
 
     rest: GPEnsembleFitter
+    follows_analyser = True
 
     def delays(self, samples: LabSamples) -> Delays:
         return self.rest.delays(samples)

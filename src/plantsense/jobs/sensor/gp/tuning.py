@@ -5,6 +5,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -22,9 +23,24 @@ from plantsense.jobs.sensor.gp.projections import FilterBank, RelevanceWeights
 from plantsense.jobs.sensor.gp.warp import OutputWarp
 from plantsense.jobs.sensor.lab_samples import SampleData
 
-# Logarithms of: nonlinear, linear, noise; the four drift variances; their time constants.
-_KERNEL_PRIOR = np.log([0.5, 0.3, 0.05, 0.05, 0.05, 0.05, 0.015, 1.5, 30, 10, 20])
-_KERNEL_PRIOR_STD = np.array([2, 2, 3, 3, 3, 3, 2, 1, 1.5, 1.5, 1.5])
+
+class KernelPrior(NamedTuple):
+    """Of the logarithms of: nonlinear, linear, noise; four drift variances; their times."""
+
+    mean: np.ndarray
+    std: np.ndarray
+
+
+FLEXIBLE = KernelPrior(
+    np.log([0.5, 0.3, 0.05, 0.05, 0.05, 0.05, 0.015, 1.5, 30, 10, 20]),
+    np.array([2, 2, 3, 3, 3, 3, 2, 1, 1.5, 1.5, 1.5]),
+)
+# Few results can be fitted too well by chance, so these do not easily believe in little noise.
+NOISY = FLEXIBLE._replace(std=np.array([2, 2, 1, 3, 3, 3, 2, 1, 1.5, 1.5, 1.5]))
+NOISY_LINEAR = KernelPrior(
+    np.log([3e-4, 1, 0.2, 0.01, 0.01, 3e-4, 0.003, 1.5, 30, 10, 20]),
+    np.array([0.01, 2, 0.7, 0.7, 0.7, 0.01, 0.7, 1, 1.5, 1.5, 1.5]),
+)
 # The location and the log of the width, in standard deviations of the target, and the skew.
 _WARP_PRIOR = np.array([0.0, 0.5, 0.0])
 _WARP_PRIOR_STD = np.array([1.5, 0.7, 0.7])
@@ -40,10 +56,14 @@ class GPTuner:
     projection: RelevanceWeights | FilterBank
     smoothness: float
     warps: bool
+    kernel_prior: KernelPrior = FLEXIBLE
+    # These two are passed on to the `GaussianProcess`.
+    prior_weight: float = 1.0
+    heavy_tail_share: float = 0.0
 
     def __post_init__(self) -> None:
-        self.prior = np.r_[_KERNEL_PRIOR, _WARP_PRIOR, self.projection.prior]
-        self.prior_std = np.r_[_KERNEL_PRIOR_STD, _WARP_PRIOR_STD, self.projection.prior_std]
+        self.prior = np.r_[self.kernel_prior.mean, _WARP_PRIOR, self.projection.prior]
+        self.prior_std = np.r_[self.kernel_prior.std, _WARP_PRIOR_STD, self.projection.prior_std]
         self.x = self.prior
 
     def tune(self, data: SampleData, evaluations: int) -> None:
@@ -55,6 +75,14 @@ class GPTuner:
         self.x = minimize(
             self.loss, self.x, (data,), "L-BFGS-B", jac=True, bounds=bounds, options=options
         ).x
+
+    def tune_robustly(self, data: SampleData, evaluations: int) -> None:
+        """With heavy tails, tune again with more noise on the results that fit badly."""
+        self.tune(data, evaluations // 2 if self.heavy_tail_share else evaluations)
+        if self.heavy_tail_share:
+            excess = np.maximum(self.residuals(data, np.ones(len(data.values), bool)) ** 2 - 1, 0)
+            noise = self.heavy_tail_share * excess * self.kernel(self.x).noise * data.values.var()
+            self.tune(data._replace(input_variance=data.input_variance + noise), evaluations // 2)
 
     def kernel(self, x: np.ndarray) -> DriftKernel:
         nonlinear, linear, noise, *rest = np.exp(x[_KERNEL]).tolist()
