@@ -1,5 +1,6 @@
 """The soft sensor on a refinery's real lab results, beside peers that are refitted at each."""
 
+import warnings
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -29,7 +30,8 @@ def refinery_rows(data: Path) -> Iterator[list]:
         sensor = SoftSensor(quality, lab_delay="4h").fit(plant[: rows[cut - 1] + 1], lab[:cut])
         estimates = sensor.predict(plant, lab)["estimate"].forward_fill().to_numpy()[rows]
         known = np.searchsorted(sampled + DELAY, sampled, "right")
-        peers = dict(_peers(plant.drop("time"), rows, results, known, cut))
+        with warnings.catch_warnings(action="ignore"):
+            peers = dict(_peers(plant.drop("time"), rows, results, known, cut))
         errors = {name: np.abs(each - results)[cut:].mean() for name, each in peers.items()}
         own, best = np.abs(estimates - results)[cut:].mean(), min(errors, key=errors.get)
         yield [quality, cut, own, errors[best], own / errors[best], best]
