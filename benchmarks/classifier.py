@@ -10,9 +10,12 @@ import polars as pl
 from lightgbm import LGBMClassifier
 from scipy.signal import lfilter
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.cluster import KMeans
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -20,10 +23,21 @@ from sklearn.svm import SVC
 
 import plantsense as ps
 from benchmarks.harness import Race, Scores, seconds
+from plantsense.jobs.classifier.discovery.search import find_states
 from plantsense.plants.furnace import FAULTS, simulate_furnace
 
 PUBLISHED = ("prototypes", "pca-bp", "swarm-pnn")
 UNSEEN = ["fault-7", "fault-10", "fault-14", "fault-19"]
+_NAMING = ["Normal rows given a fault's label", "Faults found", "Right when `good`"]
+_TROUBLES: dict[str, dict] = {
+    "Four states": {},
+    "Eight states, 30 tags": {"count": 8, "tags": 30},
+    "Four states, and load steps": {"trouble": "steps"},
+    "Four states, and a drift": {"trouble": "drift"},
+    "Four states, and a random walk in each tag": {"trouble": "walk"},
+    "One state, and load steps": {"count": 1, "rounds": 20, "trouble": "steps"},
+    "One state, and a random walk in each tag": {"count": 1, "rounds": 20, "trouble": "walk"},
+}
 Run = tuple[np.ndarray, np.ndarray]  # rows and their labels
 
 
@@ -36,6 +50,9 @@ def accuracy(data: Path) -> Iterator[Scores]:
     rows = [(fault, np.mean(predicted[truth == fault] == "unknown")) for fault in UNSEEN]
     yield Scores("Faults not in the training data", ["Fault", "Called unknown"], rows)
     yield _valves(data)
+    yield _rig(data)
+    yield _faint_faults()
+    yield _discoveries()
     header = ["Data", "auto", "Its mean confidence", *PUBLISHED, *_peers()]
     yield Scores("Accuracy on samples", header, [_grades(*each) for each in _tables(data)])
 
@@ -45,6 +62,12 @@ def speed(data: Path) -> Iterator[Race]:
         _fit(_frame([_states(600, 4)]), independent).predict(_frame([_states(99, 4)]))  # compiles
     yield from _speed_over_time()
     yield from _speed_on_samples(data)
+    values = _plant_with_states(0, tags=50, rounds=600)[0][:525_600]
+    table = _frame([(values, np.zeros(len(values)))]).drop("label")
+    ours = seconds(partial(ps.Classifier(discover=True).fit, table))
+    theirs = seconds(partial(GaussianMixture(4, random_state=0).fit, values))
+    name = "discover states, 525,600 × 50"
+    yield Race(name, ours, "Gaussian mixture, count given", theirs, "ours fits a classifier too")
 
 
 def _speed_over_time() -> Iterator[Race]:
@@ -122,6 +145,103 @@ def _valves(data: Path) -> Scores:
         [true, *(np.mean(predicted[truth == true] == name) for name in names)] for true in names[:3]
     ]
     return Scores("Two valve faults", ["Truth", *(f"Called {name}" for name in names)], rows)
+
+
+def _rig(data: Path) -> Scores:
+    """Cranfield's flow rig. One run of each fault tests a classifier that learned the others."""
+    runs: dict[int, list[Run]] = {}
+    for run in pl.read_parquet(data / "cranfield/runs.parquet").partition_by("run"):
+        labels = run["label"].to_numpy()
+        onset = int(np.argmax(labels > 0))
+        end = onset + int(np.argmin(np.r_[labels[onset:], 0] > 0))
+        rows = run.drop("run", "t_s", "label").to_numpy().astype(float).round(5)[:end]
+        runs.setdefault(labels[onset], []).append(_run(rows, f"fault-{labels[onset]:.0f}", onset))
+    lines = []
+    for name, held in (("first", 0), ("second", 1), ("last", -1)):
+        tests = [each[held] for each in runs.values()]
+        shown = [run for each in runs.values() for run in each if run is not each[held]]
+        parts = [
+            (r[own], y[own])
+            for n in (True, False)
+            for r, y in shown
+            for own in [(y == "normal") == n]
+        ]
+        lines.append([name, *_naming(parts, tests)])
+    return Scores("A real rig", ["Tested run", *_NAMING], lines)
+
+
+def _faint_faults() -> Scores:
+    lines = [
+        [
+            memory,
+            *np.nanmean([_naming(*_wandering_plant(seed, memory)) for seed in range(3)], axis=0),
+        ]
+        for memory in (300, 3000)
+    ]
+    return Scores("Faint faults, each shown once", ["Memory of the wandering", *_NAMING], lines)
+
+
+def _naming(examples: list[Run], tests: list[Run]) -> list[float]:
+    model = ps.Classifier("label", normal="normal").fit(_frame(examples))
+    outputs, truth = model.predict(_frame(tests, day=1000)), _labels(tests)
+    predicted = outputs["label"].fill_null("unknown").to_numpy()
+    is_fault, right = ~np.isin(predicted, ["normal", "unknown"]), predicted == truth
+    found = np.mean([right[truth == fault].mean() for fault in set(truth) - {"normal"}])
+    good = right[is_fault & (outputs["status"] == "good").to_numpy()]
+    return [is_fault[truth == "normal"].mean(), found, good.mean() if len(good) else np.nan]
+
+
+def _wandering_plant(seed: int, memory: int) -> tuple[list[Run], list[Run]]:
+    """Each of 15 faults shifts one of 20 tags, by 0 to 7 standard deviations of its noise."""
+    rng = np.random.default_rng(seed)
+    loadings = rng.normal(size=(4, 20))
+
+    def run(fault: int, rows: int, onset: int) -> Run:
+        values = 2.5 * _red_noise(rng, rows, 4, 20) @ loadings + rng.normal(size=(rows, 20))
+        values += 0.5 * _red_noise(rng, rows, 20, memory)
+        values[onset:, fault] += fault / 2
+        return _run(values, f"fault-{fault}", onset)
+
+    examples = [run(0, 750, 750), run(0, 750, 750), *(run(fault, 480, 0) for fault in range(15))]
+    return examples, [run(fault, 900, 300) for fault in range(15)]
+
+
+def _discoveries() -> Scores:
+    lines = []
+    for name, trouble in _TROUBLES.items():
+        results = []
+        for values, truth in (_plant_with_states(seed, **trouble) for seed in range(10, 20)):
+            found = find_states(values, [slice(0, len(values))], None)
+            peer = make_pipeline(StandardScaler(), KMeans(len(set(truth)), random_state=0))
+            indices = (adjusted_rand_score(truth, c) for c in (found, peer.fit_predict(values)))
+            results.append([max(found.max() + 1, 1) == len(set(truth)), *indices])
+        lines.append([name, *np.mean(results, axis=0)])
+    return Scores("States without labels", ["Plant", "Right count", "Rand index", "k-means"], lines)
+
+
+def _plant_with_states(
+    seed: int, count: int = 4, tags: int = 10, rounds: int = 5, trouble: str = ""
+) -> Run:
+    """The states differ in four tags, while the load moves all of them."""
+    rng = np.random.default_rng(seed)
+    order = np.concatenate([rng.permutation(count) for _ in range(rounds)])
+    truth = np.repeat(order, rng.integers(80, 400, len(order)))
+    rows, centres = len(truth), 3 * rng.normal(size=(count, tags)) * (np.arange(tags) < 4)
+    load = _red_noise(rng, rows, 1, 50)
+    if trouble == "steps":
+        load = np.repeat(rng.uniform(-2, 2, rows), 150)[:rows, None]
+    values = lfilter([0.5], [1, -0.5], centres[truth], axis=0) + load * rng.uniform(1, 3, tags)
+    if trouble == "drift":
+        values += np.linspace(-3, 3, rows)[:, None] * rng.normal(size=tags)
+    if trouble == "walk":
+        values += rng.normal(0, 0.03, values.shape).cumsum(axis=0)
+    return values + rng.normal(0, 0.5, values.shape), truth
+
+
+def _red_noise(rng: np.random.Generator, rows: int, tags: int, memory: int) -> np.ndarray:
+    pole, start = 1 - 1 / memory, rng.normal(size=(1, tags))
+    steps = np.sqrt(1 - pole**2) * rng.normal(size=(rows, tags))
+    return lfilter([1], [1, -pole], steps, axis=0, zi=pole * start)[0]
 
 
 def _grades(name: str, values: np.ndarray, labels: np.ndarray) -> list:

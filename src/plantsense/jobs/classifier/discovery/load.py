@@ -21,7 +21,7 @@ _REACH = 5.0  # of a wide cluster, in its standard deviations
 
 class Load(NamedTuple):
     direction: np.ndarray  # a unit vector
-    lines: int  # how many clusters differ in other ways
+    explains_all: bool  # whether no clusters differ in another way
 
 
 def visits_of(codes: np.ndarray) -> np.ndarray:
@@ -31,7 +31,7 @@ def visits_of(codes: np.ndarray) -> np.ndarray:
 def find_load(points: np.ndarray, codes: np.ndarray) -> Load | None:
     """A direction in which clusters differ without being states, if there is one."""
     found = np.unique(codes)
-    if len(found) < 3:
+    if len(found) < 2:
         return None
     clusters = [
         own[:: 1 + len(own) // _POINTS] for code in found for own in [points[codes == code]]
@@ -41,7 +41,8 @@ def find_load(points: np.ndarray, codes: np.ndarray) -> Load | None:
     direction = _long_line(apart, visits_of(codes)[found])
     if direction is None and (direction := _line_along_a_cluster(apart, clusters)) is None:
         return None
-    return Load(direction, len(found) - _followers(_in_line(apart, direction)))
+    aside = np.square(apart).sum(axis=2) - (apart @ direction) ** 2
+    return Load(direction, bool(aside.max() < _MOST_SIDEWAYS**2))
 
 
 def _long_line(apart: np.ndarray, visits: np.ndarray) -> np.ndarray | None:
@@ -49,7 +50,7 @@ def _long_line(apart: np.ndarray, visits: np.ndarray) -> np.ndarray | None:
     best, most = None, _FEWEST_IN_LINE - 1
     for pair in combinations(range(len(apart)), 2):
         in_line = _in_line(apart, apart[pair] / (np.linalg.norm(apart[pair]) + 1e-9))
-        others, count = in_line.sum(axis=1), _followers(in_line)
+        others, count = in_line.sum(axis=1), int(np.tril(in_line).any(axis=1).sum())
         if count > most and (
             others.max() >= _MOST_LEVELS or np.median(visits[others > 0]) <= FEW_VISITS
         ):
@@ -67,11 +68,6 @@ def _line_along_a_cluster(apart: np.ndarray, clusters: list[np.ndarray]) -> np.n
         if spread > _WIDE and (_in_line(apart, axis) & is_near).any():
             return axis
     return None
-
-
-def _followers(in_line: np.ndarray) -> int:
-    """The clusters that stand in line with an earlier one."""
-    return int(np.tril(in_line).any(axis=1).sum())
 
 
 def _in_line(apart: np.ndarray, direction: np.ndarray) -> np.ndarray:

@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plantsense.jobs.classifier.discovery.load import FEW_VISITS
+
 _POINTS = 2000  # of each cluster, in a comparison
 _RIDGE = 0.05  # of the variance of an ordinary move
 _VALLEY = 0.5  # the highest density between two states, over that of the smaller one's peak
 _JUMP = 2.5  # the least usual move across a border, over the root mean square move within
 _GRID = 30
+_FLICKER = 10  # points
 _DRIFT = 0.6  # the most between two visits to a state, over the jumps from and to it
 _MOST_TURNS = (
     3  # from one cluster to the other; states that take more turns are not one that drifts
@@ -39,6 +42,12 @@ class _Cluster:
         sample = points[rows[:: 1 + len(rows) // _POINTS]]
         centred = sample - (mean := sample.mean(axis=0))
         return cls(rows, sample, mean, centred.T @ centred / len(sample))
+
+    @property
+    def visits(self) -> int:
+        """Not counting a flicker at its border."""
+        stays = np.split(self.rows, 1 + np.flatnonzero(np.diff(self.rows) > _FLICKER))
+        return sum(len(stay) > _FLICKER for stay in stays)
 
 
 class Merger:
@@ -169,6 +178,11 @@ class Merger:
         is_slow = np.median(across @ direction) < _JUMP * np.sqrt(
             np.mean((within @ direction) ** 2)
         )
-        # The direction was fitted to these points, so a few ordinary moves can look large along it.
+        if (
+            is_slow
+            or min(self._clusters[first].visits, self._clusters[second].visits) >= FEW_VISITS
+        ):
+            return bool(is_slow)
+        # The direction was fitted to few visits, so ordinary moves can look large along it.
         by_chance = np.quantile(np.square(within).sum(axis=1), 0.99) * self._lag / len(across)
-        return bool(is_slow or np.square(across.mean(axis=0)).sum() < by_chance + _JUMP**2)
+        return bool(np.square(across.mean(axis=0)).sum() < by_chance + _JUMP**2)

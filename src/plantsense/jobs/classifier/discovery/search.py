@@ -75,7 +75,7 @@ def _cluster_states(
         if merger.count == count or (load := find_load(points, merger.codes)) is None:
             break
         points = points - np.outer(points @ load.direction, load.direction)
-        if (without := merged(points)).count == 1 and load.lines > 1:
+        if (without := merged(points)).count == 1 and not load.explains_all:
             break  # The states would be lost with it.
         merger = without
     merger.merge_nearest(count or MOST_STATES)
@@ -119,5 +119,9 @@ def _lasting(codes: np.ndarray, runs: np.ndarray, sizes: np.ndarray, lag: int) -
     rows = np.bincount(codes, sizes)
     in_long_stays = np.bincount(codes, sizes * np.repeat(stays >= lag + _SHORTEST_STAY, stays))
     is_state = (2 * in_long_stays > rows) & (rows >= max(_LEAST_SHARE * rows.sum(), _FEWEST_ROWS))
-    ranks = np.argsort(np.argsort(-rows * is_state, kind="stable"))
+    # On its way to one state, the plant may pass through another. Those points go to the next stay.
+    is_stay = np.repeat(stays > lag, stays) | ~is_state[codes] | (np.diff(runs, append=-1) != 0)
+    kept = np.flatnonzero(is_stay)
+    codes = codes[kept[np.searchsorted(kept, np.arange(len(codes)))]]
+    ranks = np.argsort(np.argsort(-np.bincount(codes, sizes, len(rows)) * is_state, kind="stable"))
     return np.where(is_state, ranks, -1)[codes]

@@ -10,7 +10,7 @@ from plantsense.runtime.preprocessing import Preprocessor
 from plantsense.text import number
 
 _MOST_TAGS = 3
-_LEAST_GAIN = 0.3  # of the first tag's
+_WELL_APART, _LEAST_GAIN = 2.5, 0.4  # as log(1 + squared distance in standard deviations)
 _LEAST_VARIANCE = 1e-4  # of the variance between the states, for tags that stand still in each
 
 
@@ -79,9 +79,11 @@ class DiscoveredStates:
         floor = _LEAST_VARIANCE * self.means.var(axis=0) + 1e-300
         spreads = self.variances + self.variances[code] + floor
         contrasts = np.log1p((self.means - self.means[code]) ** 2 / spreads)
-        tags, least = list[int](), _LEAST_GAIN * contrasts.sum(axis=0).max()
-        while len(tags) < _MOST_TAGS and (gains := contrasts.sum(axis=0)).max() > least:
-            tags.append(int(gains.argmax()))
+        # Once two states lie well apart, it counts for little that they lie farther apart.
+        contrasts = np.minimum(contrasts, _WELL_APART) + contrasts / 100
+        tags = list[int]()
+        while len(tags) < _MOST_TAGS and (not tags or contrasts.max() > _LEAST_GAIN):
+            tags.append(int(contrasts.sum(axis=0).argmax()))
             contrasts = np.maximum(contrasts - contrasts[:, tags[-1:]], 0)
         return tags
 

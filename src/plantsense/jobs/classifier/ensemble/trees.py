@@ -10,9 +10,9 @@ from plantsense.jobs.classifier.ensemble.members import SMOOTHING, LabelledFeatu
 from plantsense.modelfile.codec import stored_form
 from plantsense.numerics.compiled import compiled
 
-_FOREST_TREES = 80
+_FOREST_TREES = 60
 _FOREST_ROWS = 8000  # for each tree, which bounds the model file
-_FOREST_FEATURES = 24  # tried at each split
+_FOREST_FEATURES = 16  # tried at each split
 _ROUNDS, _RATE, _LEAVES = 60, 0.3, 16
 _ROUND_ROWS, _ROUND_FEATURES = 3000, 12
 

@@ -26,6 +26,7 @@ _LAGS = 3
 _ROWS_PER_CLASS = 10_000
 _FAULT_TO_FAULT = 0.01  # the share of a fault's ends that lead straight to another fault
 _ENOUGH_NORMAL_RUNS = 4
+_SHORT_LEADS = (2.0, 0.6)
 _LEAST_LIMIT = 6.0
 _LIMIT_MARGIN = 1.5
 
@@ -36,7 +37,8 @@ def fit_hmm(examples: Examples, row_classifier: FitMember, alone: bool = False) 
     count, normal = len(examples.classes), NONE if examples.normal is None else examples.normal
     faults = np.flatnonzero((np.arange(count) != normal) & (normal != NONE))
     seen_once = faults[examples.occasions[faults] == 1]
-    few_runs = faults if examples.occasions[normal] < _ENOUGH_NORMAL_RUNS else seen_once
+    has_normal_runs = examples.occasions[normal] >= _ENOUGH_NORMAL_RUNS
+    few_runs = seen_once if has_normal_runs else faults
     # Of a single run, trees learn the level of every tag on that day.
     row_classes = np.arange(count, dtype=np.int64)
     if not alone:
@@ -54,7 +56,9 @@ def fit_hmm(examples: Examples, row_classifier: FitMember, alone: bool = False) 
         normal_lead=settings.most_evidence,
     )
     tuner = FilterTuner(runs, settings, normal, few_runs)
-    tuned = tuner.tune(untuned, [ROW_CLASSIFIER] if alone else [STATIC, ROW_CLASSIFIER, DYNAMIC])
+    models = [ROW_CLASSIFIER] if alone else [STATIC, ROW_CLASSIFIER, DYNAMIC]
+    # A short lead turns noise into evidence, and it takes several normal runs to show how much.
+    tuned = tuner.tune(untuned, models, _SHORT_LEADS if has_normal_runs else ())
     limits, grows = _limits(runs, thinned)
     engine = HMMClassifier(
         examples.classes,

@@ -10,7 +10,6 @@ from plantsense.jobs.classifier.over_time.settings import HMMSettings
 
 _WEIGHTS = (0.0, 0.03, 0.1, 0.25, 0.5, 1.0)
 _DYNAMIC_WEIGHTS = (0.1, 0.25, 0.5, 1.0)  # never none: levels change most from run to run
-_NORMAL_LEADS = (2.0, 0.6)  # tried after the filter's own
 _LEAST_PENALTY = 0.1
 _FALSE_ALARM_RATE = 0.005  # the share of held-out normal rows that may be called a fault
 _WINDOW_ROWS = 60
@@ -77,8 +76,13 @@ class FilterTuner:
         self._truth = codes[self._scored]
         self._counts = np.bincount(self._truth)
 
-    def tune(self, best: ForwardFilter, models: list[int]) -> ForwardFilter:
-        """Coordinate descent on the weights of these emission models, and then the penalties."""
+    def tune(
+        self, best: ForwardFilter, models: list[int], leads: tuple[float, ...]
+    ) -> ForwardFilter:
+        """Coordinate descent on the weights of these emission models, and then the penalties.
+
+        The normal `leads` are tried after the filter's own.
+        """
         best = self._with_weights(best, best.weights)
         least = self._loss(best)
         for model in models * 2:
@@ -92,7 +96,7 @@ class FilterTuner:
                     best, least = candidate, loss
         if best.normal == NONE:
             return best
-        candidates = [best, *(replace(best, normal_lead=lead) for lead in _NORMAL_LEADS)]
+        candidates = [best, *(replace(best, normal_lead=lead) for lead in leads)]
         return min(map(self._penalised, candidates), key=self._loss)
 
     def within_chance(self, tuned: ForwardFilter) -> list[int]:
