@@ -18,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import Race, Scores, command, seconds
 from benchmarks.sensor_cases import Case, public_cases
+from benchmarks.sensor_equation import equation_scores, gain_scores
 from benchmarks.sensor_labs import refinery_rows
 from benchmarks.sensor_peers import recipes
 from plantsense import SoftSensor
@@ -41,6 +42,7 @@ def accuracy(data: Path) -> Iterator[Scores]:
     yield Scores("RMSE of the other methods", header, methods)
     header = ["Quality", "Training results", "Error", "Best peer", "Ratio", "That peer"]
     yield Scores("Few results: a refinery", header, [*refinery_rows(data)])
+    yield from (equation_scores(data), gain_scores())
 
 
 def speed(data: Path) -> Iterator[Race]:
@@ -52,6 +54,8 @@ def speed(data: Path) -> Iterator[Race]:
     work = "`SoftSensor.predict`, 20,000 rows × 20 tags, 120 new results"
     yield Race(work, seconds(lambda: sensor.predict(plant, lab), 2))
     yield from _analyser()
+    work = "`SoftSensor.fit` of an equation, which also tests `auto`, on the same data"
+    yield Race(work, seconds(lambda: small.fit("equation"), 2))
     yield from map(_stepping, (200, 1000))
     for rows, tags in ((YEAR // 10, 200), (YEAR, 20), (YEAR, 200)):
         yield from _commands(large_unit(rows, tags, 2000 * rows // YEAR))

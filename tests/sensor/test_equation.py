@@ -23,6 +23,7 @@ def test_it_finds_the_plant_and_leaves_out_the_idle_tag(equation, unit):
     assert list(equation.gains()["gain"]) == pytest.approx([2, -1], rel=0.04)
     estimates = equation.predict(unit.plant[3000:], unit.lab[150:])["estimate"].to_numpy()
     assert np.sqrt(np.mean((estimates - unit.truth[3000:])[100:] ** 2)) < 0.06
+    assert equation.gains().select("dead_time_s", "lag_s").row(1) == (0, 0)
     assert "with --method auto" in equation.verdict_.reasons[0]
     assert "x1 (dead time none, filter none)" in equation.summary()
 

@@ -86,8 +86,8 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
 
     scale = samples.constraints.scale
     analysis = SensitivityAnalysis(features, learner, lab, typical, scale)
-    accepted = data.take(~is_rejected(outlier_weight))
-    influences = analysis.influences(training, accepted.delayed, accepted.values)
+    accepted = ~is_rejected(outlier_weight)
+    influences = analysis.influences(samples[accepted], delayed[accepted])
     memories = np.array([(each.dead_time + each.lag) / (period or 1) for each in influences])
     imputer = replace(features.imputer, decay=np.exp(-1 / (memories + 0.5)))
     expected = lab.values.copy()

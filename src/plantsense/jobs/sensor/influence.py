@@ -6,15 +6,17 @@ from statistics import NormalDist
 
 import numpy as np
 
+from plantsense.jobs.sensor.delays import FilteredTags, LaggedTags
 from plantsense.jobs.sensor.engine import OnlineLearner, Posterior
 from plantsense.jobs.sensor.explanation.uncertainty import collinear_tags, gain_errors
 from plantsense.jobs.sensor.features import SensorFeatures
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
+from plantsense.jobs.sensor.lab_samples import LabSamples
 from plantsense.jobs.sensor.scale import QualityScale
-from plantsense.runtime.training_data import TrainingData
 
 _STEP = 0.3  # standard deviations
 _QUANTILES = np.linspace(0.02, 0.98, 13)  # of a tag, for its response curve
+_SLOW_SHARE = 0.5  # of the time for which inputs may matter
 _MARGIN_90 = NormalDist().inv_cdf(0.95)
 
 
@@ -55,10 +57,9 @@ class SensitivityAnalysis:
         changed = (self._estimate(np.where(own, shuffled, rows)) for own in self._columns)
         return np.array([np.mean((estimates - usual) ** 2) / 2 for estimates in changed])
 
-    def influences(
-        self, training: TrainingData, delayed: np.ndarray, results: np.ndarray
-    ) -> list[TagInfluence]:
-        """One for each tag. `delayed` are the inputs at the accepted `results`."""
+    def influences(self, samples: LabSamples, delayed: np.ndarray) -> list[TagInfluence]:
+        """One for each tag. `delayed` are the inputs at the accepted `samples`."""
+        training, results = samples.training, samples.values
         tags, period, values = training.tags, training.period_micros, training.block.values
         levels = np.quantile(values[:: 1 + len(values) // 5000], _QUANTILES, axis=0)
         settled = self.features.settled(levels)
@@ -68,8 +69,11 @@ class SensitivityAnalysis:
         ]
         main = [self._column_at(tag, each, period) for tag, each in enumerate(found)]
         # A slow part of the response counts in the gain, and is the hardest to see.
-        slow = delayed @ (self._columns / self._columns.sum(axis=1, keepdims=True)).T
-        errors = gain_errors(np.stack([delayed[:, main], slow], axis=2), results)
+        first = (samples.rows - int(_SLOW_SHARE * samples.horizon)).clip(min=0)
+        sums = np.vstack([np.zeros(len(tags)), values.cumsum(axis=0)])
+        slow = (sums[samples.rows + 1] - sums[first]) / (samples.rows + 1 - first)[:, None]
+        signals = [delayed[:, main], self.features.scaler.transform(slow)]
+        errors = gain_errors(np.stack(signals, axis=2), results)
         to_lab = np.exp(results).mean() if self.scale.is_log else 1.0
         margins = _MARGIN_90 * to_lab * errors / self.features.scaler.scale
         partners = collinear_tags(self.typical[:, main])
@@ -98,6 +102,7 @@ class SensitivityAnalysis:
         reached = np.array([0.283, 0.632]) * rise[-1]
         early, late = np.interp(reached, rise, after[: peak + 1])
         lag = min(1.5 * (late - early), late)
+        dead_time, lag = self._stated_times(tag) or (round(late - lag), round(lag))
         per_unit = responses / (_STEP * self.features.scaler.scale[tag])
         held = np.where(self._columns[tag], settled, rows[:, None]).reshape(-1, rows.shape[1])
         curves = self.scale.to_lab(self._estimate(held)).reshape(len(rows), -1)
@@ -109,13 +114,21 @@ class SensitivityAnalysis:
             share=float(self.variances[tag] / (self.variances.sum() or 1)),
             gain=float(gain),
             is_monotonic=bool(abs(moves.sum()) >= 0.6 * np.abs(moves).sum()),
-            dead_time=round(late - lag) * period,
-            lag=round(lag) * period,
+            dead_time=dead_time * period,
+            lag=round(lag * period),
             after=after * period,
             response=per_unit.mean(axis=0),
             levels=levels,
             curve=curve,
         )
+
+    def _stated_times(self, tag: int) -> tuple[int, float] | None:
+        """The dead time and the lag in rows, if the model has just one of each for the tag."""
+        delays, columns = self.features.delays, self._columns[tag]
+        if not isinstance(delays, LaggedTags) or columns.sum() != 1:
+            return None
+        lag = delays.filter_times[columns].item() if isinstance(delays, FilteredTags) else 0.0
+        return delays.lags[columns].item(), lag
 
     @cached_property
     def posterior(self) -> Posterior:

@@ -84,8 +84,8 @@ class SensorTraining:
         results = _valid_results(column, delay, options.quality_range, training.notes)
         samples = usable_samples(training, results, options.target)
         samples = replace(samples, constraints=Constraints.of(options, training, samples.values))
-        # A mean of an interval takes the samples in it, and an exported block works that way too.
-        if options.every or options.method == "equation":
+        # A mean of an interval takes the samples in it.
+        if options.every:
             samples = replace(samples, next_row_share=1.0)
         if not options.allow_leaks:
             refuse_target_leaks(samples, column_in(plant, options.target) or options.target)

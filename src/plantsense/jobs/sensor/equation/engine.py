@@ -56,7 +56,7 @@ class EquationEngine(SensorEngine):
     def of(cls, engine: SensorEngine, rows_to_keep: float) -> Self:
         capacity = int(np.clip(rows_to_keep, _FEWEST_ROWS_KEPT, _MOST_ROWS_KEPT))
         shared = {each.name: getattr(engine, each.name) for each in fields(engine)}
-        return replace(cls(**shared), row_stride=1, row_capacity=capacity, next_row_share=1.0)
+        return replace(cls(**shared), row_stride=1, row_capacity=capacity)
 
     def as_it_is_in(self, state: EquationState) -> Self:
         """The engine that starts with the bias of a running one, and is proven if that is."""

@@ -24,6 +24,10 @@ class TermSearch:
         self._values, self._tags = candidates.values, candidates.signals.tags
         self._regression, self._signs = regression, signs[self._tags]
         self.terms: list[Term] = []
+        # Most tags act without a dead time that the rows could show, so that is one try a tag.
+        is_prompt = candidates.signals.lags == candidates.signals.lags.min()
+        prompt_tries = len(np.unique(self._tags))
+        self._tries = 1 + np.where(is_prompt, prompt_tries, len(is_prompt) / _ALIKE_CANDIDATES)
 
     @property
     def signals(self) -> list[int]:
@@ -60,7 +64,7 @@ class TermSearch:
         explained *= moments * self._signs[first] >= 0
         freedom = len(fit.residuals) - len(self.terms) - 2
         evidence = -freedom * np.log((1 - explained).clip(min=1e-12))
-        tries = np.where(np.isin(first, self.signals), 1, 1 + len(self._tags) / _ALIKE_CANDIDATES)
+        tries = np.where(np.isin(first, self.signals), 1, self._tries[first])
         tries *= np.where(second == NO_FACTOR, 1, 1 + len(self.signals))
         margins = evidence - _TERM_COST - 2 * np.log(tries)
         if margins.max() <= 0 and not always:
