@@ -19,6 +19,7 @@ METHODS = ("auto", "pca")
 ONSET = 160
 FAINT_FAULTS = [2, 8, 14]  # faults 3, 9 and 15
 DAY = 288
+BIAS_ROWS = 48
 YEAR = 525_600
 
 
@@ -116,24 +117,44 @@ def _skab(folder: Path) -> Scores:
 
 
 def _later_rows(data: Path) -> Scores:
-    """Real records without labels: the first 60% is learned, and the rest should be quiet."""
+    """Real records without labels: the first 40% is learned, and the rest should be quiet."""
     turbine = [
         np.loadtxt(data / f"gas-turbine/gt_{y}.csv", delimiter=",") for y in range(2011, 2016)
     ]
     flotation = data / "flotation-hourly/data_cleaned.csv"
     records = {
-        "sulphur recovery": np.loadtxt(data / "sru/SRU_data.txt", skiprows=1),
-        "evaporator": np.loadtxt(data / "daisy/evaporator.dat"),
-        "flotation": np.loadtxt(flotation, delimiter=",", skiprows=1, usecols=range(1, 14)),
-        "debutanizer": np.loadtxt(data / "debutanizer/debutanizer_data.txt", skiprows=5),
-        "gas turbine": np.vstack(turbine),
+        "sulphur recovery": (np.loadtxt(data / "sru/SRU_data.txt", skiprows=1), 60),
+        "evaporator": (np.loadtxt(data / "daisy/evaporator.dat"), 60),
+        "flotation": (np.loadtxt(flotation, delimiter=",", skiprows=1, usecols=range(1, 14)), 3600),
+        "debutanizer": (np.loadtxt(data / "debutanizer/debutanizer_data.txt", skiprows=5), 900),
+        "gas turbine": (np.vstack(turbine), 3600),
     }
-    rows = []
-    for name, readings in records.items():
-        table, cut = _frame([readings], 60), int(0.6 * len(readings))
-        said = [Monitor(method=method).fit(table[:cut]).predict(table)[cut:] for method in METHODS]
-        rows.append([name, *(_percent(_alarms(outputs).mean()) for outputs in said)])
-    return Scores("Monitor: alarms on later rows of real records", ["record", *METHODS], rows)
+    tables = {name: _frame([readings], period) for name, (readings, period) in records.items()}
+    tables["refinery"] = pl.read_parquet(data / "refinery/process.parquet")
+    rows = [
+        [name, *(_percent(share) for method in METHODS for share in _watch(table, method))]
+        for name, table in tables.items()
+    ]
+    header = ["record", *(f"{m}: {what}" for m in METHODS for what in ("alarms", "bias named"))]
+    return Scores("Monitor: later rows of real records", header, rows)
+
+
+def _watch(table: pl.DataFrame, method: str) -> tuple[float, float]:
+    """The share of later rows in alarm, and of rows with an added bias that name its tag."""
+    cut, rng = int(0.4 * table.height), np.random.default_rng(0)
+    monitor, later = Monitor(method=method).fit(table[:cut]), table[cut:]
+    tags, biased = (
+        monitor.tags_,
+        {tag: later[tag].to_numpy().astype(float) for tag in monitor.tags_},
+    )
+    culprits = np.full(later.height, None)
+    for start in range(400, later.height - BIAS_ROWS, 500):
+        tag, rows = tags[rng.integers(len(tags))], slice(start, start + BIAS_ROWS)
+        biased[tag][rows] += rng.choice([-4, 4]) * table[tag][:cut].std()
+        culprits[rows] = tag
+    suspects = monitor.predict(later.with_columns(**biased))["suspects"].fill_null("")
+    named = suspects.str.split(";").list.first().to_numpy() == culprits
+    return monitor.predict(later)["alarm"].mean(), named[culprits.astype(bool)].mean()
 
 
 def speed(data: Path) -> Iterator[Race]:

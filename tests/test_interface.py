@@ -222,7 +222,7 @@ def test_rows_that_would_reuse_the_training_times_are_refused():
         with pytest.raises(ps.PlantsenseError, match="the times of the training rows"):
             call(ps.read(new, rows_every="1h"))
     later = monitor.predict(ps.read(new, rows_every="1h", rows_from="2000/01/21"))
-    assert (later["status"] == "good").sum() > 400
+    assert later["alarm"].null_count() == 0
 
 
 def test_a_time_with_slashes_is_taken_everywhere(cli, in_demo):

@@ -26,7 +26,10 @@ def test_it_opens_runs_resumes_and_reports(sample, tmp_path):
     )
     stream = model.start((sample / "state").read_bytes())
     steps = [stream.step(row.get("time"), row)._asdict() for row in rows[RESUME_AT:].to_dicts()]
-    resumed, columns = pl.DataFrame(steps, infer_schema_length=None), [*model.columns, "status"]
+    resumed, columns = (
+        pl.DataFrame(steps, infer_schema_length=None),
+        [c for c in (*model.columns, "status") if c in then.columns],
+    )
     for now, expected in ((model.predict(rows), then), (resumed, then[RESUME_AT:])):
         assert_frame_equal(now[columns], expected[columns], check_dtypes=False, abs_tol=1e-5)
 

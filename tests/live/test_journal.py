@@ -162,7 +162,7 @@ async def test_a_journal_of_every_format_opens_whole(tmp_path, sample):
     kept = {table: query(site, f"SELECT * FROM {table}") for table in TABLES}
     assert all(kept.values())
     async with unlinked(site, START) as rig:
-        assert rig.time == START + CYCLES * MINUTE and rig["unit"].episode
+        assert rig.time == START + CYCLES * MINUTE and rig["unit"].episodes
         assert query(site, "PRAGMA user_version") == [(FORMAT,)]
         for table, rows in kept.items():
             now = {row[: len(rows[0])] for row in query(site, f"SELECT * FROM {table}")}

@@ -135,7 +135,7 @@ def test_the_page_shows_the_site_and_loads_nothing_from_elsewhere(serve, tab, ca
     expect(mill).to_contain_text("Accuracy has decayed")
     verdict = models.sensor().verdict_
     expect(mill).to_contain_text(f"Test at the fit: {verdict.level}. {verdict}")
-    expect(tab.locator("[data-model=unit]")).to_contain_text("suspects: AI206")
+    expect(tab.locator("[data-model=unit]")).to_contain_text("In alarm: AI206")
     expect(tab.locator("[data-model=unit] rect.episode").first).to_be_visible()
     expect(tab.locator("[data-model=states] path.lane").first).to_be_visible()
     tab.get_by_label("Filter the models").fill("sensor")

@@ -145,6 +145,6 @@ def test_a_long_history_is_learned_from_a_sample(frame, steady, watch):
     monitor = Monitor().fit(frame(rows[:130_000]))
     rows[139_000:, 2] += 2
     outputs = watch(monitor, rows[130_000:])
-    assert monitor.fitted_.evaluation.wandering == ["T5"]
+    assert monitor.fitted_.evaluation.drifting_tags == ["T5"]
     assert outputs["alarm"][:9000].mean() <= 0.01
     assert outputs["alarm"][9020:].min() == 1

@@ -19,8 +19,8 @@ def test_the_summary_gives_rate_episodes_sensitivity_and_suspicious_periods(moni
 
 
 def test_a_blind_monitor_says_so_first(frame):
-    walks = np.cumsum(np.random.default_rng(0).normal(size=(600, 1)), axis=0)
-    monitor = Monitor(on_delay="50min").fit(frame(walks))
+    switches = (np.arange(600)[:, None] // [70, 110] % 2).astype(float)
+    monitor = Monitor(on_delay="50min").fit(frame(switches))
     assert monitor.summary().startswith("Blind")
 
 
@@ -40,8 +40,8 @@ def test_one_upset_that_passed_is_not_taken_for_the_rate(frame, steady):
     rows[1700:1760, 2] += 2
     evaluation = Monitor().fit(frame(rows)).fitted_.evaluation
     assert evaluation.summary().startswith("One upset in the test")
-    assert "but on 0% outside one spell" in evaluation.summary()
-    assert 60 <= evaluation.alarms.worst_spell.lasted.total_seconds() / 60 <= 135
+    assert "but on 0% outside one period" in evaluation.summary()
+    assert 60 <= evaluation.alarms.worst_upset.lasted / 60e6 <= 135
     assert evaluation.verdict.level == "doubtful"
 
 
@@ -96,7 +96,7 @@ def test_training_rows_are_never_scored(monitor, frame, steady):
     ("settings", "rows", "message"),
     [
         ({"false_alarms": 1}, 500, "write 1% as 0.01"),
-        ({"false_alarms": float("nan")}, 500, "share of the rows"),
+        ({"false_alarms": float("nan")}, 500, "give a number"),
         ({"false_alarms": "1%"}, 500, "write 1% as 0.01"),
         ({"deadband": 2}, 500, "deadband"),
         ({"method": "pac"}, 500, "pca"),
@@ -148,10 +148,12 @@ def test_the_commands_fit_and_list_episodes(cli, frame, steady, tmp_path):
     fitted = cli("fit", "monitor", tmp_path / "normal.csv", "--on-delay", "5min", "-o", model)
     assert (fitted.code, fitted.out[:9]) == (0, "Alarms on")
     said = cli("predict", model, tmp_path / "new.csv", "-o", out).out.splitlines()
-    assert said[0] == "1 alarm episode, covering 95 of 300 rows:"
-    assert said[2].startswith("  2024-01-01 23:25")
-    assert said[2].endswith("T3")
-    assert pl.read_csv(out).columns == ["time", "score", "alarm", "suspects", "status", "reason"]
+    assert said[0] == "An alarm is on at the end of the data, since 2024-01-01 23:25, on T3."
+    assert said[1] == "1 alarm episode, covering 95 of 300 rows:"
+    assert said[3].startswith("  2024-01-01 23:25")
+    assert said[3].endswith("T3")
+    columns = "time,score,alarm,suspects,changed,changed_detail,status,reason"
+    assert pl.read_csv(out).columns == columns.split(",")
 
 
 def test_running_a_monitor_needs_no_scikit_learn(monitor, tmp_path):

@@ -11,6 +11,7 @@ import typer
 
 from plantsense import __version__
 from plantsense.cli import (
+    accept,
     convert,
     demo,
     dose,
@@ -39,6 +40,7 @@ for command in (
     convert,
     predict,
     report,
+    accept,
     explain,
     export,
     states,

@@ -63,6 +63,12 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file."
 ModelOutput = Annotated[
     Path, typer.Option("-o", "--output", help="The model file to write.", callback=model_output)
 ]
+OtherModelOutput = Annotated[
+    Path | None,
+    typer.Option(
+        "-o", "--output", help="Write here, and leave MODEL as it is.", callback=model_output
+    ),
+]
 TableOutput = Annotated[
     Path | None,
     typer.Option(

@@ -42,6 +42,10 @@ class InputChange:
             .block
         )
         quality, starts = block.quality[:, 0], np.searchsorted(block.times, calendar.edges)
+        # A valve that is wide open stands still too, and nothing is wrong with its reading.
+        low, high = preprocessor.limits.low[0], preprocessor.limits.high[0]
+        beyond = (block.values[:, 0] < low) | (block.values[:, 0] > high)
+        quality[(quality == FROZEN) & beyond] = OUT_OF_RANGE
         counts = np.diff(starts)
         first = starts[calendar.latest(counts, 1)]
         readings = np.where(quality == MISSING, np.nan, block.values[:, 0])

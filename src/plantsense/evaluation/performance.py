@@ -47,4 +47,5 @@ class Performance:
     minor_tags: frozenset[str] = frozenset()  # inputs whose change does no harm
     cautions: list[str] = field(default_factory=list)  # each a reason to watch the model
     remarks: list[str] = field(default_factory=list)
+    urgent: str = ""  # what must be said before any figure, such as an alarm that is on
     why_unscored: str = "it gave no answer on any new row."

@@ -1,7 +1,8 @@
 """What a model may be able to do, so that its callers need not know its job."""
 
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
@@ -35,6 +36,31 @@ class Alarm(NamedTuple):
     is_on: bool
     detail: str  # the suspects, or the name of the fault
     is_diagnosis: bool = False  # whether another detail is another alarm
+
+
+class FaultCounter(Protocol):
+    """Tells a second fault from the one that is in alarm already."""
+
+    def new_fault(self, time: int, output: Mapping[str, Any]) -> str:
+        """Take each output row in turn. The suspects if a second fault begins; else empty."""
+
+
+class ChangeList(Protocol):
+    """The lasting changes that a running stream has found, which a person may accept as normal."""
+
+    def changes(self) -> dict[str, str]:
+        """For each changed tag, by how much and since when."""
+
+    def suspects(self, output: Mapping[str, Any]) -> list[str]: ...
+
+    def accepted(self) -> list[str]:
+        """In words, the oldest first."""
+
+    def accept(self, tags: Sequence[str], output: Mapping[str, Any], note: str) -> None:
+        """How the tags behave in the last rows, of which `output` is the last."""
+
+    def undo(self, number: int) -> None:
+        """Take back one of `accepted`, counted from 1."""
 
 
 class OutputSummary(Protocol):

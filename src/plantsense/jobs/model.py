@@ -14,7 +14,14 @@ from plantsense.errors import PlantsenseError
 from plantsense.evaluation.base import Evaluation
 from plantsense.files import PathLike, sha256
 from plantsense.io.reading import as_table
-from plantsense.jobs.capabilities import Alarm, ControlLoop, LabUse, OutputSummary
+from plantsense.jobs.capabilities import (
+    Alarm,
+    ChangeList,
+    ControlLoop,
+    FaultCounter,
+    LabUse,
+    OutputSummary,
+)
 from plantsense.jobs.learned_units import LearnedUnits
 from plantsense.jobs.options import EVENTS, LAB, JobOptions
 from plantsense.jobs.provenance import Provenance
@@ -209,6 +216,12 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
     def alarm_of(self, output: Mapping[str, Any]) -> Alarm:
         """For a model that `has_alarm`, and an output that is not `bad`."""
         return Alarm(False, "")
+
+    def fault_counter(self) -> FaultCounter | None:
+        return None
+
+    def change_list(self, stream: Stream[Any]) -> ChangeList | None:
+        return None
 
     def output_summary(self) -> OutputSummary | None:
         return None

@@ -23,7 +23,7 @@ class Deployment:
         self.name, self._journal = name, journal
         self.notices: dict[str, str] = {}  # by subject, for the page
         self.engagement = Engagement(name, journal)
-        self.episode = journal.open_episode(name)
+        self.episodes = journal.open_episodes(name)
         self.move: float | None = None
         self._journalled: tuple[int, Output] = NEVER, {}
         self.held_results = 0  # lab results that wait for a person
@@ -58,12 +58,16 @@ class Deployment:
         if config.is_closed_loop:
             self.engagement.valve.observe(time, readings.get(config.loop.manipulated), config)
             take_over = self.engagement.watch(time, values, instance)
+        second_fault = ""
         if instance.is_due(time):
             instance.step(time, values, take_over)
             self.move = self.engagement.move(time, instance)
+            second_fault = (
+                instance.faults.new_fault(time, instance.output) if instance.faults else ""
+            )
         self._show(time, self._judged(instance.output, values))
-        if config.has_alarm or self.episode:
-            self._track_alarm(time)
+        if config.has_alarm or self.episodes:
+            self._track_alarm(time, second_fault)
 
     def pause(self, time: int, cause: str) -> None:
         self.engagement.release(time, cause)
@@ -160,19 +164,18 @@ class Deployment:
         is_known = self.config.has_alarm and self.output["status"] != "bad"
         return self.config.model.alarm_of(self.output) if is_known else None
 
-    def _track_alarm(self, time: int) -> None:
-        """A bad row neither begins an episode nor ends one. A new diagnosis begins a new one."""
+    def _track_alarm(self, time: int, second_fault: str) -> None:
+        """A bad row neither begins an episode nor ends one. A new diagnosis replaces the old."""
         alarm = self._alarm() if self.config.has_alarm else Alarm(False, "")
         if alarm is None:
             return
-        if self.episode:
-            began, detail = self.episode
+        for began, detail in [*self.episodes]:
             if not alarm.is_on or (alarm.is_diagnosis and alarm.detail != detail):
                 self._journal.end_episode(self.name, began, time)
-                self.episode = None
-        if alarm.is_on and not self.episode:
-            self.episode = time, alarm.detail or ""
-            self._journal.begin_episode(self.name, *self.episode)
+                self.episodes.remove((began, detail))
+        if alarm.is_on and (second_fault or not self.episodes):
+            self.episodes.append((time, second_fault or alarm.detail or ""))
+            self._journal.begin_episode(self.name, *self.episodes[-1])
 
 
 def _uncertain(output: Output, cause: str) -> Output:

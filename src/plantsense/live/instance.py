@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from plantsense.errors import PlantsenseError
+from plantsense.jobs.capabilities import ChangeList
 from plantsense.live.decay import LabAccuracy
 from plantsense.live.journal_reader import Checkpoint, InstalledModel, JournalReader, Values
 from plantsense.live.model_config import ModelConfig
@@ -28,6 +29,7 @@ class ModelInstance:
         self.saved_at, self.unsaved_steps = self.time, 0
         self.output = self.bad_output("starting")
         self.failures = 0
+        self.faults = config.model.fault_counter()
         self.accuracy = LabAccuracy(config, self.since)
 
     @classmethod
@@ -40,6 +42,10 @@ class ModelInstance:
     @property
     def installed(self) -> InstalledModel:
         return InstalledModel(self.config.fingerprint, self.since, self._offset, self.config.file)
+
+    @property
+    def change_list(self) -> ChangeList | None:
+        return self.config.model.change_list(self.stream)
 
     def is_due(self, time: int) -> bool:
         return time // self.config.every > self.time // self.config.every

@@ -169,9 +169,9 @@ class JournalReader:
         query = "SELECT time FROM events WHERE time > ? AND model = ? AND kind = 'engaged'"
         return {time for (time,) in self.db.execute(query, [after, model])}
 
-    def open_episode(self, model: str) -> tuple[int, str] | None:
+    def open_episodes(self, model: str) -> list[tuple[int, str]]:
         query = "SELECT began, detail FROM episodes WHERE model = ? AND ended IS NULL"
-        return self.db.execute(query, [model]).fetchone()
+        return self.db.execute(query, [model]).fetchall()
 
     def records(self, query: str, *parameters: object) -> list[dict[str, Any]]:
         rows = self.db.execute(query, parameters)

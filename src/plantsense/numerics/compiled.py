@@ -47,3 +47,8 @@ def vectorised(loop: Loop) -> Loop:
     """For long sums: terms may be reordered, and the loop itself must check its shapes."""
     loose = {"reassoc", "contract", "nsz"}
     return cached_njit(fastmath=loose, error_model="numpy", nogil=True)(loop)
+
+
+def inlined(helper: Loop) -> Loop:
+    """For a small helper of a compiled loop, where a call would cost more than its work."""
+    return cast(Loop, njit(inline="always")(helper))

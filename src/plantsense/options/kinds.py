@@ -67,10 +67,10 @@ class Number(Kind):
 
     def check(self, value: Any) -> float:
         is_number = isinstance(value, Real) and not isinstance(value, bool)
+        advice = f"; {self.advice}" if self.advice else ""
         if not (is_number and -1e300 < value < 1e300):
-            raise PlantsenseError(f"give a number, not {value!r}.")
+            raise PlantsenseError(f"give a number, not {value!r}{advice}.")
         if not self.low <= float(value) <= self.high:
-            advice = f"; {self.advice}" if self.advice else ""
             raise PlantsenseError(
                 f"it must be from {self.low:g} to {self.high:g}, not {value}{advice}."
             )

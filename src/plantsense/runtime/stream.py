@@ -47,6 +47,11 @@ class Stream(Generic[OutputT]):
         """The engine's own state."""
         return self._driver.state.engine
 
+    @property
+    def last_time(self) -> int:
+        """Of the last row, in microseconds."""
+        return self._driver.state.last_row
+
     def step(
         self, time: "Moment | None", readings: Mapping[str, Any], *, setpoint: float | None = None
     ) -> OutputT:

@@ -1,87 +1,118 @@
-"""From scores to alarms, and limits that keep the alarms to the rate that was asked for."""
+"""From scores to alarms and output rows, for both engines."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from plantsense.jobs.monitor.recursions import latch
-from plantsense.modelfile.codec import stored_form
+from plantsense.numerics.compiled import compiled
 from plantsense.runtime.block import Block
 from plantsense.runtime.outputs import Outputs
 from plantsense.runtime.status import StatusRule
 
-MOST_SUSPECTS = 5
-_EPISODE_ROWS = 48  # False alarms come in runs, so so many rows make about one observation.
+IS_ON, ROWS_AGAINST = 0, 1  # the two numbers of an alarm's state
+_EPISODE_ROWS = 48  # False alarms come in runs, so this many rows make about one observation.
 
 
-@stored_form("monitor alarm rule", version=1)
-@dataclass(frozen=True)
-class AlarmRule:
-    """A score must stay above 1, or later below `release`, for `delay` more rows to count."""
+class AlarmRule(NamedTuple):
+    """A score must stay above 1, or later below `release`, for `delay` more rows to count.
+
+    An excursion of `gross` times the limit alarms at once.
+    """
 
     delay: int = 1
     release: float = 0.85
+    gross: float = 2.0
 
     def start(self) -> np.ndarray:
         return np.zeros(2, np.int64)
 
     def restart(self, state: np.ndarray) -> None:
         """A break clears the alarm, but counts as the delay for a score above 1 on both sides."""
-        state[:] = 0, self.delay * state.any()
+        state[ROWS_AGAINST] = self.delay * state.any()
+        state[IS_ON] = 0
 
-    def apply(self, scores: np.ndarray, state: np.ndarray | None = None) -> np.ndarray:
-        return latch(scores, self.delay, self.release, self.start() if state is None else state)
+    def alarms(self, scores: np.ndarray) -> np.ndarray:
+        """From a new state, and with no excursion taken as gross."""
+        return latch(self, scores, np.zeros(len(scores)), self.start())
 
 
-class HeldOut(NamedTuple):
-    """Rows of the training block, each scored by a model that had not seen its stretch of time."""
+@compiled
+def latch(
+    rule: AlarmRule, scores: np.ndarray, excursions: np.ndarray, state: np.ndarray
+) -> np.ndarray:
+    """The alarm of each row. A row with no reading has the excursion NaN, and changes nothing."""
+    alarms = np.empty(len(scores))
+    for row in range(len(scores)):
+        if not np.isnan(excursions[row]):
+            is_on = state[IS_ON]
+            against = scores[row] < rule.release if is_on else scores[row] > 1
+            state[ROWS_AGAINST] = state[ROWS_AGAINST] + 1 if against else 0
+            is_gross = against and not is_on and excursions[row] >= rule.gross
+            if state[ROWS_AGAINST] > rule.delay or is_gross:
+                state[IS_ON], state[ROWS_AGAINST] = 1 - is_on, 0
+        alarms[row] = state[IS_ON]
+    return alarms
+
+
+class HeldOutScores(NamedTuple):
+    """Rows of the training block, each scored by a model that had not seen its fold."""
 
     rows: np.ndarray
     scores: np.ndarray
-    tags: np.ndarray  # the likeliest suspect of each
+    tags: np.ndarray  # the first suspect of each
 
 
-def evidence(rows: int, false_alarms: float) -> float:
-    """From 0 to 1, how well this many rows can show whether the rate is kept."""
-    return 1 / (1 + np.sqrt(_EPISODE_ROWS / (false_alarms * rows)))
+def allowed_share(rows: int, false_alarms: float) -> float:
+    """The share of so many rows that may alarm, if later ones are to keep to the rate."""
+    return false_alarms / (1 + np.sqrt(_EPISODE_ROWS / (false_alarms * rows)))
 
 
-def calibrate(
-    heights: np.ndarray, rule: AlarmRule, allowed: float, low: float = 1e-9, high: float = np.inf
-) -> np.ndarray:
-    """The lowest limits for held-out `heights` (rows × charts) that alarm on an `allowed` share.
+def calibrate(statistics: np.ndarray, rule: AlarmRule, allowed: float, low: float) -> np.ndarray:
+    """The lowest limits on `statistics` (rows × kinds) that alarm on an `allowed` share of rows.
 
-    Each chart passes its limit on equally many rows, as far as `low` and `high` let it.
+    Each kind passes its limit on equally many rows, but no limit is below `low`.
     """
-    ranked = np.sort(heights, axis=0)[::-1].clip(low, high)
+    ranked = np.sort(statistics, axis=0)[::-1].clip(low)
 
     def alarmed(rank: int) -> float:
-        return rule.apply((heights / ranked[rank]).max(axis=1)).mean()
+        return rule.alarms((statistics / ranked[rank]).max(axis=1)).mean()
 
-    ranks = range(1 + int(allowed * len(heights)))
+    ranks = range(1 + int(allowed * len(statistics)))
     return ranked[max(bisect_right(ranks, allowed, key=alarmed) - 1, 0)]
 
 
-def answer(
-    block: Block, weights: np.ndarray, scores: np.ndarray, alarms: np.ndarray, suspects: np.ndarray
-) -> Outputs:
-    """`suspects` holds a row of tag positions for each row, padded with -1."""
-    names = np.empty(len(block), object)
-    names.fill("")
-    if np.count_nonzero(alarms):
-        names[alarms > 0] = _names(suspects[alarms > 0], block.tags)
-    answers = Outputs.of(score=scores, alarm=alarms, suspects=names)
-    # A tag that cannot be read is not watched, so even one makes "no alarm" uncertain.
-    StatusRule(uncertain_above=0).apply(answers, block, weights)
-    return answers
+@dataclass(frozen=True)
+class OutputRule:
+    """A tag that cannot be read is not watched, so even one makes "no alarm" uncertain."""
 
+    most_suspects: int = 5
+    status: StatusRule = field(default_factory=lambda: StatusRule(uncertain_above=0))
+    constant_weight: float = 1e-6  # just enough for a constant tag to be named when it moves
 
-def tag_weights(watched: np.ndarray) -> np.ndarray:
-    """A constant tag counts just enough to be named when it moves."""
-    weights = np.where(watched, 1, 1e-6)
-    return weights / weights.sum()
+    def weights(self, spread: np.ndarray) -> np.ndarray:
+        weights = np.where(spread > 0, 1, self.constant_weight)
+        return weights / weights.sum()
+
+    def outputs(
+        self,
+        block: Block,
+        weights: np.ndarray,
+        scores: np.ndarray,
+        alarms: np.ndarray,
+        suspects: np.ndarray,
+    ) -> Outputs:
+        """With nothing changed. `suspects` has tag positions for each row, padded with -1."""
+        names, changed, detail = texts = np.empty((3, len(block)), object)
+        texts.fill("")
+        if np.count_nonzero(alarms):
+            names[alarms > 0] = _names(suspects[alarms > 0], block.tags)
+        outputs = Outputs.of(
+            score=scores, alarm=alarms, suspects=names, changed=changed, changed_detail=detail
+        )
+        self.status.apply(outputs, block, weights)
+        return outputs
 
 
 def _names(suspects: np.ndarray, tags: tuple[str, ...]) -> np.ndarray:

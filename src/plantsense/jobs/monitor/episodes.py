@@ -1,24 +1,24 @@
 """Alarmed rows gathered into episodes, from a whole table or row by row."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from plantsense.data.table import micros, zone_of
-from plantsense.durations import format_duration
-from plantsense.modelfile.codec import stored_form
-from plantsense.text import counted, number, text_table
-from plantsense.times import format_time
+from plantsense.data.table import micros
 
 _MOST_SUSPECTS = 5
 _FEWEST_VOTES = 0.2  # of the leading suspect's
+_SPREADING_ROWS = 30  # A tag that joins a younger episode is part of the same fault.
+_FEW_SUSPECTS = 3  # Among more, so is any tag but the first: a wide upset names many by turns.
+_CONFIRMING_ROWS = 8  # Any other starts an episode, once it has stayed for so long.
+_FADING_SCORE = 1.5  # Below this, a lone new suspect may be the fading trace of the first fault.
+_FORGOTTEN_ROWS = 300  # A tag leaves its episode when it has not been a suspect for so long.
 
 
-@stored_form("episode", version=1)
 @dataclass(frozen=True)
 class Episode:
     """`start` and `end` are the times of its first and last alarmed rows, in microseconds."""
@@ -27,99 +27,125 @@ class Episode:
     end: int
     peak: float
     suspects: tuple[str, ...]
+    count: int = 1  # of the episodes that `condense` has joined in it
 
 
-@stored_form("episode log", version=1)
 @dataclass
-class EpisodeLog:
-    """An episode ends at a row without alarm, or after `longest_gap` µs without any answer."""
-
-    longest_gap: int
-    current: Episode | None = None
+class _OpenEpisode:
+    start: int
+    first_row: int
+    end: int = 0
+    peak: float = 0.0
     votes: dict[str, float] = field(default_factory=dict)
+    last_rows: dict[str, int] = field(default_factory=dict)  # in which each of its tags was named
 
-    def add(
-        self, time: int, score: float | None, alarm: int | None, suspects: str | None
-    ) -> Episode | None:
-        """Take one output row; return the episode that it ends, if any."""
-        if self.current is None and not alarm:
-            return None
-        numbers = np.array([[score], [alarm]], float)
-        ended = self.extend(np.array([time]), numbers[0], numbers[1], np.array([suspects], object))
-        return ended[0] if ended else None
+    def add(self, names: Sequence[str], rows: range, end: int, peak: float) -> None:
+        self.end, self.peak = end, max(self.peak, peak)
+        for place, name in enumerate(names):
+            self.votes[name] = self.votes.get(name, 0) + len(rows) / 2**place
+            self.last_rows[name] = rows.stop
+
+    def so_far(self) -> Episode:
+        return Episode(self.start, self.end, self.peak, rank_suspects(self.votes))
+
+
+class EpisodeLog:
+    """An episode ends at a row without alarm, or after `longest_gap` µs without any answer.
+
+    A new suspect under a standing alarm starts an episode of its own, so episodes may overlap.
+    """
+
+    def __init__(self, tags: Collection[str], longest_gap: int) -> None:
+        self.tags, self.longest_gap = frozenset(tags), longest_gap
+        self._open: list[_OpenEpisode] = []
+        self._candidates: dict[str, _OpenEpisode] = {}
+        self._rows = self._last_time = 0
+        self._peak_before = 0.0  # of the scores over the limit while the on-delay ran
+
+    @property
+    def ongoing(self) -> list[Episode]:
+        return [each.so_far() for each in self._open]
 
     def extend(
         self, times: np.ndarray, scores: np.ndarray, alarms: np.ndarray, suspects: np.ndarray
     ) -> list[Episode]:
         """Take output rows, with NaN for the alarm of a bad one; return the episodes they end."""
         ended: list[Episode] = []
-        alarmed, quiet_so_far, seen = np.flatnonzero(alarms == 1), np.cumsum(alarms == 0), 0
-        apart = (np.diff(quiet_so_far[alarmed]) > 0) | (np.diff(times[alarmed]) > self.longest_gap)
-        for rows in np.split(alarmed, 1 + np.flatnonzero(apart)) if len(alarmed) else []:
-            ended += self._end_if(quiet_so_far[rows[0]] > seen, times[rows[0]])
-            self._grow(times[rows], scores[rows], suspects[rows])
-            seen = quiet_so_far[rows[-1]]
-        return ended + self._end_if(quiet_so_far[-1] > seen, times[-1]) if len(times) else []
+        last, answered = times[-1:], np.flatnonzero(np.isfinite(alarms))
+        times, scores, alarms, suspects = (a[answered] for a in (times, scores, alarms, suspects))
+        is_new = (np.diff(alarms) != 0) | (np.diff(times) > self.longest_gap)
+        is_new |= suspects[1:] != suspects[:-1]
+        edges = [0, *(np.flatnonzero(is_new) + 1).tolist(), len(times)] if len(times) else []
+        for first, end in pairwise(edges):
+            if not alarms[first] or times[first] - self._last_time > self.longest_gap:
+                ended += self._end_all()
+            if alarms[first]:
+                names = split_tags(suspects[first] or "", self.tags)
+                ended += self._add(names, times[first:end], scores[first:end])
+            else:
+                under = np.flatnonzero(scores[first:end] <= 1)
+                over = scores[first + (under[-1] + 1 if len(under) else 0) : end]
+                self._peak_before = over.max(initial=0 if len(under) else self._peak_before)
+            self._last_time = int(times[end - 1])
+        if len(last) and last[0] - self._last_time > self.longest_gap:
+            ended += self._end_all()
+        return ended
 
-    def _end_if(self, cleared: bool, now: int) -> list[Episode]:
-        if self.current is None or not (cleared or now - self.current.end > self.longest_gap):
-            return []
-        ended, self.current, self.votes = self.current, None, {}
-        return [ended]
+    def _add(self, names: list[str], times: np.ndarray, scores: np.ndarray) -> list[Episode]:
+        """Alarmed rows that have the same suspects."""
+        rows, start = range(self._rows, self._rows + len(times)), int(times[0])
+        self._rows, end, peak = rows.stop, int(times[-1]), float(scores.max())
+        if not self._open:
+            self._open = [_OpenEpisode(start, rows.start, peak=self._peak_before)]
+        self._peak_before, newest = 0.0, self._open[-1]
+        others = [name for name in names if not any(name in e.last_rows for e in self._open)]
+        is_young = rows.start - newest.first_row < _SPREADING_ROWS
+        joining = [n for n in others if is_young or (len(names) > _FEW_SUSPECTS and n != names[0])]
+        newest.last_rows |= dict.fromkeys(joining, rows.stop)
+        others = [name for name in others if name not in joining]
+        own = [[name for name in names if name in each.last_rows] for each in self._open]
+        for each, its_names in zip(self._open, own, strict=True):
+            if its_names or (each is newest and not any(own)):
+                each.add(its_names, rows, end, peak)
+        self._candidates = {
+            name: self._candidates.get(name) or _OpenEpisode(start, rows.start) for name in others
+        }
+        for name, candidate in [*self._candidates.items()]:
+            candidate.add([name], rows, end, peak)
+            is_clear = len(names) > 1 or candidate.peak > _FADING_SCORE
+            if is_clear and rows.stop - candidate.first_row >= _CONFIRMING_ROWS:
+                self._confirm(self._candidates.pop(name), name)
+        return self._end_forgotten(rows.stop)
 
-    def _grow(self, times: np.ndarray, scores: np.ndarray, suspects: np.ndarray) -> None:
-        for names, rows in Counter(suspects.tolist()).items():
-            for place, name in enumerate(names.split(";") if names else []):
-                self.votes[name] = self.votes.get(name, 0) + rows / 2**place
-        so_far = self.current or Episode(int(times[0]), 0, 0.0, ())
-        peak = max(so_far.peak, float(scores.max()))
-        self.current = Episode(so_far.start, int(times[-1]), peak, rank_suspects(self.votes))
+    def _confirm(self, candidate: _OpenEpisode, name: str) -> None:
+        newest = self._open[-1]
+        if abs(candidate.first_row - newest.first_row) < _SPREADING_ROWS:
+            newest.votes[name], newest.last_rows[name] = candidate.votes[name], self._rows
+        else:
+            self._open.append(candidate)
+
+    def _end_forgotten(self, now: int) -> list[Episode]:
+        for each in self._open:
+            each.last_rows = {n: r for n, r in each.last_rows.items() if now - r < _FORGOTTEN_ROWS}
+        kept = [each for each in self._open if each.last_rows] or self._open[-1:]
+        ended = [each.so_far() for each in self._open if each not in kept]
+        self._open = kept
+        return ended
+
+    def _end_all(self) -> list[Episode]:
+        ended, self._open, self._candidates = self.ongoing, [], {}
+        return ended
 
 
-@dataclass
-class EpisodeList:
-    """What `predict` says of its alarms, gathered batch by batch in bounded memory."""
-
-    log: EpisodeLog
-    most: int = 50
-    zone: str | None = None
-    longest: list[Episode] = field(default_factory=list)
-    count: int = 0
-    rows: int = 0
-    alarmed: int = 0
-    unanswered: int = 0
-    over_limit: int = 0
-
-    def add(self, outputs: pl.DataFrame) -> None:
-        ended = self.log.extend(*output_arrays(outputs))
-        self.longest = longest_episodes(self.longest + ended, self.most)
-        self.count += len(ended)
-        self.zone = zone_of(outputs)
-        self.rows += outputs.height
-        self.alarmed += int(outputs["alarm"].cast(int).sum())
-        self.unanswered += outputs["alarm"].null_count()
-        self.over_limit += int((outputs["score"].cast(float) > 1).sum())
-
-    def text(self) -> str:
-        if self.unanswered == self.rows:
-            return "No row could be scored, so nothing is known of alarms; see the reason column."
-        ongoing = [self.log.current] if self.log.current else []
-        count, rows = self.count + len(ongoing), counted(self.rows - self.unanswered, "row")
-        lines = [f"No alarms in {rows}."]
-        if count:
-            lines = [
-                f"{counted(count, 'alarm episode')}, covering {self.alarmed:,} of {rows}:",
-                list_episodes(self.longest + ongoing, self.zone, self.most + len(ongoing), count),
-            ]
-        elif self.over_limit:
-            lines.append(
-                f"{counted(self.over_limit, 'row')} passed the limit too briefly to alarm."
-            )
-        if ongoing:
-            lines.append("The last alarm is still on at the end of the data.")
-        if self.unanswered:
-            lines.append(f"{counted(self.unanswered, 'more row')} could not be scored.")
-        return "\n".join(lines)
+def split_tags(text: str, known: Collection[str]) -> list[str]:
+    """The tags that are joined by `;`, though a tag's own name may hold that sign too."""
+    parts, names = text.split(";") if text else [], []
+    while parts:
+        sizes = range(len(parts), 0, -1)
+        size = next((size for size in sizes if ";".join(parts[:size]) in known), 1)
+        names.append(";".join(parts[:size]))
+        parts = parts[size:]
+    return names
 
 
 def output_arrays(outputs: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -128,10 +154,29 @@ def output_arrays(outputs: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.nda
     return micros(outputs["time"]), scores, alarms, outputs["suspects"].to_numpy()
 
 
-def longest_episodes(episodes: Sequence[Episode], most: int) -> list[Episode]:
-    """The `most` longest, in order of time."""
-    longest = sorted(episodes, key=lambda episode: episode.start - episode.end)[:most]
-    return sorted(longest, key=lambda episode: episode.start)
+def condense(episodes: Sequence[Episode], most: int) -> list[Episode]:
+    """At most so many, in order of time. None is dropped: the closest neighbours are joined.
+
+    Those with the same first suspect are joined before any others.
+    """
+    ordered = sorted(episodes, key=lambda episode: episode.start)
+    gaps = [(a.suspects[:1] != b.suspects[:1], b.start - a.end) for a, b in pairwise(ordered)]
+    cuts = sorted(range(1, len(ordered)), key=lambda k: gaps[k - 1], reverse=True)[: most - 1]
+    edges = [0, *sorted(cuts), len(ordered)] if ordered else []
+    return [_joined(ordered[first:end]) for first, end in pairwise(edges)]
+
+
+def _joined(episodes: Sequence[Episode]) -> Episode:
+    if len(episodes) == 1:
+        return episodes[0]
+    votes = Counter[str]()
+    for each in episodes:
+        for place, name in enumerate(each.suspects):
+            votes[name] += (each.end - each.start + 1) // 2**place
+    end, peak = max(e.end for e in episodes), max(e.peak for e in episodes)
+    return Episode(
+        episodes[0].start, end, peak, rank_suspects(votes), sum(e.count for e in episodes)
+    )
 
 
 def rank_suspects(votes: Mapping[str, float]) -> tuple[str, ...]:
@@ -140,30 +185,11 @@ def rank_suspects(votes: Mapping[str, float]) -> tuple[str, ...]:
 
 
 def episode_table(
-    ended: Sequence[Episode], current: Episode | None, time_type: pl.DataType
+    ended: Sequence[Episode], ongoing: Sequence[Episode], time_type: pl.DataType
 ) -> pl.DataFrame:
-    episodes = [*ended, *([current] if current else [])]
-    rows = [(e.start, e.end, e.peak, ";".join(e.suspects), e is current) for e in episodes]
+    rows = [
+        (e.start, e.end, e.peak, ";".join(e.suspects), e in ongoing) for e in [*ended, *ongoing]
+    ]
     schema = {"start": int, "end": int, "peak": float, "suspects": str, "ongoing": bool}
-    table = pl.DataFrame(rows, schema, orient="row")
+    table = pl.DataFrame(rows, schema, orient="row").sort("start", maintain_order=True)
     return table.cast({"start": time_type, "end": time_type})
-
-
-def list_episodes(
-    episodes: Sequence[Episode], zone: str | None, most: int = 10, count: int = 0
-) -> str:
-    """The longest few as a table. `count` is how many there were, if not all are given."""
-    shown = longest_episodes(episodes, most)
-    header, *lines = text_table(
-        ("start", "end", "lasted", "peak"), [_cells(episode, zone) for episode in shown]
-    ).splitlines()
-    lines = [f"{line}  {', '.join(e.suspects)}" for line, e in zip(lines, shown, strict=True)]
-    others = max(count, len(episodes)) - len(shown)
-    more = [f"  and {others:,} shorter"] if others else []
-    return "\n".join([f"{header}  suspects", *lines, *more])
-
-
-def _cells(episode: Episode, zone: str | None) -> tuple[str, ...]:
-    lasted = format_duration(timedelta(microseconds=episode.end - episode.start))
-    times = (format_time(time, zone) for time in (episode.start, episode.end))
-    return (*times, lasted, number(episode.peak))

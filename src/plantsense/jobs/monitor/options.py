@@ -1,6 +1,6 @@
 """The options of a monitor."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from typing import Annotated
 
@@ -35,7 +35,7 @@ class MonitorOptions(JobOptions):
     on_delay: Annotated[
         str | timedelta | None,
         Option(
-            "How long the score must stay up to alarm, and down to clear. By default one row.",
+            "How long the score must stay up to alarm, and down to clear.",
             Duration(),
             is_purpose=True,
         ),
@@ -44,3 +44,12 @@ class MonitorOptions(JobOptions):
         float,
         Option("How far below 1 the score must fall to clear.", Number(0, 0.5), is_purpose=True),
     ] = 0.15
+    _: KW_ONLY
+    settling_time: Annotated[
+        str | timedelta | None,
+        Option(
+            "On a plant that drifts: how long a steady deviation alarms before it is a change.",
+            Duration(),
+            is_purpose=True,
+        ),
+    ] = None

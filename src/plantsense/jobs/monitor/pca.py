@@ -1,33 +1,30 @@
 """The classic monitor: Hotelling's T² and the squared prediction error of a PCA model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from plantsense.jobs.monitor.alarms import (
-    MOST_SUSPECTS,
     AlarmRule,
-    HeldOut,
-    answer,
+    HeldOutScores,
+    OutputRule,
+    allowed_share,
     calibrate,
-    evidence,
-    tag_weights,
+    latch,
 )
-from plantsense.jobs.monitor.history import FOLDS, History, Moments, Scaling
+from plantsense.jobs.monitor.normal_data import FOLDS, FoldMoments, NormalData, TagScales
 from plantsense.modelfile.codec import stored_form
 from plantsense.numerics.imputation import impute
 from plantsense.runtime.block import Block
 from plantsense.runtime.outputs import Outputs
 
 _VARIANCE_KEPT = 0.9
-_LISTED = 0.5  # of the largest contribution
 
 
-@stored_form("principal components", version=1)
 @dataclass(frozen=True)
-class Components:
+class PrincipalComponents:
     mean: np.ndarray
     loadings: np.ndarray  # tags × components
     variances: np.ndarray
@@ -66,15 +63,17 @@ class Components:
         return inside + np.eye(len(self.mean)) / self.noise
 
 
-@stored_form("pca monitor", version=1)
+@stored_form("pca monitor", version=2)
 @dataclass(frozen=True)
 class PCAMonitor:
     """The score is the larger of the two statistics over its limit. The state is the alarm's."""
 
-    scaling: Scaling
-    components: Components
+    scales: TagScales
+    components: PrincipalComponents
     limits: np.ndarray
     rule: AlarmRule
+    output_rule: OutputRule = field(default_factory=OutputRule)
+    least_contribution: float = 0.5  # of the largest, for a tag to be a suspect
 
     def start(self) -> np.ndarray:
         return self.rule.start()
@@ -85,17 +84,20 @@ class PCAMonitor:
     def run(self, state: np.ndarray, block: Block) -> Outputs:
         rows = self._rows(block)
         scores = (self.components.statistics(rows) / self.limits[:, None]).max(axis=0)
-        alarms = self.rule.apply(scores, state)
-        suspects = np.full((len(block), min(MOST_SUSPECTS, len(block.tags))), -1)
+        # The statistics are squares, and an excursion is a distance.
+        excursions = np.where(self.scales.absent(block).all(axis=1), np.nan, np.sqrt(scores))
+        alarms = latch(self.rule, scores, excursions, state)
+        suspects = np.full((len(block), min(self.output_rule.most_suspects, len(block.tags))), -1)
         if np.count_nonzero(alarms):
             shares = self.components.contributions(rows[alarms > 0]) / self.limits[:, None, None]
-            suspects[alarms > 0] = _largest(shares.sum(axis=0))
-        return answer(block, tag_weights(self.scaling.spread > 0), scores, alarms, suspects)
+            suspects[alarms > 0] = self._largest(shares.sum(axis=0))
+        weights = self.output_rule.weights(self.scales.spread)
+        return self.output_rule.outputs(block, weights, scores, alarms, suspects)
 
     def expect(self, state: np.ndarray, block: Block) -> np.ndarray:
         """Each row as its components rebuild it."""
         loadings = self.components.loadings
-        return self.scaling.undo(self._rows(block) @ loadings @ loadings.T + self.components.mean)
+        return self.scales.unscale(self._rows(block) @ loadings @ loadings.T + self.components.mean)
 
     def sensitivity(self) -> np.ndarray:
         """The smallest step, in each tag's units, that takes a statistic's mean to its limit."""
@@ -103,41 +105,41 @@ class PCAMonitor:
         usual = np.array([kept, self.components.noise * (tags - kept)])
         room = (self.limits - usual).clip(1e-12)[:, None]
         growth = self.components.contributions(np.eye(tags)).sum(axis=2).clip(1e-30)
-        spread = self.scaling.spread
+        spread = self.scales.spread
         return np.sqrt(room / growth).min(axis=0) * np.where(spread > 0, spread, np.inf)
 
-    @property
-    def wandering(self) -> np.ndarray:
-        return np.empty(0, int)
+    def _largest(self, shares: np.ndarray) -> np.ndarray:
+        order = np.argsort(-shares, axis=1, kind="stable")[:, : self.output_rule.most_suspects]
+        ranked = np.take_along_axis(shares, order, axis=1)
+        return np.where(ranked >= self.least_contribution * ranked[:, :1], order, -1)
 
     def _rows(self, block: Block) -> np.ndarray:
-        return self.components.centred(self.scaling(block.values), self.scaling.absent(block))
+        return self.components.centred(
+            self.scales.scaler.transform(block.values), self.scales.absent(block)
+        )
 
 
-def fit_pca(history: History, false_alarms: float, rule: AlarmRule) -> tuple[PCAMonitor, HeldOut]:
+def fit_pca(
+    data: NormalData, false_alarms: float, rule: AlarmRule
+) -> tuple[PCAMonitor, HeldOutScores]:
     """The limits come from rows held out: the textbook's assume independent Gaussian rows."""
-    moments = Moments(len(history.block.tags))
-    for piece in history.pieces:
-        moments.add(piece.fold, history.scaled(piece)[0])
-    whole = Components.of(*moments.gaussian())
-    folds = [Components.of(*moments.gaussian(k), len(whole.variances)) for k in range(FOLDS)]
+    moments = FoldMoments(len(data.block.tags))
+    for piece in data.pieces:
+        moments.add(piece.fold, data.scaled(piece)[0])
+    whole = PrincipalComponents.of(*moments.gaussian())
+    folds = [
+        PrincipalComponents.of(*moments.gaussian(k), len(whole.variances)) for k in range(FOLDS)
+    ]
     found = []
-    for piece in history.pieces:
-        shares = folds[piece.fold].contributions(folds[piece.fold].centred(*history.scaled(piece)))
+    for piece in data.pieces:
+        shares = folds[piece.fold].contributions(folds[piece.fold].centred(*data.scaled(piece)))
         rows = np.arange(piece.rows.start, piece.rows.stop)
         found.append((rows, shares.sum(axis=2).T, shares.argmax(axis=2).T))
     rows, statistics, tags = map(np.concatenate, zip(*found, strict=True))
-    allowed = false_alarms * evidence(len(history), false_alarms)
     # With every component kept the prediction error is only rounding, and must set no limit.
-    limits = calibrate(statistics, rule, allowed, low=1e-3)
+    limits = calibrate(statistics, rule, allowed_share(len(data), false_alarms), low=1e-3)
     heights = statistics / limits
-    held_out = HeldOut(
+    held_out = HeldOutScores(
         rows, heights.max(axis=1), tags[np.arange(len(rows)), heights.argmax(axis=1)]
     )
-    return PCAMonitor(history.survey.scaling, whole, limits, rule), held_out
-
-
-def _largest(shares: np.ndarray) -> np.ndarray:
-    order = np.argsort(-shares, axis=1, kind="stable")[:, :MOST_SUSPECTS]
-    ranked = np.take_along_axis(shares, order, axis=1)
-    return np.where(ranked >= _LISTED * ranked[:, :1], order, -1)
+    return PCAMonitor(data.statistics.scales, whole, limits, rule), held_out

@@ -1,52 +1,72 @@
 """A monitor's page."""
 
+from collections.abc import Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plantsense.jobs.monitor.episodes import Episode, longest_episodes
-from plantsense.jobs.monitor.evaluation import BLIND_STEP, MonitorEvaluation, Trend
-from plantsense.reports.chart import BLUE, ORANGE, RED, Chart
+from plantsense.jobs.monitor.episodes import Episode, condense
+from plantsense.jobs.monitor.evaluation import MonitorEvaluation, Trend
+from plantsense.jobs.monitor.findings import Acceptance
+from plantsense.jobs.monitor.summary import EPISODE_HEADER, episode_cells
+from plantsense.jobs.monitor.verdict import BLIND_STEP
+from plantsense.reports.chart import BLUE, GREY, ORANGE, RED, Chart
 from plantsense.reports.page import Bar, Cell, Content, Listing, Name, Page, Section, Tile
-from plantsense.reports.wording import labelled
+from plantsense.reports.wording import ON_NEW_ROWS, capital, labelled
 from plantsense.runtime.preprocessing import Preprocessor
 from plantsense.text import lasting, listed, number, percent
 from plantsense.times import format_time
-
-if TYPE_CHECKING:
-    from plantsense.jobs.model import Fitted
 
 _EPISODES_LISTED = 25
 _LOWEST_SCORE = 0.01
 
 
-def monitor_page(result: MonitorEvaluation, fitted: "Fitted") -> Page:
-    preprocessor = fitted.preprocessor
+def monitor_page(
+    result: MonitorEvaluation, preprocessor: Preprocessor, acceptances: Sequence[Acceptance]
+) -> Page:
     tested = (
         "A monitor fitted on the first three quarters of the history was run over the last. If "
         "the plant was normal then, these alarms are false."
     )
+    accepted = [each.describe(preprocessor.zone) for each in acceptances]
     return Page(
         "Monitor",
-        listed([name for name, _ in fitted.provenance.files], 2)
-        or listed(list(preprocessor.tags), 3),
+        listed([*preprocessor.tags], 3),
         result.verdict,
         tiles=_tiles(result),
         sections=[
+            Section("Accepted as normal since the fit", "", accepted),
             Section(
                 "On rows that it had not seen",
                 tested,
-                [score(result, preprocessor), _rivals(result)],
+                [_score(result, preprocessor), _rivals(result)],
             ),
-            episodes(result, preprocessor),
+            _episodes(result, preprocessor),
             _sensitivity(result, preprocessor),
             _suspicious(result),
         ],
     )
 
 
-def score(result: MonitorEvaluation, preprocessor: Preprocessor) -> Chart:
+def evidence(result: MonitorEvaluation, preprocessor: Preprocessor) -> list[Section]:
+    """What a review shows of newer rows."""
+    rows = [
+        (
+            Name(each.tag, preprocessor.descriptions.get(each.tag, "")),
+            each.amount,
+            format_time(each.since, result.zone),
+        )
+        for each in result.changes
+    ]
+    text = "These no longer alarm. If a change is harmless, accept it with plantsense accept."
+    return [
+        Section(ON_NEW_ROWS, "", [_score(result, preprocessor)]),
+        Section("Changed", text, [Listing(("Tag", "Change", "Since"), rows)] if rows else []),
+        _episodes(result, preprocessor),
+    ]
+
+
+def _score(result: MonitorEvaluation, preprocessor: Preprocessor) -> Chart:
     alarms, chart = result.alarms, Chart("Score and limit", zone=preprocessor.zone)
     panel = chart.panel("Score", 240)
     towering = (alarms.scores > 10).any()
@@ -57,12 +77,10 @@ def score(result: MonitorEvaluation, preprocessor: Preprocessor) -> Chart:
     return chart
 
 
-def episodes(result: MonitorEvaluation, preprocessor: Preprocessor) -> Section:
+def _episodes(result: MonitorEvaluation, preprocessor: Preprocessor) -> Section:
     alarms = result.alarms
-    text = "The longest are drawn with their suspects, beside what the other tags led it to expect."
-    blocks: list[Content] = (
-        [_listing(alarms.episodes, alarms.count, preprocessor.zone)] if alarms.count else []
-    )
+    text = "For the longest, each suspect is drawn beside what the other tags say it should read."
+    blocks: list[Content] = [_listing(alarms.episodes, preprocessor.zone)] if alarms.count else []
     groups = [list(group) for _, group in groupby(result.trends, lambda trend: trend.episode)]
     blocks += [_closeup(group, preprocessor, min(len(groups), 2)) for group in groups]
     return Section("Alarm episodes", text, blocks)
@@ -85,7 +103,7 @@ def _tiles(result: MonitorEvaluation) -> list[Tile]:
 def _rivals(result: MonitorEvaluation) -> Listing:
     figures = [(e.method, e.alarms.share, e.sensitivity.typical) for e in (result, *result.rivals)]
     figures[0] = (f"this monitor ({result.method})", *figures[0][1:])
-    figures.append(("fixed limits on each tag", result.plain.share, result.plain.step))
+    figures.append(("fixed limits on each tag", result.baseline.share, result.baseline.step))
     widest = max([step for *_, step in figures if np.isfinite(step)], default=0) or 1
     rows = [
         (name, percent(share), Bar(number(step, digits=2), step / widest, strong=not place))
@@ -95,18 +113,11 @@ def _rivals(result: MonitorEvaluation) -> Listing:
     return Listing(header, rows, "Against the alternatives")
 
 
-def _listing(found: list[Episode], count: int, zone: str | None) -> Listing:
-    rows = [
-        (
-            format_time(each.start, zone),
-            lasting(each.end - each.start) if each.end > each.start else "1 row",
-            number(each.peak),
-            ", ".join(each.suspects),
-        )
-        for each in longest_episodes(found, _EPISODES_LISTED)
-    ]
-    caption = f"The {len(rows)} longest of {count:,}." if count > len(rows) else ""
-    return Listing(("Began", "Lasted", "Peak score", "Suspects, worst first"), rows, "", caption)
+def _listing(episodes: list[Episode], zone: str | None) -> Listing:
+    rows = [episode_cells(each, zone) for each in condense(episodes, _EPISODES_LISTED)]
+    is_joined = len(rows) < sum(each.count for each in episodes)
+    caption = "Episodes that follow each other closely share a row." if is_joined else ""
+    return Listing([*map(capital, EPISODE_HEADER)], rows, "", caption)
 
 
 def _closeup(trends: list[Trend], preprocessor: Preprocessor, columns: int) -> Chart:
@@ -116,6 +127,9 @@ def _closeup(trends: list[Trend], preprocessor: Preprocessor, columns: int) -> C
     for trend in trends:
         names = labelled(trend.tag, trend.unit), preprocessor.descriptions.get(trend.tag)
         panel = chart.panel(" · ".join(filter(None, names)), 100 if len(trends) > 1 else 160)
+        limits, position = preprocessor.limits, preprocessor.tags.index(trend.tag)
+        low, high = (np.full(2, edge[position]) for edge in (limits.low, limits.high))
+        panel.band("Usual range", trend.times[[0, -1]], low, high, GREY)
         panel.line("Reading", trend.times, trend.readings, ORANGE)
         panel.line("Expected", trend.times, trend.expected, BLUE)
         panel.spans("Alarm", [(episode.start, episode.end)], RED)
@@ -129,7 +143,7 @@ def _sensitivity(result: MonitorEvaluation, preprocessor: Preprocessor) -> Secti
         np.max(found.in_spreads, where=np.isfinite(found.in_spreads), initial=1e-9), BLIND_STEP
     )
     rows = [_sensitivity_row(result, preprocessor, tag, widest) for tag in order]
-    text = "The smallest lasting step on one tag that would raise an alarm. Shorter is sharper."
+    text = "The smallest lasting step on one tag that would raise an alarm. Smaller is better."
     return Section(
         "Sensitivity", text, [Listing(("Tag", "Step", "In standard deviations", ""), rows)]
     )
@@ -144,7 +158,7 @@ def _sensitivity_row(
     if not (found.spreads[tag] and np.isfinite(step)):
         return [cell, "-", "", "not watched" if found.spreads[tag] else "constant in training"]
     size = step / found.spreads[tag]
-    remark = "drifts, so slow change is followed" if name in result.wandering else ""
+    remark = "drifts, so slow change is followed" if name in result.drifting_tags else ""
     return [
         cell,
         number(step, found.units[tag]),
@@ -159,5 +173,5 @@ def _suspicious(result: MonitorEvaluation) -> Section:
         if result.suspicious_left_out
         else "If they were real faults, leave them out with --skip and fit again."
     )
-    listing = _listing(result.suspicious, len(result.suspicious), result.zone)
+    listing = _listing(result.suspicious, result.zone)
     return Section("Suspicious periods in the history", text, [listing] if listing.rows else [])

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.table import micros
-from plantsense.jobs.monitor.episodes import Episode, longest_episodes
-from plantsense.jobs.monitor.evaluation import Trend
+from plantsense.jobs.monitor.charts.engine import ChartMonitor
+from plantsense.jobs.monitor.evaluation import AlarmRecord, Trend
 from plantsense.jobs.monitor.fitting import MonitorEngine
 from plantsense.numerics.thinning import thin
 from plantsense.runtime.block import Block
@@ -29,36 +29,45 @@ def expected_values(
     preprocessor: Preprocessor, engine: MonitorEngine, table: pl.DataFrame, tags: Sequence[str]
 ) -> dict[str, np.ndarray]:
     """For each of `tags`, what it should have read at each row of the table."""
-    return _replay(preprocessor, _Expecting(engine, tags, with_readings=False), table)
+    return _replay(preprocessor, _Expectations(engine, tags, with_readings=False), table)
 
 
 def suspect_trends(
     preprocessor: Preprocessor,
     engine: MonitorEngine,
     table: pl.DataFrame,
-    episodes: Sequence[Episode],
+    alarms: AlarmRecord,
 ) -> list[Trend]:
-    """The leading suspects of the longest episodes that the engine found in this table."""
-    shown = longest_episodes(episodes, _EPISODES)
+    """The leading suspects of the episodes that are still on, and of the longest."""
+    ranked = sorted(alarms.episodes, key=lambda e: (e not in alarms.ongoing, e.start - e.end))
+    shown = sorted(ranked[:_EPISODES], key=lambda episode: episode.start)
     pairs = [(episode, tag) for episode in shown for tag in episode.suspects[:_SUSPECTS]]
     if not pairs:
         return []
     tags, times = sorted({tag for _, tag in pairs}), micros(table["time"])
-    columns, trends = _replay(preprocessor, _Expecting(engine, tags, with_readings=True), table), []
+    columns, trends = (
+        _replay(preprocessor, _Expectations(engine, tags, with_readings=True), table),
+        [],
+    )
     for episode, tag in pairs:
         around = max(
             (episode.end - episode.start) // 2, _FEWEST_ROWS_AROUND * preprocessor.period_micros
         )
         rows = slice(*np.searchsorted(times, [episode.start - around, episode.end + around + 1]))
         readings = np.where(columns[f"good {tag}"] == 1, columns[f"read {tag}"], np.nan)[rows]
+        expected = columns[f"expected {tag}"][rows]
+        before = (readings - expected)[times[rows] < episode.start]
+        if isinstance(engine, ChartMonitor) and engine.charts.adaptation.drifts:
+            # The monitor had followed the drift up to here.
+            expected = expected + (np.nanmedian(before) if np.isfinite(before).any() else 0)
         kept = thin(readings, _POINTS)
-        traces = times[rows][kept], readings[kept], columns[f"due {tag}"][rows][kept]
+        traces = times[rows][kept], readings[kept], expected[kept]
         trends.append(Trend(episode, tag, preprocessor.units.get(tag, ""), *traces))
     return trends
 
 
 @dataclass
-class _Expecting:
+class _Expectations:
     """An engine whose outputs are a monitor's expected values."""
 
     engine: MonitorEngine
@@ -69,7 +78,7 @@ class _Expecting:
     def names(self) -> list[str]:
         if not self.with_readings:
             return list(self.tags)
-        return [f"{kind} {tag}" for kind in ("due", "read", "good") for tag in self.tags]
+        return [f"{kind} {tag}" for kind in ("expected", "read", "good") for tag in self.tags]
 
     def start(self) -> Any:
         return self.engine.start()
@@ -87,7 +96,7 @@ class _Expecting:
 
 
 def _replay(
-    preprocessor: Preprocessor, engine: _Expecting, table: pl.DataFrame
+    preprocessor: Preprocessor, engine: _Expectations, table: pl.DataFrame
 ) -> dict[str, np.ndarray]:
     driver = Driver(replace(preprocessor, trained=None), engine, dict.fromkeys(engine.names, float))
     return replay(driver, table).columns

@@ -17,7 +17,7 @@ from plantsense.reports.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, name
 from plantsense.reports.page import Badge, Cell, Content, Listing, Name, Page, Section, Shade, Tile
 from plantsense.reports.wording import capital, files_text, hashed, labelled, span_text
 from plantsense.runtime.preprocessing import Preprocessor
-from plantsense.text import counted, percent
+from plantsense.text import counted, listed, percent
 from plantsense.verdict import Level
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ def review_page(review: Review[Evaluation]) -> Page:
     preprocessor = replace(fitted.preprocessor, zone=review.zone)
     new = counted(review.rows, "new row")
     new += f", {span_text(*review.span, preprocessor.zone)}" if review.span else ""
+    new += f", from {listed([path.name for path in review.sources], 3)}" if review.sources else ""
     evidence = [] if review.evaluation is None else model.evidence(review.evaluation, preprocessor)
     facts = [("Reviewed on", files_text(hashed(review.sources))), ("At the fit", at_fit.verdict)]
     return Page(

@@ -38,6 +38,8 @@ def judge(review: Review[Evaluation]) -> ReviewDecision:
         verdict = Verdict(level, f"{opening}: {why}", reasons + _remarks(review, advice))
         return ReviewDecision(advice, verdict)
 
+    if review.evaluation is not None and review.performance.urgent:
+        return decide("check", review.performance.urgent)
     if review.accuracy is None or review.evaluation is None:
         return decide("unknown", review.performance.why_unscored)
     score = review.accuracy.deciding

@@ -15,7 +15,7 @@ from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.live.database import JournalError
 from plantsense.live.deployment import Deployment
 from plantsense.live.links.mqtt_messages import parse_json
-from plantsense.live.page import access, lab_entries, metrics, status, trends
+from plantsense.live.page import acceptances, access, lab_entries, metrics, status, trends
 from plantsense.live.runner import Runner
 from plantsense.live.timestamps import DAY, span
 
@@ -118,6 +118,16 @@ def _add_actions(app: FastAPI, runner: Runner) -> None:
         with journal.transaction():
             journal.acknowledge(deployment.name, began, runner.now())
             journal.add_event(runner.now(), deployment.name, "acknowledged")
+        return {"ok": True}
+
+    @app.post("/api/models/{name}/accept")
+    async def accept(name: str, request: Request) -> dict[str, bool]:
+        acceptances.accept(runner, _deployment(runner, name), await _body(request))
+        return {"ok": True}
+
+    @app.post("/api/models/{name}/undo-accept")
+    async def undo_accept(name: str, request: Request) -> dict[str, bool]:
+        acceptances.undo(runner, _deployment(runner, name), await _body(request))
         return {"ok": True}
 
     @app.post("/api/models/{name}/shelve")

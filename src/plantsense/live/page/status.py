@@ -7,6 +7,7 @@ from typing import Any
 from plantsense.evaluation.accuracy import PeriodScore
 from plantsense.live.deployment import Deployment
 from plantsense.live.links.base import PlantLink
+from plantsense.live.page import acceptances
 from plantsense.live.page.troubles import KINDS, errors_text, troubles
 from plantsense.live.runner import Runner
 from plantsense.live.timestamps import SECOND, span
@@ -88,6 +89,7 @@ def _model(runner: Runner, deployment: Deployment) -> dict[str, Any]:
         "tags": config.tags,
         "analyses": config.analyses,
         "last_lab_id": deployment.instance.lab_id,
+        "changes": acceptances.listing(deployment),
         "accuracy": accuracy and _accuracy(accuracy),
         "loop": _loop(runner, deployment) if config.has_loop else None,
     }

@@ -14,6 +14,7 @@ KINDS: dict[str, Level] = {
     "write fails": "bad",
     "disengaged": "bad",
     "failed its test": "bad",
+    "changed": "uncertain",
     "decayed": "uncertain",
     "file refused": "uncertain",
     "lab result held": "uncertain",
@@ -45,6 +46,8 @@ def troubles(deployment: Deployment, score: PeriodScore | None, is_shelved: bool
     ]
     if deployment.alarm and not is_shelved:
         found.append(Trouble("alarm", deployment.alarm_detail.replace(";", ", ")))
+    if (changes := deployment.instance.change_list) and (found_changes := changes.changes()):
+        found.append(Trouble("changed", ", ".join(found_changes)))
     if output["status"] != "good":
         found.append(Trouble(output["status"], output["reason"]))
     # With the permissive off, it is the operator's choice that the controller is not engaged.

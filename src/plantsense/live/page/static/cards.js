@@ -1,5 +1,6 @@
 // One card for each model. Its first output column decides the headline and the charts.
 
+import { ChangesPanel } from "./changes.js";
 import { laneChart, lineChart } from "./chart.js";
 import { ask, el, listed, modelPath, number, pill, shortStamp, show } from "./dom.js";
 import { LabPanel } from "./lab.js";
@@ -69,11 +70,11 @@ function badges({ shelved_until, troubles, loop }, { now, trouble_kinds }) {
   ];
 }
 
-function remarks({ output, columns, verdict, accuracy, troubles, loop }, { trouble_kinds }) {
+function remarks({ output, columns, changes, verdict, accuracy, troubles, loop }, { trouble_kinds }) {
   const remark = (text, tone) => text && el("p", { class: `remark ${tone}` }, text);
-  const texts = columns.slice(1).filter((name) => output[name] && typeof output[name] === "string");
-  // The outputs and the verdict say these two.
-  const others = troubles.filter(({ kind }) => !["alarm", "failed its test"].includes(kind));
+  const texts = columns.slice(changes ? columns.length : 1).filter((name) => output[name] && typeof output[name] === "string");
+  // The outputs, the changes and the verdict say these.
+  const others = troubles.filter(({ kind }) => !["alarm", "changed", "failed its test"].includes(kind));
   const plain = [loop?.note, accuracy?.text].filter((text) => text && !others.some((each) => each.text.includes(text)));
   return [
     texts.map((name) => remark(`${name}: ${listed(output[name])}`, "plain")),
@@ -89,12 +90,13 @@ export class Card {
     this.headline = el("div", { class: "headline" });
     this.charts = el("div", { class: "charts" });
     this.remarks = el("div");
+    this.changes = new ChangesPanel();
     this.title = el("h3", {}, model.name);
     this.lab = model.analyses.length ? new LabPanel(model, () => this.onLabChange()) : null;
     this.node = el(
       "article", { class: "panel card", "data-model": model.name, tabindex: -1 },
       el("header", {}, this.title, el("span", { class: "muted" }, model.job), this.badges),
-      this.headline, this.charts, this.remarks, this.lab?.node,
+      this.headline, this.charts, this.changes.node, this.remarks, this.lab?.node,
     );
     this.drawnAt = -Infinity;
   }
@@ -106,6 +108,7 @@ export class Card {
     show(this.badges, badges(model, site));
     show(this.headline, el("strong", {}, value, unit && el("small", {}, unit)), el("span", { class: "muted" }, caption));
     show(this.remarks, remarks(model, site));
+    this.changes.update(model);
     this.lab?.update(model);
     this.node.classList.toggle("alarming", Boolean(model.alarm && !model.shelved_until));
   }

@@ -1,4 +1,4 @@
-"""The rows a monitor learns from, cut into stretches of time that can be held out in turn."""
+"""The rows that a monitor learns from, cut into segments of time that can be held out in turn."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,44 +8,46 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from plantsense.jobs.monitor.recursions import standardise
-from plantsense.modelfile.codec import stored_form
+from plantsense.numerics.scaling import Scaler, varies
 from plantsense.runtime.block import Block
 from plantsense.runtime.limits import FROZEN, MISSING, OK, OUT_OF_RANGE
 
 FOLDS = 8
-STRETCHES = 4 * FOLDS
+SEGMENTS = 4 * FOLDS
 _CELLS_AT_ONCE = 25_000
 _ROWS_LEARNED = 60_000
-_FARTHEST = 1e4  # standard deviations; beyond, a reading only threatens the arithmetic
+_LEAST_BEND = 3e-4  # of a tag's range
+_FARTHEST = 1e4  # standard deviations; a farther reading only threatens the arithmetic
 
 
 class Piece(NamedTuple):
+    """Consecutive rows that cross no break in time and lie in one segment."""
+
     rows: slice
-    stretch: int
+    segment: int
     after_break: bool
 
     @property
     def fold(self) -> int:
-        return self.stretch * FOLDS // STRETCHES
+        return self.segment * FOLDS // SEGMENTS
 
 
-@stored_form("monitor scaling", version=1)
 @dataclass(frozen=True)
-class Scaling:
-    """Each tag's mean, standard deviation and range. A constant tag has a `spread` of zero."""
+class TagScales:
+    """Each tag's scale and range in training. A constant tag has an infinite scale."""
 
-    centre: np.ndarray
-    spread: np.ndarray
+    scaler: Scaler
     low: np.ndarray
     high: np.ndarray
 
     def __post_init__(self) -> None:
-        if not self.centre.shape == self.spread.shape == self.low.shape == self.high.shape:
-            raise ValueError("The scaling is of different lengths.")
+        if not self.scaler.centre.shape == self.low.shape == self.high.shape:
+            raise ValueError("the scales are of different lengths")
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        return standardise(values, self.centre, self._inverse, _FARTHEST)
+    @cached_property
+    def spread(self) -> np.ndarray:
+        """The standard deviation, which is zero for a constant tag."""
+        return np.where(np.isfinite(self.scaler.scale), self.scaler.scale, 0)
 
     def absent(self, block: Block) -> np.ndarray:
         """The readings that say nothing about the plant: missing, or frozen in mid-range.
@@ -59,30 +61,20 @@ class Scaling:
             absent |= frozen & (self.low < block.values) & (block.values < self.high)
         return absent
 
-    def moved(self, values: np.ndarray, tags: np.ndarray) -> np.ndarray:
-        """Where these constant tags have left their value, by more than single precision."""
-        centre = self.centre[tags]
-        return np.abs(values[:, tags] - centre) > 1e-6 * np.abs(centre)
-
-    def undo(self, scaled: np.ndarray) -> np.ndarray:
-        return self.centre + scaled * self.spread
-
-    @cached_property
-    def _inverse(self) -> np.ndarray:
-        return 1 / np.where(self.spread > 0, self.spread, np.inf)
+    def unscale(self, scaled: np.ndarray) -> np.ndarray:
+        return self.scaler.centre + scaled * self.spread
 
 
-class Survey(NamedTuple):
-    """What the good readings of each tag are like."""
-
-    scaling: Scaling
-    changes: np.ndarray
-    good: np.ndarray  # as a share of the rows
+class TagStatistics(NamedTuple):
+    scales: TagScales
+    changes: np.ndarray  # how often each tag's good readings changed
+    bends: np.ndarray  # how often their slope did: a historian draws lines between real readings
+    good: np.ndarray  # the share of the rows in which it had one
 
 
 @dataclass(frozen=True)
-class History:
-    """The `runs` of a block: its rows to learn from, between breaks in time."""
+class NormalData:
+    """The `runs` of a block, between breaks in time."""
 
     block: Block
     runs: Sequence[slice]
@@ -99,33 +91,44 @@ class History:
         return self if len(tags) == self.width else replace(self, chosen=tags)
 
     def without(self, periods: Sequence[slice]) -> Self:
+        """Less these rows of the block."""
         runs = self.runs
         for period in periods:
             before = [slice(run.start, min(run.stop, period.start)) for run in runs]
             after = [slice(max(run.start, period.stop), run.stop) for run in runs]
             runs = [run for run in before + after if run.start < run.stop]
-        return replace(self, runs=runs)
+        return replace(self, runs=sorted(runs, key=lambda run: run.start))
+
+    def part(self, first: int, end: int) -> Self:
+        """Its own rows from `first` up to `end`."""
+        rows = np.concatenate([np.arange(run.start, run.stop) for run in self.runs])[first:end]
+        return self.without([slice(0, rows[0]), slice(rows[-1] + 1, len(self.block))])
 
     @cached_property
     def pieces(self) -> list[Piece]:
-        """Every row once and in order, in pieces that cross no break and leave no stretch."""
-        ends = np.arange(1, STRETCHES + 1) * len(self) // STRETCHES
+        """Every row once, in order."""
+        ends = np.arange(1, SEGMENTS + 1) * len(self) // SEGMENTS
         size = max(_CELLS_AT_ONCE // self.width, 200)
         pieces, done = [], 0
         for run in self.runs:
             length = run.stop - run.start
             inside = ends[(done < ends) & (ends < done + length)] - done
             for first, end in pairwise(sorted({*range(0, length, size), *inside.tolist(), length})):
-                stretch = int(np.searchsorted(ends, done + first, side="right"))
-                pieces.append(Piece(slice(run.start + first, run.start + end), stretch, not first))
+                segment = int(np.searchsorted(ends, done + first, side="right"))
+                pieces.append(Piece(slice(run.start + first, run.start + end), segment, not first))
             done += length
         return pieces
 
     @cached_property
-    def survey(self) -> Survey:
+    def sample(self) -> list[Piece]:
+        """Enough pieces, evenly spread, to learn relations from: all those of a short history."""
+        return self.pieces[:: 1 + len(self) // _ROWS_LEARNED]
+
+    @cached_property
+    def statistics(self) -> TagStatistics:
         tags = self.width
         low, high = np.full(tags, np.inf), np.full(tags, -np.inf)
-        count, total, squares, changes = np.zeros((4, tags))
+        count, total, squares, changes, bends = np.zeros((5, tags))
         for values, good in self._readings():
             readings = np.where(good, values, np.nan)
             low = np.fmin(low, np.fmin.reduce(readings))
@@ -137,24 +140,19 @@ class History:
         for values, good in self._readings():
             errors = (values - centre) * good
             squares += np.einsum("ij,ij->j", errors, errors)
-        # Averaging onto a grid leaves rounding errors on a constant tag.
-        moves = high - low > 1e-12 * np.abs(centre)
-        spread = np.sqrt(squares / count.clip(1)) * moves
-        scaling = Scaling(centre, spread, np.minimum(low, centre), np.maximum(high, centre))
-        return Survey(scaling, changes, count / len(self))
-
-    @cached_property
-    def sample(self) -> list[Piece]:
-        """Enough pieces, evenly spread, to learn relations from: all those of a short history."""
-        return self.pieces[:: 1 + len(self) // _ROWS_LEARNED]
+            bends += (np.abs(np.diff(values, 2, axis=0)) > _LEAST_BEND * (high - low)).sum(axis=0)
+        scale = np.where(varies(high - low, centre), np.sqrt(squares / count.clip(1)), np.inf)
+        scaler = Scaler(centre, scale, _FARTHEST)
+        scales = TagScales(scaler, np.minimum(low, centre), np.maximum(high, centre))
+        return TagStatistics(scales, changes, bends, count / len(self))
 
     def scaled(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         """A piece's scaled readings, glitches cut off, and a mask of the doubtful ones."""
-        scaling, block = self.survey.scaling, self._block(piece)
+        scales, block = self.statistics.scales, self._block(piece)
         values, wild = block.values, block.quality == OUT_OF_RANGE
         if np.count_nonzero(wild):
-            values = values.clip(scaling.low, scaling.high)
-        return scaling(values), scaling.absent(block) | wild
+            values = values.clip(scales.low, scales.high)
+        return scales.scaler.transform(values), scales.absent(block) | wild
 
     def _readings(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for piece in self.pieces:
@@ -169,7 +167,7 @@ class History:
         return Block(tuple(block.tags[tag] for tag in self.chosen), block.times, *cells)
 
 
-class Moments:
+class FoldMoments:
     """Sums of rows and of their products, fold by fold."""
 
     def __init__(self, width: int) -> None:

@@ -1,0 +1,165 @@
+"""A bank of EWMA control charts: each chart smooths one signal of every tag.
+
+An array is charts × tags, or sides × charts × tags. A value on the side DOWN has its sign
+reversed, so that on both sides more means farther from the centre.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plantsense.numerics.compiled import compiled, inlined, vectorised
+
+UP, DOWN = 0, 1
+INTERVALS = 8  # how many recent intervals' peaks a chart remembers
+NO_LIMIT = 1e20  # Vectorised loops may not be given infinities.
+
+
+class BankState(NamedTuple):
+    means: np.ndarray  # of the clipped deviations from the moved centre, in fitted upper limits
+    smooth: np.ndarray  # the mean of the deviations from the fitted centre, without clipping
+    offsets: np.ndarray  # how far each centre has moved since the fit
+    factors: np.ndarray  # on the fitted limits
+    allowances: np.ndarray  # the settled deviation, from which the limit counts
+    accepted: np.ndarray  # the deviation from the fitted centre that people have accepted
+    peaks: np.ndarray  # intervals × sides × charts × tags, of `smooth`, in a ring
+
+
+class ChartBank(NamedTuple):
+    signals: np.ndarray  # which signal each chart takes
+    windows: np.ndarray  # its time constant in rows
+    two_sided: np.ndarray
+    alone: np.ndarray  # whether its signal involves no other tag
+    weights: np.ndarray  # of its signal in a tag's contribution to an alarm
+    ceilings: np.ndarray  # it remembers at most so many limits, so an alarm ends with its cause
+    centres: np.ndarray
+    offsets: np.ndarray  # where the centres were at the end of the training
+    limits: np.ndarray
+    ranges: np.ndarray  # a tag that stays beyond these has changed, however slowly it got there
+    largest_input: float  # in limits, for a chart with a memory, so that one spike cannot trip it
+
+    def start(self) -> BankState:
+        sides = np.array([self.offsets, -self.offsets])
+        return BankState(
+            means=np.zeros(self.centres.shape),
+            smooth=self.offsets.copy(),
+            offsets=self.offsets.copy(),
+            factors=np.ones(sides.shape),
+            allowances=np.zeros(sides.shape),
+            accepted=np.zeros(sides.shape),
+            peaks=np.repeat(sides[None], INTERVALS, axis=0),
+        )
+
+
+@inlined
+def limit_of(bank: ChartBank, state: BankState, side: int, chart: int, tag: int) -> float:
+    return bank.limits[side, chart, tag] * state.factors[side, chart, tag]
+
+
+@compiled
+def highest(heights: np.ndarray, row: int) -> float:
+    """Of all charts of all tags, in what `advance` returns."""
+    most = 0.0
+    for tag in range(heights.shape[2]):
+        most = max(most, heights[0, row, tag], heights[1, row, tag])
+    return most
+
+
+@vectorised
+def advance(
+    bank: ChartBank,
+    state: BankState,
+    signals: np.ndarray,
+    first: int,
+    end: int,
+    interval: int,
+    widening: float,
+) -> np.ndarray:
+    """Chart rows of `signals` (signals × rows × tags, NaN where absent) within one interval.
+
+    Returns three arrays of rows × tags: the highest chart that involves other tags and the
+    highest that does not, both in limits, and the largest weighted deviation.
+    """
+    charts, tags = len(bank.signals), signals.shape[2]
+    _check_shapes(bank, state, signals, first, end, interval)
+    found = np.zeros((3, end - first, tags))
+    # Filled in loops of their own, so that the compiler can take several tags at once.
+    deviation, mean, upper, lower = np.empty(tags), np.empty(tags), np.empty(tags), np.empty(tags)
+    for chart in range(charts):
+        gain, ceiling, weight = 1 / bank.windows[chart], bank.ceilings[chart], bank.weights[chart]
+        most = bank.largest_input if gain < 1 else NO_LIMIT
+        down, kind = 1.0 * bank.two_sided[chart], int(bank.alone[chart])
+        centre, offset = bank.centres[chart], state.offsets[chart]
+        smooth = state.smooth[chart]
+        above, below = state.allowances[UP, chart], state.allowances[DOWN, chart]
+        high, low = state.peaks[interval, UP, chart], state.peaks[interval, DOWN, chart]
+        for tag in range(tags):
+            upper[tag] = bank.limits[UP, chart, tag] * state.factors[UP, chart, tag] * widening
+            lower[tag] = bank.limits[DOWN, chart, tag] * state.factors[DOWN, chart, tag] * widening
+            mean[tag] = state.means[chart, tag] * bank.limits[UP, chart, tag]
+        for row in range(end - first):
+            signal = signals[bank.signals[chart], first + row]
+            for tag in range(tags):
+                value = signal[tag] - centre[tag]
+                is_read = value == value
+                # An absent reading counts as a signal of zero, as far as that is harmless.
+                deviation[tag] = (
+                    value - offset[tag] if is_read else min(-centre[tag], upper[tag] / 2)
+                )
+                smooth[tag] += gain * (value - smooth[tag]) if is_read else 0.0
+            for tag in range(tags):
+                high[tag], low[tag] = max(high[tag], smooth[tag]), max(low[tag], -smooth[tag])
+            if weight:
+                for tag in range(tags):
+                    excess = max(deviation[tag] - above[tag], -deviation[tag] - below[tag])
+                    found[2, row, tag] = max(found[2, row, tag], weight * excess)
+            heights = found[kind, row]
+            for tag in range(tags):
+                up, low_limit, over, under = upper[tag], lower[tag], above[tag], below[tag]
+                taken = min(max(deviation[tag], -under - most * low_limit), over + most * up)
+                value = mean[tag] + gain * (taken - mean[tag])
+                height = max((value - over) / up, down * (-value - under) / low_limit)
+                heights[tag] = max(heights[tag], height)
+                mean[tag] = min(max(value, -under - ceiling * low_limit), over + ceiling * up)
+        for tag in range(tags):
+            state.means[chart, tag] = mean[tag] / bank.limits[UP, chart, tag]
+    return found
+
+
+@compiled
+def _check_shapes(
+    bank: ChartBank, state: BankState, signals: np.ndarray, first: int, end: int, interval: int
+) -> None:
+    """`advance` checks no index, and its arrays come from a file."""
+    charts = len(bank.signals)
+    shape = charts, signals.shape[2]
+    fits = (
+        len(bank.windows) == len(bank.two_sided) == len(bank.alone) == charts
+        and len(bank.weights) == len(bank.ceilings) == charts
+        and bank.centres.shape == state.means.shape == state.smooth.shape == shape
+        and state.offsets.shape == shape
+        and bank.limits.shape == state.factors.shape == state.allowances.shape == (2, *shape)
+        and state.peaks.shape[1:] == (2, *shape)
+        and 0 <= interval < len(state.peaks)
+        and 0 <= first <= end <= signals.shape[1]
+    )
+    for chart in range(charts):
+        fits = fits and 0 <= bank.signals[chart] < len(signals)
+    if not fits:
+        raise ValueError("the charts do not fit the signals")
+
+
+@compiled
+def smoothed(
+    signals: np.ndarray, kinds: np.ndarray, windows: np.ndarray, state: np.ndarray
+) -> np.ndarray:
+    """Charts × rows × tags: the plain moving means of the signals, from which limits are set."""
+    points = np.empty((len(kinds), signals.shape[1], signals.shape[2]), np.float32)
+    for chart in range(len(kinds)):
+        for row in range(signals.shape[1]):
+            for tag in range(signals.shape[2]):
+                value = signals[kinds[chart], row, tag]
+                if not np.isnan(value):
+                    state[chart, tag] += (value - state[chart, tag]) / windows[chart]
+                points[chart, row, tag] = np.nan if np.isnan(value) else state[chart, tag]
+    return points
