@@ -166,7 +166,8 @@ def speed(data: Path) -> Iterator[Race]:
         table = _plant(rows, tags)
         took = seconds(lambda table=table: Monitor().fit(table))
         yield Race(f"Monitor: fit {rows:,} rows × {tags} tags", took)
-    yield from _scoring()
+    yield from _scoring(drift=0)
+    yield from _scoring(drift=0.01)
     yield _stepping()
 
 
@@ -186,8 +187,11 @@ def _kernel_peer(rows: np.ndarray):
     return make_pipeline(StandardScaler(), OneClassSVM(nu=0.01)).fit(rows)
 
 
-def _scoring() -> Iterator[Race]:
+def _scoring(drift: float) -> Iterator[Race]:
+    """Each tag also takes a random walk, with steps of `drift`."""
     table = _plant(210_000, 52)
+    walks = np.random.default_rng(1).normal(0, drift, (52, table.height)).cumsum(axis=1)
+    table = table.with_columns(pl.col(f"tag_{tag}") + walk for tag, walk in enumerate(walks))
     history, later = table[:10_000], table[10_000:]
     normal, rows = (part.drop("time").to_numpy(order="c") for part in (history, later))
     kernel, scaler = _kernel_peer(normal), StandardScaler().fit(normal)
@@ -205,7 +209,7 @@ def _scoring() -> Iterator[Race]:
     for method, (peer, work) in peers.items():
         monitor = Monitor(method=method).fit(history)
         took = seconds(lambda monitor=monitor: monitor.predict(later), 3)
-        name = f"Monitor ({method}): score 200,000 rows × 52 tags"
+        name = f"Monitor ({method}): score 200,000 rows × 52 {'drifting ' if drift else ''}tags"
         yield Race(name, took, peer, seconds(work, 3), f"{len(later) / took:,.0f} rows/s")
 
 

@@ -30,7 +30,9 @@ class Change:
 
 
 def describe_changes(changes: Sequence[Change], zone: str | None) -> str:
-    return listed([change.describe(zone) for change in changes], _CHANGES_DESCRIBED)
+    described = [change.describe(zone) for change in changes[:_CHANGES_DESCRIBED]]
+    others = [change.tag for change in changes[_CHANGES_DESCRIBED:]]
+    return listed(described + others, _CHANGES_DESCRIBED)
 
 
 @dataclass(frozen=True)

@@ -137,22 +137,22 @@ def learn_limits(
     """An excursion counts once, when it is over, so that no limit runs ahead of a growing fault."""
     for chart in range(len(bank.signals)):
         for side in range(1 + bank.two_sided[chart]):
-            for tag in range(state.offsets.shape[1]):
-                limit = limit_of(bank, state, side, chart, tag) * widening
-                base = (1 - 2 * side) * state.offsets[chart, tag]
-                base += state.allowances[side, chart, tag]
+            # Views are taken once, as each use of a named tuple's array in the loop costs time.
+            limits, factors = bank.limits[side, chart], state.factors[side, chart]
+            offsets, allowances = state.offsets[chart], state.allowances[side, chart]
+            peaks, is_named = state.peaks[:, side, chart], alarms.is_named
+            for tag in range(len(limits)):
+                limit = limits[tag] * factors[tag] * widening
+                base = (1 - 2 * side) * offsets[tag] + allowances[tag]
                 length, peak, edge = 0, -np.inf, base + rule.near_limit * limit
-                if state.peaks[newest, side, chart, tag] <= edge:
-                    while length < INTERVALS - 1:
-                        value = state.peaks[newest - 1 - length, side, chart, tag]
-                        if value <= edge:
-                            break
-                        length, peak = length + 1, max(peak, value)
-                factor, height = state.factors[side, chart, tag], (peak - base) / limit
+                if peaks[newest, tag] <= edge:
+                    while length < INTERVALS - 1 and peaks[newest - 1 - length, tag] > edge:
+                        length, peak = length + 1, max(peak, peaks[newest - 1 - length, tag])
+                factor, height = factors[tag], (peak - base) / limit
                 if length > rule.brief_intervals:
-                    if alarms.is_named[tag] and height < rule.fault_height:
+                    if is_named[tag] and height < rule.fault_height:
                         factor *= rule.long_factor
                 elif length:
                     factor *= min((height / rule.near_limit) ** rule.brief_power, rule.long_factor)
                 if factor > 1:
-                    state.factors[side, chart, tag] = factor ** (1 - rule.limit_decay)
+                    factors[tag] = factor ** (1 - rule.limit_decay)

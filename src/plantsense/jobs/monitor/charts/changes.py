@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from plantsense.jobs.monitor.charts.adaptation import AdaptationRule, TagAlarms, recent_peak
-from plantsense.jobs.monitor.charts.bank import INTERVALS, BankState, ChartBank, limit_of
+from plantsense.jobs.monitor.charts.bank import DOWN, INTERVALS, UP, BankState, ChartBank, limit_of
 from plantsense.numerics.compiled import compiled
 from plantsense.times import NEVER
 
@@ -78,9 +78,9 @@ def update_changes(
     time: int,
 ) -> bool:
     """Mark the tags that have crept, and clear those that have returned. Tells if there is news."""
-    is_news = False
+    is_news, is_far = False, _beyond_ranges(state.smooth, bank.ranges)
     for tag in range(len(changes.since)):
-        if changes.since[tag] == NEVER and not alarms.rows[tag]:
+        if is_far[tag] and changes.since[tag] == NEVER and not alarms.rows[tag]:
             _mark_creep(rule, bank, state, changes, smearing, time, tag)
         if changes.since[tag] == NEVER:
             continue
@@ -97,6 +97,17 @@ def update_changes(
         if abs(size - changes.size[tag]) > abs(changes.size[tag]) / 4:
             changes.size[tag], is_news = size, True
     return is_news
+
+
+@compiled
+def _beyond_ranges(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    """On any chart. This spares most tags a call, which is slow with so many arrays."""
+    is_far = np.zeros(values.shape[1], np.bool_)
+    for chart in range(values.shape[0]):
+        for tag in range(values.shape[1]):
+            value = values[chart, tag]
+            is_far[tag] |= (value > ranges[UP, chart, tag]) | (-value > ranges[DOWN, chart, tag])
+    return is_far
 
 
 @compiled

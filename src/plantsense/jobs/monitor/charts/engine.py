@@ -23,7 +23,7 @@ from plantsense.runtime.outputs import Outputs
 from plantsense.times import NEVER
 
 _CLEAR_OF_NOISE = 1.5  # A slow chart that only just reaches its limit may stay under it for long.
-_CELLS_AT_ONCE = 12_000  # The signals of so many cells stay in the cache.
+_CELLS_AT_ONCE = 20_000  # The signals of so many cells stay in the cache.
 
 
 @stored_form("chart monitor state", version=2)

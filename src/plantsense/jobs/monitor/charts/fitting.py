@@ -46,6 +46,7 @@ _DRIFTING_TAGS = 0.25  # If more of them drift, it is the plant that does.
 _LASTING_WIDENING = 1.3  # at most; the rest of what was needed wears off while all is quiet
 _FIRST_WIDENING = 2.5  # at most
 _SETTLING_TIMES_TO_START = 6
+_STEADY_INTERVAL = 32  # rows; nothing settles on a steady plant, and long intervals are faster
 _FAST_WINDOW = 12  # rows; a slower chart would make a wild period look longer than it was
 
 
@@ -58,11 +59,11 @@ class _HeldOutCharts(NamedTuple):
 def fit_charts(
     data: NormalData, false_alarms: float, rule: AlarmRule, settling_rows: int
 ) -> tuple[ChartMonitor, HeldOutScores]:
-    adaptation = AdaptationRule(-(-settling_rows // INTERVALS), drifts=False)
+    adaptation = AdaptationRule(_STEADY_INTERVAL, drifts=False)
     needed, drifting = _replay_forwards(data, false_alarms, rule, adaptation)
     by_chance = _CHANCE_WIDENING * np.sqrt(np.clip(_SHORT_HISTORY / len(data), 0.1, 1))
     if (needed > 1 + by_chance or drifting > _DRIFTING_TAGS) and len(data) >= 2 * settling_rows:
-        adaptation = adaptation._replace(drifts=True)
+        adaptation = AdaptationRule(-(-settling_rows // INTERVALS), drifts=True)
         needed, _ = _replay_forwards(data, false_alarms, rule, adaptation)
     lasting = min(needed, _LASTING_WIDENING)
     engine, scores = _fit(data, false_alarms, rule, adaptation, lasting)

@@ -86,10 +86,13 @@ def run_charts(
         remove_changes(state.changes, smearing, residuals)
         heights = advance(charts.each, state.each, signals, first, end, interval, widening)
         joint = advance(charts.joint, state.joint, joint_signals, first, end, interval, widening)
-        excursions = np.empty(end - first)
+        excursions, levels = np.zeros(end - first), signals[charts.each.signals[charts.level_chart]]
         for row in range(end - first):
             scores[first + row] = max(highest(heights, row), highest(joint, row))
-            excursions[row] = _excursion(charts, state, signals, first + row, scores[first + row])
+            if scores[first + row] > 1 or np.isnan(levels[first + row, 0]):
+                excursions[row] = _excursion(
+                    charts, state, signals, first + row, scores[first + row]
+                )
         found = latch(charts.alarm, scores[first:end], excursions, state.alarm)
         for row in range(end - first):
             alarms[first + row] = found[row]
