@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from plantsense.live import backfill, labs, timestamps
+from plantsense.live.page import acceptances
 from plantsense.live.service import in_background
 from plantsense.times import from_micros
 from tests.history.servers import stored
@@ -95,6 +96,20 @@ def test_a_new_sensor_can_use_a_sample_from_before_its_start(historian, tmp_path
     assert [(kind, detail[:9]) for _, kind, detail in events(site)] == [
         ("history used", "300 rows ")
     ]
+
+
+def test_filling_a_gap_loses_no_acceptance(historian, tmp_path):
+    archive(historian, range(300))
+    site = make_site(tmp_path, {"furnace": models.monitor()}, opcua(historian.url))
+
+    async def run():
+        async with running(site, 299) as rig:
+            step(rig, 3)
+            acceptances.accept(rig.runner, rig["furnace"], {"tags": ["AI206"]})
+            await fill(rig, "furnace")
+            return acceptances.listing(rig["furnace"])["accepted"]
+
+    assert len(historian.call(run())) == 1
 
 
 @pytest.mark.parametrize("cause", ["a restart", "a lost link"])

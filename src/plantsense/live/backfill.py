@@ -73,7 +73,7 @@ async def fill_gap(runner: Runner, deployment: Deployment) -> None:
         while deployment.config is config and copy.time < deployment.instance.time:
             await asyncio.sleep(POLL_SECONDS / 10)
             await runner.run_between_cycles(copy.follow(journal, end - 1))
-        if deployment.config is not config or gap.end != end:
+        if deployment.config is not config or watch.gap is not gap or gap.end != end:
             return
         deployment.instance = copy
         deployment.take_lab()
@@ -81,7 +81,7 @@ async def fill_gap(runner: Runner, deployment: Deployment) -> None:
         since = format_time(filled[min(filled)][0], runner.site.settings.timezone)
         detail = f"{counted(len(filled), 'row')} since {since}"
         journal.add_event(runner.time, config.name, "history used", detail)
-    if gap.end == end:
+    if watch.gap is gap and gap.end == end:
         watch.gap = None
 
 

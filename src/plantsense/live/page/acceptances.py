@@ -44,6 +44,8 @@ def _change_list(deployment: Deployment) -> ChangeList:
 
 
 def _record(runner: Runner, deployment: Deployment, kind: str, text: str) -> None:
+    # A gap would be filled from an earlier checkpoint, which does not have this change.
+    runner.gaps.by_model[deployment.name].gap = None
     with runner.journal.transaction():
         runner.journal.add_event(runner.now(), deployment.name, kind, text)
         deployment.save()
