@@ -77,11 +77,11 @@ def mypy_says(tmp_path_factory):
             *names,
         ],
         cwd=folder,
-        env=os.environ | {"MYPYPATH": str(SOURCE.parent), "PYTHONUTF8": "1"},
+        env=os.environ | {"MYPYPATH": str(ROOT / "src"), "PYTHONUTF8": "1"},
         capture_output=True,
         encoding="utf-8",
     )
-    assert result.returncode == 1, result.stdout + result.stderr
+    assert (result.returncode, result.stderr) == (1, ""), result.stdout
     messages = dict.fromkeys(programs, "")
     for file, message in re.findall(r"^(program_\d+\.py):(.*\n)", result.stdout, re.MULTILINE):
         messages[names[file]] += message

@@ -20,7 +20,7 @@ def test_report_needs_only_the_model_file(cli, folder, monitor):
 
 
 def test_report_on_newer_files_prints_the_review_and_names_them(cli, folder):
-    assert cli("report", "unit.psm", "new.csv").out.startswith("Look into it: time in alarm is")
+    assert cli("report", "unit.psm", "new.csv").out.startswith("Look into it: an alarm is on")
     assert not list(folder.glob("*.html"))
     cli("report", "unit.psm", "new.csv", "-o", "review.html")
     digest = hashlib.sha256((folder / "new.csv").read_bytes()).hexdigest()

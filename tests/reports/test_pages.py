@@ -99,7 +99,7 @@ def test_notebooks_show_a_summary_and_a_figure(monitor, furnace):
     assert "Look into it" in review._repr_html_()
     assert len(monitor._repr_html_()) < 5000
     assert "Score" in traces(monitor, "")
-    assert {"Reading", "Expected"} == set(traces(review, "episode"))
+    assert {"Reading", "Expected", "Usual range"} == set(traces(review, "episode"))
     assert "2025-03-10T12:0" in review.plot("score").to_json()
     with pytest.raises(ps.PlantsenseError, match="no chart 'parity'"):
         monitor.plot("parity")

@@ -35,6 +35,9 @@ class Echo:
     def restart(self, state):
         state["age"] = 0
 
+    def receive(self, state, results):
+        return np.ones(len(results), bool)
+
     def learn(self, state, sampled, value):
         state["results"] += 1
 

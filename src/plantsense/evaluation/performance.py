@@ -1,6 +1,6 @@
 """The one figure by which each job is followed over time. Lower is better."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
@@ -42,6 +42,7 @@ class Performance:
 
     metric: Metric
     losses: LossSeries
+    _: KW_ONLY
     plain_name: str = ""  # of the baseline, whose losses are `plain`
     plain: LossSeries = field(default_factory=LossSeries)
     minor_tags: frozenset[str] = frozenset()  # inputs whose change does no harm

@@ -68,8 +68,8 @@ def performance_of(result: ClassifierEvaluation) -> Performance:
     return Performance(
         Metric("error rate", None, 1.5, slack=0.03, largest_rise=0.1),
         result.losses,
-        "nearest class mean",
-        result.baseline_losses,
+        plain_name="nearest class mean",
+        plain=result.baseline_losses,
         cautions=[f"it was never taught {listed(new)}"] if new else [],
         remarks=[f"Not tested, because no new row has the class: {listed(absent)}."]
         if absent

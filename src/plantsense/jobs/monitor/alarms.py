@@ -56,7 +56,7 @@ def latch(
     return alarms
 
 
-class HeldOutScores(NamedTuple):
+class HeldOutRows(NamedTuple):
     """Rows of the training block, each scored by a model that had not seen its fold."""
 
     rows: np.ndarray

@@ -9,7 +9,7 @@ import numpy as np
 from plantsense.data.shutdowns import SHORTEST, RunningLevels
 from plantsense.durations import MICROSECOND, parse_duration
 from plantsense.errors import PlantsenseError
-from plantsense.jobs.monitor.alarms import AlarmRule, HeldOutScores
+from plantsense.jobs.monitor.alarms import AlarmRule, HeldOutRows
 from plantsense.jobs.monitor.charts.engine import ChartMonitor
 from plantsense.jobs.monitor.charts.fitting import fit_charts
 from plantsense.jobs.monitor.episodes import Episode, rank_suspects
@@ -71,7 +71,7 @@ def fit_monitor(training: TrainingData, options: MonitorOptions, method: str) ->
         raise PlantsenseError(f"Only {len(data)} rows are left at the model's rate; give more.")
     preprocessor = replace(training.preprocessor, shutdown=_shutdown_rule(training, options))
 
-    def fit(data: NormalData) -> tuple[MonitorEngine, HeldOutScores]:
+    def fit(data: NormalData) -> tuple[MonitorEngine, HeldOutRows]:
         if method == "pca":
             return fit_pca(data, options.false_alarms, rule)
         engine, scores = fit_charts(data, options.false_alarms, rule, _settling(training, options))
@@ -124,7 +124,7 @@ def _shutdown_rule(training: TrainingData, options: MonitorOptions) -> ShutdownR
     return ShutdownRule(levels, 0 if is_routine else SHORTEST * period, _LONGEST_START_UP * period)
 
 
-def _wild_periods(held_out: HeldOutScores) -> list[slice]:
+def _wild_periods(held_out: HeldOutRows) -> list[slice]:
     """Positions in `held_out` of the periods over the limit that go far over it."""
     over = np.flatnonzero(held_out.scores > 1)
     groups = np.split(over, 1 + np.flatnonzero(np.diff(over) > _SAME_PERIOD_ROWS))
@@ -138,7 +138,7 @@ def _wild_periods(held_out: HeldOutScores) -> list[slice]:
     return [slice(start, group[-1] + 1) for start, group in zip(starts, wild, strict=True)]
 
 
-def _episode(held_out: HeldOutScores, period: slice, block: Block) -> Episode:
+def _episode(held_out: HeldOutRows, period: slice, block: Block) -> Episode:
     rows, scores, tags = (column[period] for column in held_out)
     votes = np.bincount(tags[scores > 1], minlength=len(block.tags))
     suspects = rank_suspects(dict(zip(block.tags, votes.tolist(), strict=True)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from plantsense.jobs.monitor.alarms import (
     AlarmRule,
-    HeldOutScores,
+    HeldOutRows,
     OutputRule,
     allowed_share,
     calibrate,
@@ -121,7 +121,7 @@ class PCAMonitor:
 
 def fit_pca(
     data: NormalData, false_alarms: float, rule: AlarmRule
-) -> tuple[PCAMonitor, HeldOutScores]:
+) -> tuple[PCAMonitor, HeldOutRows]:
     """The limits come from rows held out: the textbook's assume independent Gaussian rows."""
     moments = FoldMoments(len(data.block.tags))
     for piece in data.pieces:
@@ -139,7 +139,7 @@ def fit_pca(
     # With every component kept the prediction error is only rounding, and must set no limit.
     limits = calibrate(statistics, rule, allowed_share(len(data), false_alarms), low=1e-3)
     heights = statistics / limits
-    held_out = HeldOutScores(
+    held_out = HeldOutRows(
         rows, heights.max(axis=1), tags[np.arange(len(rows)), heights.argmax(axis=1)]
     )
     return PCAMonitor(data.statistics.scales, whole, limits, rule), held_out

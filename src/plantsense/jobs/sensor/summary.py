@@ -70,12 +70,12 @@ def performance_of(result: "SensorEvaluation") -> Performance:
     return Performance(
         Metric("RMSE", result.unit, 1.3, item="lab result", fewest=10),
         LossSeries.of(result.sampled, result.errors**2),
-        baseline,
-        LossSeries.of(result.sampled, (result.predictions[baseline] - result.values) ** 2),
-        frozenset(each.tag for each in result.influences if each.share < _MINOR_SHARE),
-        cautions,
-        remarks,
-        "there are no lab results to score it against; give them with --lab.",
+        plain_name=baseline,
+        plain=LossSeries.of(result.sampled, (result.predictions[baseline] - result.values) ** 2),
+        minor_tags=frozenset(each.tag for each in result.influences if each.share < _MINOR_SHARE),
+        cautions=cautions,
+        remarks=remarks,
+        why_unscored="there are no lab results to score it against; give them with --lab.",
     )
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plantsense.jobs.monitor.alarms import AlarmRule, HeldOutScores, calibrate
+from plantsense.jobs.monitor.alarms import AlarmRule, HeldOutRows, calibrate
 from plantsense.jobs.monitor.charts.adaptation import AdaptationRule
 from plantsense.jobs.monitor.charts.bank import INTERVALS, NO_LIMIT, ChartBank, smoothed
 from plantsense.jobs.monitor.charts.design import (
@@ -58,7 +58,7 @@ class _HeldOutCharts(NamedTuple):
 
 def fit_charts(
     data: NormalData, false_alarms: float, rule: AlarmRule, settling_rows: int
-) -> tuple[ChartMonitor, HeldOutScores]:
+) -> tuple[ChartMonitor, HeldOutRows]:
     adaptation = AdaptationRule(_STEADY_INTERVAL, drifts=False)
     needed, drifting = _replay_forwards(data, false_alarms, rule, adaptation)
     by_chance = _CHANCE_WIDENING * np.sqrt(np.clip(_SHORT_HISTORY / len(data), 0.1, 1))
@@ -98,7 +98,7 @@ def _fit(
     rule: AlarmRule,
     adaptation: AdaptationRule,
     widening: float,
-) -> tuple[ChartMonitor, HeldOutScores]:
+) -> tuple[ChartMonitor, HeldOutRows]:
     drifts, every = adaptation.drifts, -(-len(data) // max(_CELLS_KEPT // data.width, 4000))
     specs, joint_specs = chart_specs(len(data), drifts)
     groups, held_out = _learn_groups(data, drifts, specs, joint_specs, every)
@@ -127,14 +127,14 @@ def _fit(
     return engine, _calm_scores(held_out.rows, each, charts.each)
 
 
-def _calm_scores(rows: np.ndarray, charts: list[ChartQuantiles], bank: ChartBank) -> HeldOutScores:
+def _calm_scores(rows: np.ndarray, charts: list[ChartQuantiles], bank: ChartBank) -> HeldOutRows:
     """By limits that leave out each tag's wildest period, so that this stands out."""
     is_fast = (bank.signals != Signal.FROZEN) & (bank.windows <= _FAST_WINDOW)
     watched = (bank.limits < NO_LIMIT).all(axis=0) & is_fast[:, None]
     heights = np.zeros(charts[0].deviations.shape)
     for chart, two_sided, tags in zip(charts, bank.two_sided, watched, strict=True):
         np.maximum(heights, chart.calm_heights(two_sided) * tags, out=heights)
-    return HeldOutScores(rows, heights.max(axis=1), heights.argmax(axis=1))
+    return HeldOutRows(rows, heights.max(axis=1), heights.argmax(axis=1))
 
 
 def _start_where_the_history_ends(engine: ChartMonitor, data: NormalData) -> None:
