@@ -17,6 +17,7 @@ LATER_ROWS = 160
 MODELS = [
     *(f"sensor:{method}" for method in ("auto", "equation", "pls", "fuzzy-lssvr", "rbf")),
     *(f"monitor:{method}" for method in ("auto", "pca")),
+    "drifting_monitor",
     *(
         f"{job}:{method}"
         for job in ("classifier", "grader")
@@ -70,6 +71,20 @@ def monitor(method, uneven=False):
     return Subject(
         ps.Monitor(method=method).fit(table[:1500]), spoiled(table[1500:], table.columns[1])
     )
+
+
+def drifting_monitor():
+    """One change has been accepted, and another settles in the later rows."""
+    rng, count = np.random.default_rng(0), 1500 + LATER_ROWS
+    walks = rng.normal(0, 0.02, (count, 5)).cumsum(axis=0)
+    rows = np.sin(np.arange(count) / 9)[:, None] + walks + rng.normal(0, 0.1, walks.shape)
+    rows[1500:, 0] += 3
+    table = timed(dict(zip("abcde", rows.T, strict=True)))
+    model = ps.Monitor(settling_time="16min").fit(table[:1500]).accept(table, tags=["a"])
+    later = table[1500:].with_columns(pl.col("c") + 5 * (pl.int_range(pl.len()) > 10))
+    subject = Subject(model, spoiled(later, "b"))
+    assert "c" in subject.predict()["changed"]
+    return subject
 
 
 def classifier(method, uneven=False):

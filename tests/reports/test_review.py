@@ -130,7 +130,7 @@ def test_a_controller_is_checked_when_its_model_no_longer_foretells(controller):
 def test_a_candidate_wins_only_by_being_clearly_better(sensor, names):
     good, lab = sensor.model, sensor.all_lab
     poor = ps.SoftSensor(names.plotly, method="pls", tags="TI102").fit(sensor.old, lab[:144])
-    assert compare(poor, good, sensor.new, sensor.lab).better
+    assert (whole := compare(poor, good, sensor.new, sensor.lab)).better
     assert not compare(good, poor, sensor.new, sensor.lab).better
     same = compare(good, good, sensor.new, sensor.lab)
     assert same.is_judged and not same.better
@@ -138,7 +138,7 @@ def test_a_candidate_wins_only_by_being_clearly_better(sensor, names):
     short = compare(poor, good, sensor.new, sensor.lab, scored_from=late)
     assert short.summary() == "Not compared: only 5 lab results could be scored."
     assert compare(poor, good, sensor.new, sensor.lab, left_out=[(late, 2 * late)]).count == (
-        same.count - 5
+        whole.count - 5
     )
 
 
