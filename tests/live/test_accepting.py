@@ -24,6 +24,13 @@ async def test_a_second_fault_has_its_own_episode(tmp_path):
     assert query(site, "SELECT count(*) FROM episodes WHERE ended IS NULL") == [(0,)]
 
 
+def test_a_fault_that_spreads_within_minutes_is_one_however_short_the_cycle():
+    counter, second = models.monitor().fault_counter(), 1_000_000
+    for time in range(600):
+        row = {"score": 3.0, "alarm": 1, "suspects": "AI206" if time < 300 else "AI206;TI201"}
+        assert not counter.new_fault(time * second, row)
+
+
 def test_a_change_is_accepted_on_the_page_recorded_and_taken_back(serve, tab, call):  # noqa: F811
     served, card = serve(), tab.locator("[data-model=unit]")
     rows = iter(range(125, 1000))
@@ -39,7 +46,7 @@ def test_a_change_is_accepted_on_the_page_recorded_and_taken_back(serve, tab, ca
     card.locator(".change", has_text="In alarm: AI206").get_by_role("button").click()
     expect(card).to_contain_text("Accepted: AI206, as from")
     expect(tab.locator("#events")).to_contain_text(MARKUP)
-    assert call(alarm_after(10)) == 0
+    assert [call(alarm_after(30)) for _ in range(10)] == [0] * 10
     (saved,) = query(served.site, "SELECT state FROM checkpoints WHERE model = 'unit'")[0]
     assert models.monitor().start(saved).state.acceptances[0].note == MARKUP
 

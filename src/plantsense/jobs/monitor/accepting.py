@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from plantsense.errors import PlantsenseError
-from plantsense.jobs.monitor.charts.bank import ChartBank, smoothed
+from plantsense.jobs.monitor.charts.adaptation import AdaptationRule
+from plantsense.jobs.monitor.charts.bank import INTERVALS, BankState, ChartBank, smoothed
 from plantsense.jobs.monitor.charts.engine import ChartMonitor, ChartMonitorState
 from plantsense.jobs.monitor.episodes import split_tags
 from plantsense.jobs.monitor.findings import Acceptance
@@ -15,6 +16,8 @@ from plantsense.runtime.block import Block
 from plantsense.runtime.outputs import Outputs
 
 MOST_ACCEPTANCES = 100
+_STEADY_ROWS = 64
+_NEIGHBOUR_MARGIN = 1.25  # How much of a change shows in a neighbour varies with the plant's state.
 
 
 def acceptance(
@@ -33,9 +36,26 @@ def acceptance(
     """
     if len(earlier) >= MOST_ACCEPTANCES:
         raise PlantsenseError(f"This monitor has {MOST_ACCEPTANCES} acceptances; refit it instead.")
-    is_kept = np.array([not tags or tag in tags or tag not in named for tag in all_tags])
+    factors = [
+        1 if not tags or tag in tags else _NEIGHBOUR_MARGIN * (tag not in named) for tag in all_tags
+    ]
     each, joint = (np.maximum(peak, 0) for peak in peaks)
-    return Acceptance(tuple(tags), *period, note, each * is_kept, joint)
+    return Acceptance(tuple(tags), *period, note, each * factors, joint)
+
+
+def accepted_rows(rule: AdaptationRule) -> int:
+    """How many of the last rows show how a tag behaves now."""
+    return rule.settling_rows if rule.drifts else _STEADY_ROWS
+
+
+def recent_peaks(rule: AdaptationRule, bank: ChartBank, state: BankState, rows: int) -> np.ndarray:
+    """Of running charts, after so many `rows`. A slow chart counts as where it is heading."""
+    newest, done = divmod(rows - 1, rule.interval_rows)
+    count = min(1 + accepted_rows(rule) // rule.interval_rows, INTERVALS)
+    peaks = state.peaks[(newest - np.arange(count)) % INTERVALS]
+    share = 1 - (1 - 1 / bank.windows[:, None]) ** (rule.interval_rows + done + 1)
+    heading = peaks[2] + (np.array([state.smooth, -state.smooth]) - peaks[2]) / share
+    return np.maximum(peaks.max(axis=0), heading)
 
 
 def without(acceptances: Sequence[Acceptance], number: int) -> list[Acceptance]:

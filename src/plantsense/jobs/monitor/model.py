@@ -16,7 +16,13 @@ from plantsense.io.reading import as_table
 from plantsense.jobs.capabilities import Alarm
 from plantsense.jobs.model import Model
 from plantsense.jobs.monitor import report, verdict
-from plantsense.jobs.monitor.accepting import PeakFinder, acceptance, named_tags, without
+from plantsense.jobs.monitor.accepting import (
+    PeakFinder,
+    acceptance,
+    accepted_rows,
+    named_tags,
+    without,
+)
 from plantsense.jobs.monitor.charts.engine import ChartMonitor
 from plantsense.jobs.monitor.episodes import (
     EpisodeLog,
@@ -147,7 +153,7 @@ class Monitor(MonitorOptions, Model[MonitorEngine, MonitorEvaluation, MonitorOut
         answered = np.flatnonzero(np.isfinite(outputs["alarm"]))
         times = micros(table[TIME])[answered]
         if start is None:
-            times = times[-engine.charts.adaptation.settling_rows :]
+            times = times[-accepted_rows(engine.charts.adaptation) :]
         else:
             times = times[times >= parse_time(start, zone_of(table))]
         if not len(times):
@@ -183,7 +189,8 @@ class Monitor(MonitorOptions, Model[MonitorEngine, MonitorEvaluation, MonitorOut
         return Alarm(bool(output["alarm"]), output["suspects"])
 
     def fault_counter(self) -> SecondFaults:
-        return SecondFaults(_episode_log(self.fitted_.preprocessor))
+        preprocessor = self.fitted_.preprocessor
+        return SecondFaults(_episode_log(preprocessor), preprocessor.period_micros or 1)
 
     def change_list(self, stream: Stream[Any]) -> RunningChanges | None:
         if not isinstance(self.engine_, ChartMonitor):

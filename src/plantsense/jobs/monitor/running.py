@@ -8,7 +8,13 @@ import numpy as np
 
 from plantsense.data.tags import match_tags
 from plantsense.errors import PlantsenseError
-from plantsense.jobs.monitor.accepting import acceptance, named_tags, without
+from plantsense.jobs.monitor.accepting import (
+    acceptance,
+    accepted_rows,
+    named_tags,
+    recent_peaks,
+    without,
+)
 from plantsense.jobs.monitor.charts.engine import ChartMonitor, ChartMonitorState
 from plantsense.jobs.monitor.episodes import EpisodeLog, split_tags
 from plantsense.jobs.monitor.findings import Acceptance
@@ -21,9 +27,12 @@ class SecondFaults:
     """The `FaultCounter` of a monitor."""
 
     log: EpisodeLog
+    period: int  # The log counts the model's rows, and a live cycle may be much shorter.
+    last_row: int = -1
 
     def new_fault(self, time: int, output: Mapping[str, Any]) -> str:
-        if not (before := self.log.ongoing) and not output["alarm"]:
+        is_new_row, self.last_row = time // self.period > self.last_row, time // self.period
+        if not is_new_row or not ((before := self.log.ongoing) or output["alarm"]):
             return ""
         score, alarm = (np.array([output[name]], float) for name in ("score", "alarm"))
         self.log.extend(np.array([time]), score, alarm, np.array([output["suspects"]], object))
@@ -54,8 +63,15 @@ class RunningChanges:
         if output["status"] == "bad":
             raise PlantsenseError("The monitor has no answer now, so nothing can be accepted.")
         state, known, end = self._state, self.preprocessor.tags, self.stream.last_time
-        start = end - self.engine.charts.adaptation.settling_rows * self.preprocessor.period_micros
-        peaks = [bank.peaks.max(axis=0) for bank in (state.charts.each, state.charts.joint)]
+        charts = self.engine.charts
+        start = end - accepted_rows(charts.adaptation) * self.preprocessor.period_micros
+        peaks = [
+            recent_peaks(charts.adaptation, bank, running, int(state.charts.rows[0]))
+            for bank, running in (
+                (charts.each, state.charts.each),
+                (charts.joint, state.charts.joint),
+            )
+        ]
         chosen, named = match_tags(tags, [*known]), named_tags(output, known)
         new = acceptance(state.acceptances, known, chosen, named, (start, end), peaks, note)
         self._keep([*state.acceptances, new])
