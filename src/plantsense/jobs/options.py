@@ -1,11 +1,13 @@
 """What the options of every job declare."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from plantsense.data.options import Selection
 from plantsense.io.options import ReadOptions
-from plantsense.options import options_of
+from plantsense.options import Option, options_of
+from plantsense.options.kinds import Choice
 
 
 class ExtraTable(NamedTuple):
@@ -32,6 +34,11 @@ EVENTS = ExtraTable(
     False,
 )
 EXTRA_TABLES = (LAB, EVENTS)
+
+
+def method_option(methods: Sequence[str]) -> Option:
+    text = f"{', '.join(methods)}, or compare to keep the best."
+    return Option(text, Choice("method", (*methods, "compare")))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

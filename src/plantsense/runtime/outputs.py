@@ -1,7 +1,7 @@
 """Output rows, each with a status and the reasons for it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, get_args, get_type_hints
 
@@ -95,3 +95,10 @@ def _all_finite(column: np.ndarray) -> bool:
     if len(column) == 1:  # as in every step, where NumPy's overhead would count
         return math.isfinite(column.item())
     return bool(np.isfinite(column).all())
+
+
+def row_texts(rows: np.ndarray, text_of: Callable[[np.ndarray], str]) -> np.ndarray:
+    """A text for each row. Trouble lasts for many rows, so one is built only where they change."""
+    changes = np.ones(len(rows), bool)
+    changes[1:] = (rows[1:] != rows[:-1]).any(axis=1)
+    return np.array([text_of(row) for row in rows[changes]], object)[changes.cumsum() - 1]

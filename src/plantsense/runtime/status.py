@@ -6,7 +6,7 @@ import numpy as np
 
 from plantsense.runtime.block import Block
 from plantsense.runtime.limits import FROZEN, MISSING, OUT_OF_RANGE
-from plantsense.runtime.outputs import BAD, UNCERTAIN, Outputs
+from plantsense.runtime.outputs import BAD, UNCERTAIN, Outputs, row_texts
 
 _WORDS = {MISSING: "has no good reading", FROZEN: "is frozen", OUT_OF_RANGE: "is out of range"}
 _TAGS_NAMED = 3
@@ -35,12 +35,8 @@ class StatusRule:
 
 
 def _reasons(quality: np.ndarray, tags: tuple[str, ...], weights: np.ndarray) -> np.ndarray:
-    # Trouble lasts for many rows, so a text is built only where it changes.
-    changes = np.ones(len(quality), bool)
-    changes[1:] = (quality[1:] != quality[:-1]).any(axis=1)
     order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-    texts = [_reason(row, order[row[order] != 0].tolist(), tags) for row in quality[changes]]
-    return np.array(texts, object)[changes.cumsum() - 1]
+    return row_texts(quality, lambda row: _reason(row, order[row[order] != 0].tolist(), tags))
 
 
 def _reason(quality: np.ndarray, doubtful: list[int], tags: tuple[str, ...]) -> str:

@@ -5,9 +5,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
 from plantsense.errors import OptionError, PlantsenseError
-from plantsense.jobs.options import EVENTS, JobOptions
+from plantsense.jobs.options import EVENTS, JobOptions, method_option
 from plantsense.options import Option
-from plantsense.options.kinds import Choice, Flag, Kind, Number, Several, Tag, Text
+from plantsense.options.kinds import Flag, Kind, Number, Several, Tag, Text
 
 _NEED_LABELS = ("label", "normal", "independent", "sample_id", "miss_cost", "find", "order")
 METHODS = ("auto", "prototypes", "pca-bp", "swarm-pnn")
@@ -93,13 +93,7 @@ class ClassifierOptions(JobOptions):
         str | float | None,
         Option("The class of fault-free operation.", ClassName(), is_purpose=True),
     ] = None
-    method: Annotated[
-        str,
-        Option(
-            f"{', '.join(METHODS)}, or compare to keep the best.",
-            Choice("method", (*METHODS, "compare")),
-        ),
-    ] = "auto"
+    method: Annotated[str, method_option(METHODS)] = "auto"
     independent: Annotated[
         bool | None,
         Option(

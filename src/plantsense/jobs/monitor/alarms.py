@@ -8,7 +8,7 @@ import numpy as np
 
 from plantsense.numerics.compiled import compiled
 from plantsense.runtime.block import Block
-from plantsense.runtime.outputs import Outputs
+from plantsense.runtime.outputs import Outputs, row_texts
 from plantsense.runtime.status import StatusRule
 
 IS_ON, ROWS_AGAINST = 0, 1  # the two numbers of an alarm's state
@@ -116,7 +116,4 @@ class OutputRule:
 
 
 def _names(suspects: np.ndarray, tags: tuple[str, ...]) -> np.ndarray:
-    changes = np.ones(len(suspects), bool)
-    changes[1:] = (suspects[1:] != suspects[:-1]).any(axis=1)
-    texts = [";".join([tags[tag] for tag in row if tag >= 0]) for row in suspects[changes].tolist()]
-    return np.array(texts, object)[changes.cumsum() - 1]
+    return row_texts(suspects, lambda row: ";".join([tags[k] for k in row.tolist() if k >= 0]))

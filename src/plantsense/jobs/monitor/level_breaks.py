@@ -21,8 +21,7 @@ class LevelBreak(NamedTuple):
 
 
 def find_level_breaks(data: NormalData) -> list[LevelBreak]:
-    rows = np.concatenate([np.arange(run.start, run.stop) for run in data.runs])
-    rows = rows[:: 1 + len(rows) // _ROWS_EXAMINED]
+    rows = data.rows[:: 1 + len(data) // _ROWS_EXAMINED]
     sample, found = data.block[rows], []
     for tag in range(data.width):
         is_read = sample.quality[:, tag] != MISSING

@@ -87,6 +87,11 @@ class NormalData:
     def width(self) -> int:
         return len(self.block.tags if self.chosen is None else self.chosen)
 
+    @property
+    def rows(self) -> np.ndarray:
+        """Its positions in the block."""
+        return np.concatenate([np.arange(run.start, run.stop) for run in self.runs])
+
     def of_tags(self, tags: np.ndarray) -> Self:
         return self if len(tags) == self.width else replace(self, chosen=tags)
 
@@ -101,7 +106,7 @@ class NormalData:
 
     def part(self, first: int, end: int) -> Self:
         """Its own rows from `first` up to `end`."""
-        rows = np.concatenate([np.arange(run.start, run.stop) for run in self.runs])[first:end]
+        rows = self.rows[first:end]
         return self.without([slice(0, rows[0]), slice(rows[-1] + 1, len(self.block))])
 
     @cached_property

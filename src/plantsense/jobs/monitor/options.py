@@ -4,9 +4,9 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from typing import Annotated
 
-from plantsense.jobs.options import JobOptions
+from plantsense.jobs.options import JobOptions, method_option
 from plantsense.options import Option
-from plantsense.options.kinds import Choice, Duration, Number
+from plantsense.options.kinds import Duration, Number
 
 METHODS = ("auto", "pca")
 
@@ -25,13 +25,7 @@ class MonitorOptions(JobOptions):
             is_purpose=True,
         ),
     ] = 0.01
-    method: Annotated[
-        str,
-        Option(
-            f"{', '.join(METHODS)}, or compare to keep the better.",
-            Choice("method", (*METHODS, "compare")),
-        ),
-    ] = "auto"
+    method: Annotated[str, method_option(METHODS)] = "auto"
     on_delay: Annotated[
         str | timedelta | None,
         Option(

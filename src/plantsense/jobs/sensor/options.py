@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from plantsense.durations import parse_duration
 from plantsense.errors import OptionError, PlantsenseError
-from plantsense.jobs.options import LAB, JobOptions
+from plantsense.jobs.options import LAB, JobOptions, method_option
 from plantsense.options import Option
-from plantsense.options.kinds import Choice, Duration, Flag, Range, Several, Tag, Text
+from plantsense.options.kinds import Duration, Flag, Range, Several, Tag, Text
 
 METHODS = ("auto", "equation", "pls", "fuzzy-lssvr", "rbf")
 SIGNED_METHODS = ("auto", "equation", "pls")  # those that can hold the sign of a gain
@@ -79,13 +79,7 @@ class SensorOptions(JobOptions):
     lab_inputs: Annotated[
         Sequence[str], Option("Other analyses to use as inputs.", Several(Tag()))
     ] = ()
-    method: Annotated[
-        str,
-        Option(
-            f"{', '.join(METHODS)}, or compare to keep the best.",
-            Choice("method", (*METHODS, "compare")),
-        ),
-    ] = "auto"
+    method: Annotated[str, method_option(METHODS)] = "auto"
     keep: Annotated[
         Sequence[str], Option("Use these tags, whatever the screening finds.", Several(Tag()))
     ] = ()

@@ -11,6 +11,7 @@ import numpy as np
 from plantsense.jobs.sensor.equation.bias import BiasRule
 from plantsense.jobs.sensor.equation.formula import NO_FACTOR, Term
 from plantsense.jobs.sensor.lab_rules import robust_std
+from plantsense.numerics.gaussian import ridge_precision
 
 _SLOW_GAINS, _FAST_GAINS = (0.03, 0.07, 0.15, 0.3), (0.5, 0.75, 1.0)
 _RECENT_SHARES = (0.1, 0.25, 0.4, 0.6, 0.8, 0.95)  # of the error that the level leaves
@@ -78,7 +79,7 @@ class BiasedRegression:
         gram, moments = x.T @ x, x.T @ self._target
         used, penalties = np.ones(len(gram), bool), np.r_[0, ridge]
         for _ in range(_SHRINKING_ROUNDS + len(terms)):
-            inverse = np.linalg.inv(gram * np.outer(used, used) + np.diag(penalties))
+            inverse = ridge_precision(gram * np.outer(used, used), penalties)
             slopes = inverse @ (moments * used)
             if (agreement := slopes[1:] * signs).min() < 0:
                 used[1 + agreement.argmin()] = False

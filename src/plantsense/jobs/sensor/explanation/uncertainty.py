@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from plantsense.numerics.gaussian import ridge_precision
+
 _MOST_INFLATION = 10.0  # the usual limit for the variance inflation factor
 _MOST_PARTNERS = 3
 _PARTNER_SHARE = 0.4  # of the largest coefficient
@@ -21,7 +23,7 @@ def gain_errors(signals: np.ndarray, results: np.ndarray) -> np.ndarray:
     for _ in range(5):
         x, y = (each[1:] - correlation * each[:-1] for each in (columns, results))
         # A weak prior, so that more tags than results still give a finite error.
-        inverse = np.linalg.inv(x.T @ x + max(noise / prior, 1e-9) * np.eye(x.shape[1]))
+        inverse = ridge_precision(x.T @ x, max(noise / prior, 1e-9))
         slopes, fitted = inverse @ x.T @ y, np.sum(inverse * (x.T @ x))
         noise = float(np.sum((y - x @ slopes) ** 2) / max(len(y) - fitted - 1, 1))
         residuals = results - columns @ slopes
@@ -33,7 +35,7 @@ def collinear_tags(signals: np.ndarray) -> list[list[int]]:
     """For each column that the others almost fix, those that do most of it; else none."""
     centred = signals - signals.mean(axis=0)
     unit = centred / np.linalg.norm(centred, axis=0).clip(min=1e-12)
-    precision = np.linalg.inv(unit.T @ unit + _RIDGE * np.eye(unit.shape[1]))
+    precision = ridge_precision(unit.T @ unit, _RIDGE)
     partners = []
     for tag, row in enumerate(precision):
         sizes = np.abs(row) * (np.arange(len(row)) != tag)
