@@ -170,3 +170,15 @@ def test_short_histories_of_slow_plants_do_not_flood(frame, watch):
         rows = loads @ rng.normal(size=(8, 20)) + rng.normal(0, 0.3, (len(loads), 20))
         shares.append(watch(Monitor().fit(frame(rows[:600])), rows[600:])["alarm"].mean())
     assert np.mean(shares) < 0.03
+
+
+@pytest.mark.parametrize("digits", [2, 3, 12])
+def test_a_line_between_a_few_readings_may_change_its_slope_however_it_is_rounded(
+    frame, steady, digits
+):
+    rows = steady(700, tags=4)
+    rows[:, 3] = np.interp(np.arange(700), [0, 150, 450, 700], [80, 80.1, 81.3, 86]).round(digits)
+    rows[650:, 3] += 3
+    outputs = Monitor().fit(frame(rows[:400])).predict(frame(rows))
+    assert outputs["alarm"][400:650].mean() <= 0.01
+    assert outputs["suspects"][651] == "T3"

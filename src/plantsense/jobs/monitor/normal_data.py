@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from plantsense.numerics.compiled import compiled
 from plantsense.numerics.scaling import Scaler, varies
 from plantsense.runtime.block import Block
 from plantsense.runtime.limits import FROZEN, MISSING, OK, OUT_OF_RANGE
@@ -16,7 +17,6 @@ FOLDS = 8
 SEGMENTS = 4 * FOLDS
 _CELLS_AT_ONCE = 25_000
 _ROWS_LEARNED = 60_000
-_LEAST_BEND = 3e-4  # of a tag's range
 _FARTHEST = 1e4  # standard deviations; a farther reading only threatens the arithmetic
 
 
@@ -68,7 +68,7 @@ class TagScales:
 class TagStatistics(NamedTuple):
     scales: TagScales
     changes: np.ndarray  # how often each tag's good readings changed
-    bends: np.ndarray  # how often their slope did: a historian draws lines between real readings
+    turning_points: np.ndarray  # how often they changed direction
     good: np.ndarray  # the share of the rows in which it had one
 
 
@@ -133,7 +133,8 @@ class NormalData:
     def statistics(self) -> TagStatistics:
         tags = self.width
         low, high = np.full(tags, np.inf), np.full(tags, -np.inf)
-        count, total, squares, changes, bends = np.zeros((5, tags))
+        count, total, squares, changes = np.zeros((4, tags))
+        turns, directions = np.zeros((2, tags))
         for values, good in self._readings():
             readings = np.where(good, values, np.nan)
             low = np.fmin(low, np.fmin.reduce(readings))
@@ -145,11 +146,11 @@ class NormalData:
         for values, good in self._readings():
             errors = (values - centre) * good
             squares += np.einsum("ij,ij->j", errors, errors)
-            bends += (np.abs(np.diff(values, 2, axis=0)) > _LEAST_BEND * (high - low)).sum(axis=0)
+            turns += _turning_points(np.diff(values, axis=0) * good[1:], directions)
         scale = np.where(varies(high - low, centre), np.sqrt(squares / count.clip(1)), np.inf)
         scaler = Scaler(centre, scale, _FARTHEST)
         scales = TagScales(scaler, np.minimum(low, centre), np.maximum(high, centre))
-        return TagStatistics(scales, changes, bends, count / len(self))
+        return TagStatistics(scales, changes, turns, count / len(self))
 
     def scaled(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         """A piece's scaled readings, glitches cut off, and a mask of the doubtful ones."""
@@ -170,6 +171,18 @@ class NormalData:
             return block
         cells = (each.take(self.chosen, axis=1) for each in (block.values, block.quality))
         return Block(tuple(block.tags[tag] for tag in self.chosen), block.times, *cells)
+
+
+@compiled
+def _turning_points(steps: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """How often each column's steps change sign. `directions` keeps the last sign of each."""
+    turns = np.zeros(len(directions))
+    for row in range(len(steps)):
+        for tag in range(len(directions)):
+            if steps[row, tag]:
+                turns[tag] += steps[row, tag] * directions[tag] < 0
+                directions[tag] = np.sign(steps[row, tag])
+    return turns
 
 
 class FoldMoments:

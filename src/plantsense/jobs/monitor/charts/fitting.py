@@ -36,7 +36,7 @@ from plantsense.jobs.monitor.charts.suspects import SuspectRule
 from plantsense.jobs.monitor.normal_data import NormalData
 from plantsense.runtime.limits import FROZEN
 
-_FEWEST_CHANGES = 20  # A tag with fewer is a set point or a switch.
+_FEWEST_TURNS = 20  # A tag with fewer is a set point, a counter or lines between a few readings.
 _CELLS_KEPT = 1_500_000
 _ROWS_FOR_MODES = 4000
 _ROWS_REPLAYED = 40_000
@@ -171,9 +171,7 @@ def _learn_group(
 ) -> tuple[TagGroup, _HeldOutCharts]:
     """The group, and one row in `every` of its charts, each fold by the relations of the others."""
     known = data.statistics
-    related = (known.scales.spread > 0) & (
-        np.minimum(known.changes, known.bends) >= _FEWEST_CHANGES
-    )
+    related = (known.scales.spread > 0) & (known.turning_points >= _FEWEST_TURNS)
     # Where the whole plant drifts, the charts' centres follow it, and no tag needs a baseline.
     drift = Drift.learn(SegmentMeans.of(data), related & (not drifts), len(data))
     fit = RelationsFit.of(data, drift, related, drifts)
