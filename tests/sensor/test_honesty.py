@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import plantsense as ps
+from plantsense.jobs.comparison import compare
 from plantsense.jobs.loading import loads
 
 
@@ -114,3 +115,34 @@ def test_it_says_why_results_were_left_out(unit):
         "68 lab results: 50 outside the chosen period, 10 in skipped periods, 8 with no" in summary
     )
     assert "Left out 2 lab results with no valid number." in summary
+
+
+@pytest.fixture(scope="module")
+def upset(unit):
+    """Tag x2 shows three short, real upsets of the quality. Result 240 is a typo."""
+    in_upset = (pl.int_range(pl.len()) // 20).is_in([20, 50, 80, 110, 190, 205, 220])
+    plant = unit.plant.with_columns(x2=pl.col("x2") + 30 * in_upset)
+    y = plant[19::20].select(y=pl.col("x2") + pl.col("x1") + 10)["y"]
+    y += np.random.default_rng(0).normal(0, 0.1, len(y))
+    return plant, with_typos(unit.lab.with_columns(y), [240])
+
+
+def test_two_sensors_are_compared_on_the_same_results(upset):
+    plant, lab = upset
+    blind, seeing = (fit(plant[:3000], lab[:150], tags=tags) for tags in ("x1", "x*"))
+    own = [sensor.evaluate(plant, lab) for sensor in (blind, seeing)]
+    assert [len(each.values) for each in own] == [96, 99]
+    for pair in (blind, seeing), (seeing, blind):
+        assert compare(*pair, plant, lab).count == 99
+    comparison = compare(blind, seeing, plant, lab)
+    assert comparison.better
+    assert comparison.current == pytest.approx(30 * np.sqrt(3 / 99), rel=0.15)
+    assert comparison.candidate == pytest.approx(own[1].rmse)
+
+
+def test_a_constraint_cannot_hide_its_cost_among_gross_errors(upset):
+    free, wrong = fit(*upset).evaluation_, fit(*upset, sign="x2=-").evaluation_
+    assert np.array_equal(wrong.sampled, free.sampled)
+    assert wrong.unconstrained_rmse == pytest.approx(free.rmse)
+    assert wrong.rmse == pytest.approx(30 * np.sqrt(3 / 74), rel=0.15)
+    assert [score.name for score in wrong.scores].count("pls") == len(wrong.scores) - 2

@@ -1,6 +1,7 @@
 """What every job's evaluation offers to reports, reviews, the fleet and the live page."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Self
 
 from plantsense.evaluation.losses import LossSeries
@@ -25,6 +26,10 @@ class Evaluation(ABC):
     @abstractmethod
     def summary(self) -> str:
         """The verdict, then the evidence."""
+
+    def losses_beside(self, others: Sequence[Self]) -> LossSeries:
+        """The losses to compare with those of other models that were tested on the same data."""
+        return self.performance.losses
 
     def why_not_comparable(self, losses: LossSeries) -> str:
         """Why the rows of these losses cannot tell two models apart, if they cannot."""

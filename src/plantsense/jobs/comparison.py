@@ -39,17 +39,18 @@ class Comparison:
         left_out: Sequence[tuple[int, int]] = (),
     ) -> Self:
         """From two evaluations of the same data, scored from `since` on."""
-        metric = current.performance.metric
-        old, new = (
-            e.performance.losses.outside([(NEVER, since - 1), *left_out])
-            for e in (current, candidate)
-        )
-        if old.count < metric.fewest:
-            return cls(False, f"only {counted(old.count, metric.item)} could be scored", metric)
+        metric, unscored = current.performance.metric, [(NEVER, since - 1), *left_out]
+        answered = current.performance.losses.outside(unscored)
+        if answered.count < metric.fewest:
+            return cls(
+                False, f"only {counted(answered.count, metric.item)} could be scored", metric
+            )
+        old = current.losses_beside([candidate]).outside(unscored)
+        new = candidate.losses_beside([current]).outside(unscored)
         if reason := current.why_not_comparable(old):
             return cls(False, reason, metric)
         better, reason = current.is_beaten_by(candidate, old, new)
-        if new.count < _FEWEST_ANSWERED * old.count:
+        if new.count < _FEWEST_ANSWERED * answered.count:
             better, reason = False, "leaves rows unanswered that the current one answers"
         return cls(better, reason, metric, metric.of(old), metric.of(new), old.count)
 

@@ -1,7 +1,8 @@
 """A soft sensor's estimates against lab results that it had not yet seen."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from operator import attrgetter
 from typing import NamedTuple, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from plantsense.data.lab import LabResults, rows_described
 from plantsense.errors import PlantsenseError
 from plantsense.evaluation.base import Evaluation
+from plantsense.evaluation.losses import LossSeries
 from plantsense.evaluation.performance import Performance
 from plantsense.jobs.sensor.baselines import AVERAGE, LAST_RESULT, BaselineTest, gross_errors, rmse
 from plantsense.jobs.sensor.grades import GradeScore
@@ -22,6 +24,7 @@ from plantsense.numerics.thinning import thin
 from plantsense.runtime.outputs import Outputs
 from plantsense.verdict import Verdict
 
+UNCONSTRAINED = "unconstrained"
 _RMSE = attrgetter("rmse")
 _FOREVER = 1 << 60
 _SMALLEST_SHARE = 0.005
@@ -46,7 +49,7 @@ class SensorScore:
     coverage: float  # NaN where there is no interval
 
 
-@stored_form("sensor evaluation", version=2)
+@stored_form("sensor evaluation", version=3)
 @dataclass(frozen=True)
 class SensorEvaluation(Evaluation):
     """`scores[0]` is the sensor's own. Times are in microseconds."""
@@ -68,7 +71,9 @@ class SensorEvaluation(Evaluation):
     # The results before the test, thinned.
     earlier_times: np.ndarray
     earlier_values: np.ndarray
-    gross_errors: np.ndarray  # the sensor's errors at the results that are too wrong to score
+    # The results that are too wrong to score, and the sensor's errors at them.
+    gross_times: np.ndarray
+    gross_errors: np.ndarray
     influences: list[TagInfluence] = field(default_factory=list)
     beyond_limits: int = 0  # results that the lab gave only as below or above a detection limit
     # If the lab delay is not known: the one that the test assumed, and the test with none.
@@ -122,6 +127,25 @@ class SensorEvaluation(Evaluation):
 
     def summary(self) -> str:
         return summarise(self)
+
+    def losses_beside(self, others: Sequence[Self]) -> LossSeries:
+        """On the results that all answered. One is left out only if all call it a gross error."""
+        answered = (np.r_[each.sampled, each.gross_times] for each in others)
+        scored = np.concatenate([each.sampled for each in (self, *others)])
+        times, errors = np.r_[self.sampled, self.gross_times], np.r_[self.errors, self.gross_errors]
+        shared = np.isin(times, reduce(np.intersect1d, answered, scored))
+        return LossSeries.of(times[shared], errors[shared] ** 2)
+
+    def with_cost_of(self, constraints: tuple[str, ...]) -> Self:
+        """Turn the score of the `UNCONSTRAINED` replay into the cost of these options."""
+        (free,) = (score for score in self.scores if score.name == UNCONSTRAINED)
+        return replace(
+            self,
+            scores=[score for score in self.scores if score is not free],
+            predictions={n: each for n, each in self.predictions.items() if n != UNCONSTRAINED},
+            constraints=constraints,
+            unconstrained_rmse=free.rmse,
+        )
 
     def with_rejected(self, sampled: np.ndarray, values: np.ndarray) -> Self:
         """Add the results that the sensor set aside to those that the test did."""
@@ -185,17 +209,11 @@ def evaluate_sensor(
         unanswered=int(np.count_nonzero(~answered)),
         earlier_times=earlier.sampled,
         earlier_values=earlier.values,
+        gross_times=unscored.sampled,
         gross_errors=wrong_by[method],
         rejected_times=unscored.sampled,
         rejected_values=unscored.values,
     )
-
-
-def rmse_on(replayed: ReplayedRows, evaluation: SensorEvaluation, period: int) -> float:
-    """The error of another replay of the same rows, on the results that were scored."""
-    rows = replayed.rows_of(evaluation.sampled, period)
-    errors = replayed.outputs.columns["estimate"][rows] - evaluation.values
-    return rmse(errors[np.isfinite(errors)])
 
 
 def _gross_errors(

@@ -9,10 +9,10 @@ from plantsense.data.lab import LabResults
 from plantsense.errors import PlantsenseError
 from plantsense.jobs.sensor.constraints import Constraints
 from plantsense.jobs.sensor.evaluation import (
+    UNCONSTRAINED,
     ReplayedRows,
     SensorEvaluation,
     evaluate_sensor,
-    rmse_on,
 )
 from plantsense.jobs.sensor.fitting import FITTERS, SensorFit, fit_engine
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
@@ -77,20 +77,20 @@ class SensorHoldout:
         chosen, period = None if method == "compare" else method, self.early.period
         evaluation = evaluate_sensor(data.target, data.unit, replays, chosen, data.results, period)
         method = evaluation.method
-        if data.assumed_delay:
-            replays = {method: self._replay(fits[method], data.undelayed)[0]}
-            fast = evaluate_sensor(data.target, data.unit, replays, method, data.undelayed, period)
-            evaluation = replace(
-                evaluation, assumed_delay=data.assumed_delay, without_delay=fast.baseline_test
-            )
         if constraints.flags:
             log.info("Testing %s without %s", method, ", ".join(constraints.flags))
             free = fit_engine(
                 _screened(replace(self.early, constraints=Constraints()), method), FITTERS[method]()
             )
-            error = rmse_on(self._replay(free, data.results)[0], evaluation, period)
+            # Scored together, so that both have the same results.
+            replays[UNCONSTRAINED], _ = self._replay(free, data.results)
+            both = evaluate_sensor(data.target, data.unit, replays, method, data.results, period)
+            evaluation = both.with_cost_of(constraints.flags)
+        if data.assumed_delay:
+            replays = {method: self._replay(fits[method], data.undelayed)[0]}
+            fast = evaluate_sensor(data.target, data.unit, replays, method, data.undelayed, period)
             evaluation = replace(
-                evaluation, constraints=constraints.flags, unconstrained_rmse=error
+                evaluation, assumed_delay=data.assumed_delay, without_delay=fast.baseline_test
             )
         return evaluation
 

@@ -5,6 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from plantsense.modelfile.migrations.steps import Fields, migrates, renamed, renames
+from plantsense.times import NEVER
 
 renames("sensor lags", 1, "sensor lagged tags")
 renames("sensor line", 1, "sensor linear predictor")
@@ -145,3 +146,8 @@ def _evaluation(old: Fields) -> Fields:
         "unconstrained_rmse": np.nan,
         "grades": [],
     }
+
+
+@migrates("sensor evaluation", 2)
+def _gross_times(old: Fields) -> Fields:
+    return old | {"gross_times": np.full(len(old["gross_errors"]), NEVER)}  # They were not kept.
