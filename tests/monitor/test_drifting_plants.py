@@ -176,3 +176,12 @@ def test_what_cannot_be_accepted_is_refused(drifting, after, frame, steady):
         drifting.accept(after(), start="2030-01-01")
     with pytest.raises(PlantsenseError, match="PCA"):
         Monitor(method="pca").fit(frame(steady(500))).accept(after(), tags=["T4"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_drift_too_slow_to_show_in_half_of_the_history_is_found(steady, frame, seed):
+    rows = steady(8000, seed=seed)
+    rows[:, :4] += np.outer(np.linspace(0, 1, 8000), [0.6, -0.6, 0.6, -0.6])
+    monitor = Monitor().fit(frame(rows[:2000]))
+    assert "The plant drifts" in monitor.summary()
+    assert monitor.predict(frame(rows))["alarm"][2000:].mean() <= 0.01

@@ -40,8 +40,7 @@ _FEWEST_TURNS = 20  # A tag with fewer is a set point, a counter or lines betwee
 _CELLS_KEPT = 1_500_000
 _ROWS_FOR_MODES = 4000
 _ROWS_REPLAYED = 40_000
-_CHANCE_WIDENING = 0.5  # A steady plant can need limits this much wider, after a short history;
-_SHORT_HISTORY = 1000  # after more rows than this, it needs less.
+_CHANCE_WIDENING = 1.1  # The limits allow for chance already, so a steady plant needs no more.
 _DRIFTING_TAGS = 0.25  # If more of them drift, it is the plant that does.
 _LASTING_WIDENING = 1.3  # at most; the rest of what was needed wears off while all is quiet
 _FIRST_WIDENING = 2.5  # at most
@@ -60,23 +59,33 @@ def fit_charts(
     data: NormalData, false_alarms: float, rule: AlarmRule, settling_rows: int
 ) -> tuple[ChartMonitor, HeldOutRows]:
     adaptation = AdaptationRule(_STEADY_INTERVAL, drifts=False)
-    needed, drifting = _replay_forwards(data, false_alarms, rule, adaptation)
-    by_chance = _CHANCE_WIDENING * np.sqrt(np.clip(_SHORT_HISTORY / len(data), 0.1, 1))
-    if (needed > 1 + by_chance or drifting > _DRIFTING_TAGS) and len(data) >= 2 * settling_rows:
+    needed = _replay_forwards(data, false_alarms, rule, adaptation)
+    if len(data) >= 2 * settling_rows and (needed > _CHANCE_WIDENING or _many_tags_drift(data)):
         adaptation = AdaptationRule(-(-settling_rows // INTERVALS), drifts=True)
-        needed, _ = _replay_forwards(data, false_alarms, rule, adaptation)
+        needed = _replay_forwards(data, false_alarms, rule, adaptation)
     lasting = min(needed, _LASTING_WIDENING)
     engine, scores = _fit(data, false_alarms, rule, adaptation, lasting)
     first = min(needed / lasting, _FIRST_WIDENING) if adaptation.drifts else 1.0
     return replace(engine, first_widening=first), scores
 
 
+def _many_tags_drift(data: NormalData) -> bool:
+    groups = (data.of_tags(tags) for tags in group_tags(data))
+    drifts = (Drift.learn(SegmentMeans.of(each), _related(each), len(each)) for each in groups)
+    return sum(len(drift.tags) for drift in drifts) > max(_DRIFTING_TAGS * data.width, 1)
+
+
+def _related(data: NormalData) -> np.ndarray:
+    """The tags whose history can show how they depend on others."""
+    known = data.statistics
+    return (known.scales.spread > 0) & (known.turning_points >= _FEWEST_TURNS)
+
+
 def _replay_forwards(
     data: NormalData, false_alarms: float, rule: AlarmRule, adaptation: AdaptationRule
-) -> tuple[float, float]:
-    """Fit on the first half and run on the second.
+) -> float:
+    """Fit on the first half and run on the second, for the factor that the limits then need.
 
-    Returns the factor that the limits would have needed, and the share of the tags that drift.
     The wildest period is left out, as it may be a real fault.
     """
     first = max(len(data) - _ROWS_REPLAYED, 0)
@@ -88,8 +97,7 @@ def _replay_forwards(
         found.append(engine.run(state, data.block[run]).columns["score"])
     scores = np.concatenate(found)[:, None]
     calm = scores[~is_wildest(scores > 1, scores)[:, 0]]
-    needed = calibrate(calm, rule, false_alarms, low=1.0).item()
-    return needed, len(engine.drifting_tags) / max(data.width, 4)
+    return float(calibrate(calm, rule, false_alarms, low=1.0).item())
 
 
 def _fit(
@@ -170,8 +178,7 @@ def _learn_group(
     every: int,
 ) -> tuple[TagGroup, _HeldOutCharts]:
     """The group, and one row in `every` of its charts, each fold by the relations of the others."""
-    known = data.statistics
-    related = (known.scales.spread > 0) & (known.turning_points >= _FEWEST_TURNS)
+    related = _related(data)
     # Where the whole plant drifts, the charts' centres follow it, and no tag needs a baseline.
     drift = Drift.learn(SegmentMeans.of(data), related & (not drifts), len(data))
     fit = RelationsFit.of(data, drift, related, drifts)
