@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 from plantsense.jobs.monitor.alarms import AlarmRule, latch
-from plantsense.jobs.monitor.charts.bank import ChartBank, advance
+from plantsense.jobs.monitor.charts.bank import ChartBank, advance, new_heights
 from plantsense.jobs.monitor.charts.drift import MovingMeans, follow
 from plantsense.numerics.imputation import impute
 
@@ -30,16 +30,16 @@ def one_chart(signal, window, up=2.0, down=2.0):
 @pytest.mark.parametrize("window", [1, 8])
 def test_a_chart_is_an_exponential_mean_in_units_of_the_limit_on_its_side(window):
     signals, bank = np.random.default_rng(0).normal(size=(2, 50, 3)), one_chart(1, window, 2, 4.0)
-    heights = advance(bank, bank.start(), signals, 0, 50, 0, 1.0)[0]
+    advance(bank, bank.start(), signals, 0, 50, 0, 1.0, heights := new_heights(50, 3))
     mean = lfilter([1 / window], [1, 1 / window - 1], signals[1] - 0.5, axis=0)
-    np.testing.assert_allclose(heights, np.maximum(mean / 2, -mean / 4))
+    np.testing.assert_allclose(heights.related, np.maximum(mean / 2, -mean / 4))
 
 
 def test_charts_that_do_not_fit_their_signals_are_refused():
     bank = one_chart(2, 1)
     for shape in [(2, 5, 3), (3, 5, 4)]:
         with pytest.raises(ValueError, match="do not fit"):
-            advance(bank, bank.start(), np.zeros(shape), 0, 5, 0, 1.0)
+            advance(bank, bank.start(), np.zeros(shape), 0, 5, 0, 1.0, new_heights(5, shape[2]))
 
 
 def test_the_latch_has_an_on_delay_a_deadband_and_an_off_delay():
@@ -50,7 +50,8 @@ def test_the_latch_has_an_on_delay_a_deadband_and_an_off_delay():
 
 def test_a_gross_excursion_does_not_wait_for_the_on_delay():
     rule, scores = AlarmRule(delay=3, gross=2.0), np.array([1.5, 0, 3, 0])
-    assert latch(rule, scores, scores, rule.start()).tolist() == [0, 0, 1, 1]
+    latch(rule, scores, scores, rule.start(), alarms := np.empty(4))
+    assert alarms.tolist() == [0, 0, 1, 1]
 
 
 def test_a_baseline_starts_as_a_plain_mean_skips_holes_and_resists_spikes():

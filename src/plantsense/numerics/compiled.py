@@ -8,6 +8,7 @@ from numba import njit
 from numba.core.caching import FunctionCache
 
 Loop = TypeVar("Loop", bound=Callable[..., object])
+_LOOSE = {"reassoc", "contract", "nsz"}
 
 
 class _ForgivingCache(FunctionCache):
@@ -40,13 +41,25 @@ def cached_njit(**options: Any) -> Callable[[Loop], Loop]:
 
 def compiled(loop: Loop) -> Loop:
     """Compile on first use and cache on disk. Bounds are checked: model files give the shapes."""
-    return cached_njit(boundscheck=True, error_model="numpy", nogil=True)(loop)
+    return cached_njit(boundscheck=True, error_model="numpy", nogil=True, _nrt=True)(loop)
+
+
+def in_place(loop: Loop) -> Loop:
+    """Like `compiled`, for a loop that makes no array, and so need count no references to one.
+
+    That counting is most of the cost of a call with named tuples of arrays.
+    """
+    return cached_njit(boundscheck=True, error_model="numpy", nogil=True, _nrt=False)(loop)
+
+
+def in_place_unchecked(loop: Loop) -> Loop:
+    """Like `in_place`, but it can take several cells at once, as its caller checks the shapes."""
+    return cached_njit(fastmath=_LOOSE, error_model="numpy", nogil=True, _nrt=False)(loop)
 
 
 def vectorised(loop: Loop) -> Loop:
     """For long sums: terms may be reordered, and the loop itself must check its shapes."""
-    loose = {"reassoc", "contract", "nsz"}
-    return cached_njit(fastmath=loose, error_model="numpy", nogil=True)(loop)
+    return cached_njit(fastmath=_LOOSE, error_model="numpy", nogil=True)(loop)
 
 
 def inlined(helper: Loop) -> Loop:

@@ -1,9 +1,11 @@
 """How doubtful inputs lower the status of a row."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
+from plantsense.numerics.compiled import compiled
 from plantsense.runtime.block import Block
 from plantsense.runtime.limits import FROZEN, MISSING, OUT_OF_RANGE
 from plantsense.runtime.outputs import BAD, UNCERTAIN, Outputs, row_texts
@@ -36,10 +38,30 @@ class StatusRule:
 
 def _reasons(quality: np.ndarray, tags: tuple[str, ...], weights: np.ndarray) -> np.ndarray:
     order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-    return row_texts(quality, lambda row: _reason(row, order[row[order] != 0].tolist(), tags))
+    named, others = _first_doubtful(quality, order)
+
+    def text(row: np.ndarray) -> str:
+        return "; ".join([f"{tags[tag]} {_WORDS[code]}" for tag, code in row.tolist() if code])
+
+    # The count changes much more often than the names do.
+    return row_texts(named, text) + _endings(len(tags))[others]
 
 
-def _reason(quality: np.ndarray, doubtful: list[int], tags: tuple[str, ...]) -> str:
-    text = "; ".join(f"{tags[tag]} {_WORDS[quality[tag]]}" for tag in doubtful[:_TAGS_NAMED])
-    others = len(doubtful) - _TAGS_NAMED
-    return f"{text} (and {others} more)" if others > 0 else text
+@compiled
+def _first_doubtful(quality: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's first doubtful tags in `order`, each with its quality, and how many follow."""
+    named = np.zeros((len(quality), _TAGS_NAMED, 2), np.int64)
+    others = np.zeros(len(quality), np.int64)
+    for row in range(len(quality)):
+        count = 0
+        for tag in order:
+            if count < _TAGS_NAMED and quality[row, tag]:
+                named[row, count, 0], named[row, count, 1] = tag, quality[row, tag]
+            count += quality[row, tag] != 0
+        others[row] = max(count - _TAGS_NAMED, 0)
+    return named, others
+
+
+@cache
+def _endings(most: int) -> np.ndarray:
+    return np.array(["", *(f" (and {count} more)" for count in range(1, most))], object)

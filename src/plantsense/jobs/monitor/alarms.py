@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plantsense.numerics.compiled import compiled
+from plantsense.numerics.compiled import in_place
 from plantsense.runtime.block import Block
 from plantsense.runtime.outputs import Outputs, row_texts
 from plantsense.runtime.status import StatusRule
@@ -35,15 +35,20 @@ class AlarmRule(NamedTuple):
 
     def alarms(self, scores: np.ndarray) -> np.ndarray:
         """From a new state, and with no excursion taken as gross."""
-        return latch(self, scores, np.zeros(len(scores)), self.start())
+        alarms = np.empty(len(scores))
+        latch(self, scores, np.zeros(len(scores)), self.start(), alarms)
+        return alarms
 
 
-@compiled
+@in_place
 def latch(
-    rule: AlarmRule, scores: np.ndarray, excursions: np.ndarray, state: np.ndarray
-) -> np.ndarray:
-    """The alarm of each row. A row with no reading has the excursion NaN, and changes nothing."""
-    alarms = np.empty(len(scores))
+    rule: AlarmRule,
+    scores: np.ndarray,
+    excursions: np.ndarray,
+    state: np.ndarray,
+    alarms: np.ndarray,
+) -> None:
+    """Fill `alarms`. A row with no reading has the excursion NaN, and changes nothing."""
     for row in range(len(scores)):
         if not np.isnan(excursions[row]):
             is_on = state[IS_ON]
@@ -53,7 +58,6 @@ def latch(
             if state[ROWS_AGAINST] > rule.delay or is_gross:
                 state[IS_ON], state[ROWS_AGAINST] = 1 - is_on, 0
         alarms[row] = state[IS_ON]
-    return alarms
 
 
 class HeldOutRows(NamedTuple):

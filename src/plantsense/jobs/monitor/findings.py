@@ -1,7 +1,8 @@
 """Lasting changes that a monitor has found, and those that people have accepted as normal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -29,10 +30,10 @@ class Change:
         return f"{self.tag} {self.amount} since {format_time(self.since, zone)}"
 
 
-def describe_changes(changes: Sequence[Change], zone: str | None) -> str:
-    described = [change.describe(zone) for change in changes[:_CHANGES_DESCRIBED]]
-    others = [change.tag for change in changes[_CHANGES_DESCRIBED:]]
-    return listed(described + others, _CHANGES_DESCRIBED)
+def describe_changes(changes: Iterable[Change], count: int, zone: str | None) -> str:
+    """The first few of `count` changes."""
+    described = [change.describe(zone) for change in islice(changes, _CHANGES_DESCRIBED)]
+    return listed(described + [""] * (count - len(described)), _CHANGES_DESCRIBED)
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ class PCAMonitor:
         scores = (self.components.statistics(rows) / self.limits[:, None]).max(axis=0)
         # The statistics are squares, and an excursion is a distance.
         excursions = np.where(self.scales.absent(block).all(axis=1), np.nan, np.sqrt(scores))
-        alarms = latch(self.rule, scores, excursions, state)
+        latch(self.rule, scores, excursions, state, alarms := np.empty(len(block)))
         suspects = np.full((len(block), min(self.output_rule.most_suspects, len(block.tags))), -1)
         if np.count_nonzero(alarms):
             shares = self.components.contributions(rows[alarms > 0]) / self.limits[:, None, None]

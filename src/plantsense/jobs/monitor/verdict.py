@@ -107,7 +107,7 @@ def performance(result: MonitorEvaluation) -> Performance:
     cause = "If the plant was running normally, refit; if not, a refit would learn the fault."
     quiet = "Few alarms do not show that the monitor would still catch a fault."
     changed = f"{counted(len(result.changes), 'tag')} changed: "
-    changed += describe_changes(result.changes, result.zone)
+    changed += describe_changes(result.changes, len(result.changes), result.zone)
     return Performance(
         Metric("time in alarm", None, 2, aim=result.false_alarms, other_cause=cause),
         result.alarms.losses,

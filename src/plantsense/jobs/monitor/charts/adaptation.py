@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from plantsense.jobs.monitor.charts.bank import INTERVALS, UP, BankState, ChartBank, limit_of
-from plantsense.numerics.compiled import compiled, inlined
+from plantsense.numerics.compiled import in_place, inlined
 from plantsense.times import NEVER
 
 
@@ -62,7 +62,7 @@ def recent_peak(state: BankState, side: int, chart: int, tag: int) -> float:
     return peak
 
 
-@compiled
+@in_place
 def has_settled(
     rule: AdaptationRule,
     bank: ChartBank,
@@ -92,7 +92,7 @@ def has_settled(
     return True
 
 
-@compiled
+@in_place
 def update_allowances(
     rule: AdaptationRule, bank: ChartBank, state: BankState, widening: float, settled: np.ndarray
 ) -> None:
@@ -113,7 +113,7 @@ def update_allowances(
                 state.allowances[side, chart, tag] = max(allowance, accepted * is_notable, 0)
 
 
-@compiled
+@in_place
 def follow_centres(
     rule: AdaptationRule, bank: ChartBank, state: BankState, alarms: TagAlarms
 ) -> None:
@@ -125,7 +125,7 @@ def follow_centres(
                 state.means[chart, tag] -= step / bank.limits[UP, chart, tag]
 
 
-@compiled
+@in_place
 def learn_limits(
     rule: AdaptationRule,
     bank: ChartBank,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plantsense.numerics.compiled import compiled, inlined, vectorised
+from plantsense.numerics.compiled import compiled, in_place, in_place_unchecked, inlined
 
 UP, DOWN = 0, 1
 INTERVALS = 8  # how many recent intervals' peaks a chart remembers
@@ -56,16 +56,31 @@ def limit_of(bank: ChartBank, state: BankState, side: int, chart: int, tag: int)
     return bank.limits[side, chart, tag] * state.factors[side, chart, tag]
 
 
+class Heights(NamedTuple):
+    """What `advance` finds in the rows of one interval. All but `scratch` are rows × tags."""
+
+    related: np.ndarray  # the highest chart that involves other tags, in limits
+    alone: np.ndarray  # the highest that does not
+    weighted: np.ndarray  # the largest weighted deviation
+    scratch: np.ndarray
+
+
 @compiled
-def highest(heights: np.ndarray, row: int) -> float:
-    """Of all charts of all tags, in what `advance` returns."""
-    most = 0.0
-    for tag in range(heights.shape[2]):
-        most = max(most, heights[0, row, tag], heights[1, row, tag])
+def new_heights(rows: int, tags: int) -> Heights:
+    shape = rows, tags
+    return Heights(np.empty(shape), np.empty(shape), np.empty(shape), np.empty((4, tags)))
+
+
+@inlined
+def highest(heights: Heights, row: int) -> float:
+    """Of all charts of all tags."""
+    related, alone, most = heights.related[row], heights.alone[row], 0.0
+    for tag in range(len(related)):
+        most = max(most, max(related[tag], alone[tag]))
     return most
 
 
-@vectorised
+@in_place_unchecked
 def advance(
     bank: ChartBank,
     state: BankState,
@@ -74,21 +89,19 @@ def advance(
     end: int,
     interval: int,
     widening: float,
-) -> np.ndarray:
-    """Chart rows of `signals` (signals × rows × tags, NaN where absent) within one interval.
-
-    Returns three arrays of rows × tags: the highest chart that involves other tags and the
-    highest that does not, both in limits, and the largest weighted deviation.
-    """
+    found: Heights,
+) -> None:
+    """Chart rows of `signals` (signals × rows × tags, NaN where absent) within one interval."""
     charts, tags = len(bank.signals), signals.shape[2]
-    _check_shapes(bank, state, signals, first, end, interval)
-    found = np.zeros((3, end - first, tags))
+    _check_shapes(bank, state, signals, first, end, interval, found)
+    found.related.fill(0), found.alone.fill(0), found.weighted.fill(0)
     # Filled in loops of their own, so that the compiler can take several tags at once.
-    deviation, mean, upper, lower = np.empty(tags), np.empty(tags), np.empty(tags), np.empty(tags)
+    deviation, mean = found.scratch[0], found.scratch[1]
+    upper, lower = found.scratch[2], found.scratch[3]
     for chart in range(charts):
         gain, ceiling, weight = 1 / bank.windows[chart], bank.ceilings[chart], bank.weights[chart]
         most = bank.largest_input if gain < 1 else NO_LIMIT
-        down, kind = 1.0 * bank.two_sided[chart], int(bank.alone[chart])
+        down = 1.0 * bank.two_sided[chart]
         centre, offset = bank.centres[chart], state.offsets[chart]
         smooth = state.smooth[chart]
         above, below = state.allowances[UP, chart], state.allowances[DOWN, chart]
@@ -112,8 +125,8 @@ def advance(
             if weight:
                 for tag in range(tags):
                     excess = max(deviation[tag] - above[tag], -deviation[tag] - below[tag])
-                    found[2, row, tag] = max(found[2, row, tag], weight * excess)
-            heights = found[kind, row]
+                    found.weighted[row, tag] = max(found.weighted[row, tag], weight * excess)
+            heights = found.alone[row] if bank.alone[chart] else found.related[row]
             for tag in range(tags):
                 up, low_limit, over, under = upper[tag], lower[tag], above[tag], below[tag]
                 taken = min(max(deviation[tag], -under - most * low_limit), over + most * up)
@@ -123,12 +136,17 @@ def advance(
                 mean[tag] = min(max(value, -under - ceiling * low_limit), over + ceiling * up)
         for tag in range(tags):
             state.means[chart, tag] = mean[tag] / bank.limits[UP, chart, tag]
-    return found
 
 
-@compiled
+@in_place
 def _check_shapes(
-    bank: ChartBank, state: BankState, signals: np.ndarray, first: int, end: int, interval: int
+    bank: ChartBank,
+    state: BankState,
+    signals: np.ndarray,
+    first: int,
+    end: int,
+    interval: int,
+    found: Heights,
 ) -> None:
     """`advance` checks no index, and its arrays come from a file."""
     charts = len(bank.signals)
@@ -141,7 +159,8 @@ def _check_shapes(
         and bank.limits.shape == state.factors.shape == state.allowances.shape == (2, *shape)
         and state.peaks.shape[1:] == (2, *shape)
         and 0 <= interval < len(state.peaks)
-        and 0 <= first <= end <= signals.shape[1]
+        and 0 <= first <= end <= min(signals.shape[1], first + len(found.related))
+        and found.related.shape[1] == shape[1]
     )
     for chart in range(charts):
         fits = fits and 0 <= bank.signals[chart] < len(signals)

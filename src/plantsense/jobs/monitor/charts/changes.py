@@ -6,7 +6,7 @@ import numpy as np
 
 from plantsense.jobs.monitor.charts.adaptation import AdaptationRule, TagAlarms, recent_peak
 from plantsense.jobs.monitor.charts.bank import DOWN, INTERVALS, UP, BankState, ChartBank, limit_of
-from plantsense.numerics.compiled import compiled
+from plantsense.numerics.compiled import in_place, inlined
 from plantsense.times import NEVER
 
 
@@ -27,7 +27,7 @@ class ChangeState(NamedTuple):
         return cls(*whole, *(np.zeros(tags) for _ in range(4)))
 
 
-@compiled
+@in_place
 def mark_settled(
     rule: AdaptationRule,
     bank: ChartBank,
@@ -55,7 +55,7 @@ def mark_settled(
                 _mark(changes, tag, since, chart, side, origin, edge)
 
 
-@compiled
+@in_place
 def remove_changes(changes: ChangeState, smearing: np.ndarray, residuals: np.ndarray) -> None:
     """Take a settled tag's shift out of the others' residuals, where it could hide their faults."""
     for tag in range(len(changes.removed)):
@@ -67,7 +67,7 @@ def remove_changes(changes: ChangeState, smearing: np.ndarray, residuals: np.nda
                 residuals[row, other] -= smearing[tag, other] * shift * (other != tag)
 
 
-@compiled
+@in_place
 def update_changes(
     rule: AdaptationRule,
     bank: ChartBank,
@@ -78,9 +78,9 @@ def update_changes(
     time: int,
 ) -> bool:
     """Mark the tags that have crept, and clear those that have returned. Tells if there is news."""
-    is_news, is_far = False, _beyond_ranges(state.smooth, bank.ranges)
+    is_news = False
     for tag in range(len(changes.since)):
-        if is_far[tag] and changes.since[tag] == NEVER and not alarms.rows[tag]:
+        if changes.since[tag] == NEVER and not alarms.rows[tag] and _is_far(bank, state, tag):
             _mark_creep(rule, bank, state, changes, smearing, time, tag)
         if changes.since[tag] == NEVER:
             continue
@@ -99,18 +99,17 @@ def update_changes(
     return is_news
 
 
-@compiled
-def _beyond_ranges(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
-    """On any chart. This spares most tags a call, which is slow with so many arrays."""
-    is_far = np.zeros(values.shape[1], np.bool_)
-    for chart in range(values.shape[0]):
-        for tag in range(values.shape[1]):
-            value = values[chart, tag]
-            is_far[tag] |= (value > ranges[UP, chart, tag]) | (-value > ranges[DOWN, chart, tag])
+@inlined
+def _is_far(bank: ChartBank, state: BankState, tag: int) -> bool:
+    """Beyond its range on any chart. This spares most tags a call."""
+    is_far = False
+    for chart in range(len(bank.signals)):
+        value = state.smooth[chart, tag]
+        is_far |= (value > bank.ranges[UP, chart, tag]) | (-value > bank.ranges[DOWN, chart, tag])
     return is_far
 
 
-@compiled
+@in_place
 def _mark_creep(
     rule: AdaptationRule,
     bank: ChartBank,
@@ -135,7 +134,7 @@ def _mark_creep(
             return
 
 
-@compiled
+@in_place
 def _mark(
     changes: ChangeState, tag: int, since: int, chart: int, side: int, origin: float, edge: float
 ) -> None:

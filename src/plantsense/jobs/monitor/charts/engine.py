@@ -126,25 +126,7 @@ class ChartMonitor:
 
     def changes(self, state: ChartMonitorState, tags: tuple[str, ...]) -> list[Change]:
         """Those that have not been accepted, the newest first."""
-        found, changes = [], state.charts.changes
-        for tag in np.flatnonzero(changes.since != NEVER).tolist():
-            chart, side, size = changes.chart[tag], changes.side[tag], changes.size[tag]
-            accepted = state.charts.each.accepted[side, chart, tag]
-            limit = min(self.charts.each.limits[side, chart, tag], accepted / 2)
-            if accepted and changes.origin[tag] + size <= accepted + limit:
-                continue
-            response, spread = self._step_response[chart, tag], self.scales.spread[tag]
-            is_frozen = self.charts.each.signals[chart] == Signal.FROZEN
-            found.append(
-                Change(
-                    tag=tags[tag],
-                    since=int(changes.since[tag]),
-                    kind="shifted" if response else "frozen" if is_frozen else "noisier",
-                    size=(1 - 2 * side) * size * spread / response if response * spread else np.nan,
-                    unit=self.units[tag] if self.units else "",
-                )
-            )
-        return sorted(found, key=lambda change: -change.since)
+        return [self._change(state, tags, tag) for tag in self._changed_tags(state)]
 
     def apply_acceptances(self, state: ChartMonitorState) -> None:
         """Bring the charts into line with `state.acceptances`."""
@@ -160,8 +142,33 @@ class ChartMonitor:
             update_allowances(charts.adaptation, bank, running, 1.0, none_settled)
 
     def note_changes(self, state: ChartMonitorState, tags: tuple[str, ...]) -> None:
-        changes = self.changes(state, tags)
-        state.changed = ";".join(each.tag for each in changes), describe_changes(changes, self.zone)
+        changed = self._changed_tags(state)
+        changes = (self._change(state, tags, tag) for tag in changed)
+        detail = describe_changes(changes, len(changed), self.zone)
+        state.changed = ";".join([tags[tag] for tag in changed]), detail
+
+    def _changed_tags(self, state: ChartMonitorState) -> list[int]:
+        changes = state.charts.changes
+        tags = np.flatnonzero(changes.since != NEVER)
+        if state.acceptances:
+            cells = changes.side[tags], changes.chart[tags], tags
+            accepted = state.charts.each.accepted[cells]
+            room = np.minimum(self.charts.each.limits[cells], accepted / 2)
+            tags = tags[(accepted == 0) | ((changes.origin + changes.size)[tags] > accepted + room)]
+        return tags[np.argsort(-changes.since[tags], kind="stable")].tolist()
+
+    def _change(self, state: ChartMonitorState, tags: tuple[str, ...], tag: int) -> Change:
+        changes = state.charts.changes
+        chart, size = changes.chart[tag], (1 - 2 * changes.side[tag]) * changes.size[tag]
+        response, spread = self._step_response[chart, tag], self.scales.spread[tag]
+        is_frozen = int(self.charts.each.signals[chart]) == Signal.FROZEN
+        return Change(
+            tag=tags[tag],
+            since=int(changes.since[tag]),
+            kind="shifted" if response else "frozen" if is_frozen else "noisier",
+            size=size * spread / response if response * spread else np.nan,
+            unit=self.units[tag] if self.units else "",
+        )
 
     def _run(self, state: ChartMonitorState, block: Block) -> Outputs:
         self._note_training(state, int(block.times[0]) <= self.trained_until)

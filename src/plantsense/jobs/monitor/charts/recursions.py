@@ -21,9 +21,11 @@ from plantsense.jobs.monitor.charts.bank import (
     UP,
     BankState,
     ChartBank,
+    Heights,
     advance,
     highest,
     limit_of,
+    new_heights,
 )
 from plantsense.jobs.monitor.charts.changes import (
     ChangeState,
@@ -32,7 +34,7 @@ from plantsense.jobs.monitor.charts.changes import (
     update_changes,
 )
 from plantsense.jobs.monitor.charts.suspects import SuspectRule, name_suspects
-from plantsense.numerics.compiled import compiled
+from plantsense.numerics.compiled import compiled, in_place
 
 _LARGE_SHIFT = 3.0  # limits
 
@@ -58,6 +60,15 @@ class ChartsState(NamedTuple):
     widening: np.ndarray  # one number: the factor on all limits
 
 
+class _Workspace(NamedTuple):
+    """For one interval, so that the loop makes no array."""
+
+    each: Heights
+    joint: Heights
+    excursions: np.ndarray
+    settled: np.ndarray  # by tag
+
+
 @compiled
 def run_charts(
     charts: Charts,
@@ -74,7 +85,26 @@ def run_charts(
     Returns the row after the last one filled, and whether they do. An error in one tag shows in
     another by the factor `smearing`.
     """
+    rows, tags = min(charts.adaptation.interval_rows, len(times)), signals.shape[2]
+    each, joint = new_heights(rows, tags), new_heights(rows, joint_signals.shape[2])
+    work = _Workspace(each, joint, np.empty(rows), np.empty(tags, np.bool_))
+    return _run(charts, state, smearing, times, signals, joint_signals, first, outputs, work)
+
+
+@in_place
+def _run(
+    charts: Charts,
+    state: ChartsState,
+    smearing: np.ndarray,
+    times: np.ndarray,
+    signals: np.ndarray,
+    joint_signals: np.ndarray,
+    first: int,
+    outputs: tuple[np.ndarray, np.ndarray, np.ndarray],
+    work: _Workspace,
+) -> tuple[int, bool]:
     (scores, alarms, suspects), length = outputs, charts.adaptation.interval_rows
+    heights, joint, excursions, settled = work
     while first < len(times):
         interval, done = state.rows[0] // length % INTERVALS, state.rows[0] % length
         end, widening = min(first + length - done, len(times)), state.widening[0]
@@ -84,18 +114,15 @@ def run_charts(
             state.tags.is_over.fill(False)
         residuals = signals[charts.each.signals[charts.suspects.residual_chart], first:end]
         remove_changes(state.changes, smearing, residuals)
-        heights = advance(charts.each, state.each, signals, first, end, interval, widening)
-        joint = advance(charts.joint, state.joint, joint_signals, first, end, interval, widening)
-        excursions, levels = np.zeros(end - first), signals[charts.each.signals[charts.level_chart]]
-        for row in range(end - first):
-            scores[first + row] = max(highest(heights, row), highest(joint, row))
-            if scores[first + row] > 1 or np.isnan(levels[first + row, 0]):
-                excursions[row] = _excursion(
-                    charts, state, signals, first + row, scores[first + row]
-                )
-        found = latch(charts.alarm, scores[first:end], excursions, state.alarm)
-        for row in range(end - first):
-            alarms[first + row] = found[row]
+        advance(charts.each, state.each, signals, first, end, interval, widening, heights)
+        advance(charts.joint, state.joint, joint_signals, first, end, interval, widening, joint)
+        levels, found = signals[charts.each.signals[charts.level_chart]], alarms[first:end]
+        for row in range(first, end):
+            scores[row] = max(highest(heights, row - first), highest(joint, row - first))
+            is_plain = scores[row] <= 1 and not np.isnan(levels[row, 0])
+            excursion = 0.0 if is_plain else _excursion(charts, state, signals, row, scores[row])
+            excursions[row - first] = excursion
+        latch(charts.alarm, scores[first:end], excursions, state.alarm, found)
         rule, named, tags = charts.suspects, suspects[first:end], state.tags
         name_suspects(
             rule, charts.each, state.each, tags, smearing, residuals, heights, found, named
@@ -105,13 +132,13 @@ def run_charts(
         first = end
         is_complete = state.rows[0] % length == 0
         if is_complete and _adapt(
-            charts, state, smearing, interval, times[end - 1], scores[end - 1]
+            charts, state, smearing, interval, times[end - 1], scores[end - 1], settled
         ):
             return end, True
     return first, False
 
 
-@compiled
+@in_place
 def _excursion(
     charts: Charts, state: ChartsState, signals: np.ndarray, row: int, score: float
 ) -> float:
@@ -130,11 +157,11 @@ def _excursion(
     return 0.0 if score > 1 and np.isnan(total) else total
 
 
-@compiled
+@in_place
 def _count_alarms(
     charts: Charts,
     tags: TagAlarms,
-    heights: np.ndarray,
+    heights: Heights,
     alarms: np.ndarray,
     suspects: np.ndarray,
     times: np.ndarray,
@@ -143,11 +170,11 @@ def _count_alarms(
     most = rule.longest_growth * INTERVALS * rule.interval_rows
     for row in range(len(alarms)):
         for tag in range(len(tags.rows)):
-            height = max(heights[0, row, tag], heights[1, row, tag])
+            height = max(heights.related[row, tag], heights.alone[row, tag])
             if alarms[row] and height > charts.alarm.release:
                 tags.since[tag] = tags.since[tag] if tags.rows[tag] else times[row]
                 tags.rows[tag], tags.is_over[tag] = min(tags.rows[tag] + 1, most), True
-                is_named = heights[1, row, tag] > 1
+                is_named = heights.alone[row, tag] > 1
                 for place in range(suspects.shape[1]):
                     is_named |= suspects[row, place] == tag
                 tags.is_named[tag] = is_named
@@ -158,7 +185,7 @@ def _count_alarms(
                 tags.is_named[tag] &= tags.rows[tag] > 0
 
 
-@compiled
+@in_place
 def _remove_if_large(charts: Charts, state: ChartsState, tag: int) -> None:
     """A large shift is taken out of the other tags, if it is the one that explains them."""
     changes, chart = state.changes, charts.suspects.residual_chart
@@ -168,13 +195,19 @@ def _remove_if_large(charts: Charts, state: ChartsState, tag: int) -> None:
         changes.removed[tag] = shift if shift > _LARGE_SHIFT * limit else 0.0
 
 
-@compiled
+@in_place
 def _adapt(
-    charts: Charts, state: ChartsState, smearing: np.ndarray, newest: int, time: int, score: float
+    charts: Charts,
+    state: ChartsState,
+    smearing: np.ndarray,
+    newest: int,
+    time: int,
+    score: float,
+    settled: np.ndarray,
 ) -> bool:
     """At the end of an interval. Tells whether the changes now differ."""
     rule, bank, tags, widening = charts.adaptation, charts.each, state.tags, state.widening[0]
-    settled = np.zeros(len(tags.rows), np.bool_)
+    settled.fill(False)
     for tag in range(len(settled) if rule.drifts else 0):
         is_due = tags.rows[tag] >= INTERVALS * rule.interval_rows
         if is_due and has_settled(rule, bank, state.each, tags, newest, tag):

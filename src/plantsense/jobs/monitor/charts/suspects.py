@@ -5,8 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from plantsense.jobs.monitor.charts.adaptation import TagAlarms
-from plantsense.jobs.monitor.charts.bank import DOWN, UP, BankState, ChartBank, highest, limit_of
-from plantsense.numerics.compiled import compiled
+from plantsense.jobs.monitor.charts.bank import (
+    DOWN,
+    UP,
+    BankState,
+    ChartBank,
+    Heights,
+    highest,
+    limit_of,
+)
+from plantsense.numerics.compiled import compiled, in_place
 
 _FIRST = 1e12
 _LEAST_VARIANCE = 0.05  # A tag that the suspects explain more fully cannot be told from them.
@@ -22,7 +30,7 @@ class SuspectRule(NamedTuple):
     unexplained: float = 3.0  # a further one has this many standard deviations of its own
 
 
-@compiled
+@in_place
 def name_suspects(
     rule: SuspectRule,
     bank: ChartBank,
@@ -30,7 +38,7 @@ def name_suspects(
     tags: TagAlarms,
     smearing: np.ndarray,
     residuals: np.ndarray,
-    heights: np.ndarray,
+    heights: Heights,
     alarms: np.ndarray,
     suspects: np.ndarray,
 ) -> None:
@@ -38,7 +46,9 @@ def name_suspects(
     chart, count = rule.residual_chart, len(tags.contributions)
     for row in range(len(alarms)):
         for tag in range(count):
-            tags.contributions[tag] += rule.gain * (heights[2, row, tag] - tags.contributions[tag])
+            tags.contributions[tag] += rule.gain * (
+                heights.weighted[row, tag] - tags.contributions[tag]
+            )
         for tag in range(count if chart >= 0 else 0):
             value, excess = residuals[row, tag] - state.offsets[chart, tag], 0.0
             if not np.isnan(value):
@@ -56,7 +66,7 @@ def _rank(
     state: BankState,
     tags: TagAlarms,
     smearing: np.ndarray,
-    heights: np.ndarray,
+    heights: Heights,
     row: int,
     suspects: np.ndarray,
 ) -> None:
@@ -65,7 +75,7 @@ def _rank(
     The mean residuals are conditioned on the suspects exactly, by Gram-Schmidt. Of the rest of a
     contribution, such as added noise, only the size is known.
     """
-    related, alone, count = heights[0, row], heights[1, row], len(tags.contributions)
+    related, alone, count = heights.related[row], heights.alone[row], len(tags.contributions)
     chart, least = rule.residual_chart, min(rule.contender * highest(heights, row), 1.0)
     weight = bank.weights[bank.signals == bank.signals[chart]].max()
     means, variances = tags.residuals.copy(), np.ones(count)
