@@ -73,6 +73,9 @@ def _model(runner: Runner, deployment: Deployment) -> dict[str, Any]:
     shelved = runner.journal.mark(f"shelved {deployment.name}") or 0
     is_shelved = shelved > runner.now()
     accuracy = deployment.instance.accuracy.score(runner.journal)
+    changes = acceptances.listing(deployment)
+    changed = [each["tag"] for each in changes["changed"]] if changes else []
+    found = troubles(deployment, accuracy, is_shelved, changed)
     return {
         "name": deployment.name,
         "job": config.model.job,
@@ -85,11 +88,11 @@ def _model(runner: Runner, deployment: Deployment) -> dict[str, Any]:
         "alarm": deployment.alarm,
         "shelved_until": shelved if is_shelved else None,
         "notices": [text for text in deployment.notices.values() if text],
-        "troubles": [trouble._asdict() for trouble in troubles(deployment, accuracy, is_shelved)],
+        "troubles": [trouble._asdict() for trouble in found],
         "tags": config.tags,
         "analyses": config.analyses,
         "last_lab_id": deployment.instance.lab_id,
-        "changes": acceptances.listing(deployment),
+        "changes": changes,
         "accuracy": accuracy and _accuracy(accuracy),
         "loop": _loop(runner, deployment) if config.has_loop else None,
     }

@@ -1,5 +1,6 @@
 """All that a person should look at in a model. The header, the overview and the filter use it."""
 
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from plantsense.evaluation.accuracy import PeriodScore
@@ -37,7 +38,9 @@ class Trouble(NamedTuple):
     text: str
 
 
-def troubles(deployment: Deployment, score: PeriodScore | None, is_shelved: bool) -> list[Trouble]:
+def troubles(
+    deployment: Deployment, score: PeriodScore | None, is_shelved: bool, changed: Collection[str]
+) -> list[Trouble]:
     output, engagement = deployment.output, deployment.engagement
     found = [
         Trouble(_NOTICES.get(subject, "notice"), text)
@@ -46,8 +49,8 @@ def troubles(deployment: Deployment, score: PeriodScore | None, is_shelved: bool
     ]
     if deployment.alarm and not is_shelved:
         found.append(Trouble("alarm", deployment.alarm_detail.replace(";", ", ")))
-    if (changes := deployment.instance.change_list) and (found_changes := changes.changes()):
-        found.append(Trouble("changed", ", ".join(found_changes)))
+    if changed:
+        found.append(Trouble("changed", ", ".join(changed)))
     if output["status"] != "good":
         found.append(Trouble(output["status"], output["reason"]))
     # With the permissive off, it is the operator's choice that the controller is not engaged.

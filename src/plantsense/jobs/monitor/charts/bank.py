@@ -94,7 +94,8 @@ def advance(
     """Chart rows of `signals` (signals × rows × tags, NaN where absent) within one interval."""
     charts, tags = len(bank.signals), signals.shape[2]
     _check_shapes(bank, state, signals, first, end, interval, found)
-    found.related.fill(0), found.alone.fill(0), found.weighted.fill(0)
+    for highest_yet in (found.related, found.alone, found.weighted):
+        highest_yet.fill(0)
     # Filled in loops of their own, so that the compiler can take several tags at once.
     deviation, mean = found.scratch[0], found.scratch[1]
     upper, lower = found.scratch[2], found.scratch[3]
