@@ -1,7 +1,8 @@
 """The one error that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 
 class PlantsenseError(ValueError):
@@ -15,6 +16,17 @@ def unknown_name(kind: str, name: str, known: Iterable[str], advice: str = "") -
     hint = ", ".join(repr(by_folded[option]) for option in nearest)
     parts = f"There is no {kind} {name!r}", hint and f"nearest: {hint}", advice
     return PlantsenseError("; ".join(filter(None, parts)) + ".")
+
+
+class AmbiguityError(PlantsenseError):
+    """A file that can be read in several ways. Each of `answers` names one, with its options."""
+
+    def __init__(self, message: str, answers: Mapping[str, Mapping[str, Any]]) -> None:
+        super().__init__(message, answers)
+        self.message, self.answers = message, answers
+
+    def __str__(self) -> str:
+        return self.message
 
 
 class OptionError(PlantsenseError):

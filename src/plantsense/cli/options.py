@@ -4,6 +4,7 @@ import functools
 import glob
 import inspect
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +14,7 @@ import typer
 from plantsense.data.options import Selection
 from plantsense.errors import OptionError, PlantsenseError
 from plantsense.files import check_report_path, check_table_path
-from plantsense.io.options import ReadOptions, SiteOptions, site_wide
+from plantsense.io.options import ReadOptions, SiteOptions
 from plantsense.jobs import JOBS
 from plantsense.jobs.options import EXTRA_TABLES, ExtraTable
 from plantsense.options import Option, checked, options_of
@@ -24,6 +25,7 @@ Command = Callable[..., None]
 Parameters = list[inspect.Parameter]
 
 _TABLES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".xlsm", ".parquet")
+_FLAGS = re.compile(r"--[a-z-]+")
 _DECLARED = {n: o for each in (ReadOptions, *JOBS.values()) for n, o in options_of(each).items()}
 # These take every word up to the next option or file.
 _TAG_LISTS = {
@@ -120,27 +122,29 @@ def model_options(declaration: type) -> Parameters:
 
 def extra_tables(*tables: ExtraTable) -> Parameters:
     kinds = {True: list[Path] | None, False: Path | None}
-    return [
+    files = [
         _parameter(table.name, Annotated[kinds[table.several_files], typer.Option(help=table.help)])
         for table in tables
     ]
+    return files + [_declared(table.reading_option, "Reading files") for table in tables]
 
 
-def read_extra_tables(paths: Mapping[str, Any], reading: ReadOptions) -> dict[str, Any]:
+def read_extra_tables(given: Mapping[str, Any], reading: ReadOptions) -> dict[str, Any]:
+    return {t.name: _read_extra(t, given, reading) for t in EXTRA_TABLES if t.name in given}
+
+
+def _read_extra(table: ExtraTable, given: Mapping[str, Any], reading: ReadOptions) -> Any:
+    option = table.reading_option
+    own = {option.name: option.check(given.get(option.name, ()))}
     try:
-        return {
-            table.name: table.read(paths[table.name], site_wide(reading))
-            for table in EXTRA_TABLES
-            if table.name in paths
-        }
+        return table.read(given[table.name], table.reading({**reading, **own}))
     except PlantsenseError as fault:
         for_exports = options_of(ReadOptions).keys() - options_of(SiteOptions).keys()
-        if not any(_DECLARED[name].flag in str(fault) for name in for_exports):
-            raise
-        advice = (
-            "Here that option is for the exports; first `plantsense convert` this file with it."
-        )
-        raise PlantsenseError(f"{fault} {advice}") from None
+        named = (n for n in sorted(for_exports) if _DECLARED[n].flag in _FLAGS.findall(str(fault)))
+        if name := next(named, None):
+            advice = f"For this file, write it as {option.flag} {name}=VALUE."
+            raise PlantsenseError(f"{fault} {advice}") from None
+        raise
 
 
 def with_options(**groups: Parameters) -> Callable[[Command], Command]:

@@ -10,6 +10,8 @@ from plantsense.options.kinds import Duration, Flag, Several, Tag, Text, Time, T
 
 
 class Condition(Text):
+    has_numbers = True
+
     def check(self, value: Any) -> str:
         from plantsense.data.expressions import Expression  # It needs NumPy, and --help does not.
 
@@ -19,6 +21,8 @@ class Condition(Text):
 
 
 class Formula(Text):
+    has_numbers = True
+
     def check(self, value: Any) -> str:
         from plantsense.data.expressions import parse_derived
 

@@ -12,7 +12,7 @@ from plantsense.fleet.settings import FILES, FleetSettings, only
 from plantsense.fleet.specs import MODEL_OPTIONS, ModelSpec, TableSpec
 from plantsense.history.options import HistoryOptions
 from plantsense.history.pulling import Pull
-from plantsense.io.options import ReadOptions, SiteOptions
+from plantsense.io.options import ReadOptions
 from plantsense.io.sources import blaming
 from plantsense.jobs import JOBS
 from plantsense.options import options_of
@@ -40,12 +40,12 @@ class FleetFile:
         """Raises PlantsenseError if one of the model's files is not there, or was not pulled."""
         job, given = JOBS[self.settings.job_of(name)], self.settings.options_of(name)
         reading = tuple(only(options_of(ReadOptions), given).items())
-        site_wide = tuple(only(options_of(SiteOptions), given).items())
         sources = [TableSpec(self._paths(given[FILES.name]), reading)]
         for table in job.extra_tables:
             if named := given.get(table.name):
                 found = self._paths(named) if table.several_files else (self._fresh(named),)
-                sources.append(TableSpec(found, site_wide, table))
+                own = only(options_of(ReadOptions), table.reading(given))
+                sources.append(TableSpec(found, tuple(own.items()), table))
         paths = dict.fromkeys(path for source in sources for path in source.paths)
         files = [(path.name, self._digest(path)) for path in paths]
         return ModelSpec(name, job.job, only(MODEL_OPTIONS[job.job], given), tuple(sources), files)

@@ -13,6 +13,7 @@ from plantsense.fleet.pulls import PULL_OPTIONS
 from plantsense.fleet.specs import MODEL_OPTIONS
 from plantsense.io.options import ReadOptions
 from plantsense.jobs import JOBS
+from plantsense.jobs.options import ExtraTable
 from plantsense.options import Option, options_of
 from plantsense.options.declaration import REQUIRED
 from plantsense.options.kinds import Several
@@ -22,11 +23,15 @@ _WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|(COM|LPT)[1-9¹²³])(\.|$)", re
 FILES = Option("The exports.", Several(FilePath()), name="files", default=REQUIRED)
 
 
+def file_option(table: ExtraTable) -> Option:
+    kind = Several(FilePath()) if table.several_files else FilePath()
+    return Option(table.help, kind, name=table.name)
+
+
 def _declared(job: str) -> dict[str, Option]:
     options = {FILES.name: FILES} | MODEL_OPTIONS[job] | options_of(ReadOptions)
     for table in JOBS[job].extra_tables:
-        kind = Several(FilePath()) if table.several_files else FilePath()
-        options[table.name] = Option(table.help, kind, name=table.name)
+        options |= {each.name: each for each in (file_option(table), table.reading_option)}
     return by_key(options)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from plantsense.data.limits import check_size
 from plantsense.data.names import ROW_ID, plain
-from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.errors import AmbiguityError, PlantsenseError, unknown_name
 from plantsense.io.dates import is_date
 from plantsense.io.header import Header, find_header, is_data_row, starts_table, times_across
 from plantsense.io.options import ReadOptions, rows_in
@@ -124,11 +124,14 @@ def _one_table(sheet: Sheet, wanted: str | None) -> Sheet:
             rows = cells[table.top : table.data[-1] + 1]
             return _in_memory(sheet, rows, f"Table {number} of {len(tables)}.")
     largest = sorted(sorted(tables, key=lambda number: -len(tables[number].data))[:6])
-    titles = (tables[number].title or " ".join(tables[number].names[:3]) for number in largest)
-    listing = ", ".join(f"{n} {title[:40]!r}" for n, title in zip(largest, titles, strict=True))
+    titles = {n: (tables[n].title or " ".join(tables[n].names[:3]))[:40] for n in largest}
+    listing = ", ".join(f"{number} {title!r}" for number, title in titles.items())
     holds = f"holds {counted(len(tables), 'table')}" + f" ({listing})" * bool(tables)
     if wanted is None:
-        raise PlantsenseError(f"It {holds}; choose one with --table, by its number or its title.")
+        raise AmbiguityError(
+            f"It {holds}; choose one with --table, by its number or its title.",
+            {f"Table {number}: {title}": {"table": number} for number, title in titles.items()},
+        )
     raise PlantsenseError(f"It has no table {wanted!r}; it {holds}.")
 
 

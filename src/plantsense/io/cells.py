@@ -5,7 +5,7 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from plantsense.errors import PlantsenseError
+from plantsense.errors import AmbiguityError
 from plantsense.io.vendors import OUTAGE, UNIT_SYMBOL
 
 # Text that a spreadsheet would run. Writing puts an apostrophe before it, and reading takes it off.
@@ -53,9 +53,10 @@ def comma_columns(sample: pl.DataFrame, separator: str, decimal: str | None) -> 
         whole = found(r"^[+-]?\d{3}$").any(axis=1, keepdims=True)
         doubtful = either & whole if separator == ";" else with_comma
         if doubtful.any():
-            raise PlantsenseError(
+            raise AmbiguityError(
                 f"The number {cells[int(doubtful.argmax())]} could have decimals or thousands; "
-                "give the decimal mark with --decimal."
+                "give the decimal mark with --decimal.",
+                {"A decimal comma": {"decimal": ","}, "A decimal point": {"decimal": "."}},
             )
         return set(texts.columns if with_comma.any() else ())
     comma = np.where(points + commas > 0, commas > points, commas.sum() > points.sum())

@@ -10,9 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from plantsense.errors import PlantsenseError
+from plantsense.errors import AmbiguityError
 from plantsense.io import vendors
 from plantsense.io.body import Body
+from plantsense.io.options import ReadOptions
+from plantsense.options import options_of
 
 _COLUMNS_COMPARED = 5
 _ROWS_IN_ORDER = 20_000
@@ -65,12 +67,14 @@ def find_keys(
         readings = rows.with_columns([*measured.values()][-_COLUMNS_COMPARED:]).n_unique()
         keys = keys if rows.n_unique() > 0.95 * readings else {}
     for name in (body.name_of(column) for column, answer in keys.items() if answer is None):
-        what, flag = (
-            ("sample points", "--point-column") if known else ("tags or machines", "--tag-column")
+        what, option = (
+            ("sample points", "point_column") if known else ("tags or machines", "tag_column")
         )
-        raise PlantsenseError(
+        flag = options_of(ReadOptions)[option].flag
+        raise AmbiguityError(
             f"Its rows may be of several {what}, named in {name!r}; "
-            f"give {flag} {name!r}, or else {flag} none."
+            f"give {flag} {name!r}, or else {flag} none.",
+            {f"{name} names {what}": {option: name}, "It does not": {option: "none"}},
         )
     return [*keys]
 

@@ -1,12 +1,13 @@
 """The options of `read`: what a user can settle that a file cannot."""
 
 import re
+from collections.abc import Mapping
 from datetime import date, timedelta
 from typing import Annotated, Any, TypedDict, cast
 
 from plantsense.errors import PlantsenseError
-from plantsense.options import Option
-from plantsense.options.kinds import Choice, Duration, Flag, Text, Time, Zone
+from plantsense.options import Option, checked, options_of
+from plantsense.options.kinds import Choice, Duration, Flag, Kind, Several, Text, Time, Zone
 
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 ELAPSED_UNITS = ("ms", "seconds", "minutes", "hours", "days")
@@ -111,6 +112,28 @@ class ReadOptions(SiteOptions, total=False):
     ]
 
 
+class ReadingOptions(Kind):
+    """Any of `ReadOptions`, as a mapping or as texts like `sheet=Results`."""
+
+    @property
+    def parsed_as(self) -> Any:
+        return list[str]
+
+    def check(self, value: Any) -> dict[str, Any]:
+        if not isinstance(value, Mapping):
+            value = dict(map(_named_option, Several(Text()).check(value)))
+        return dict(checked(ReadOptions, value))
+
+
+def _named_option(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise PlantsenseError(f"write an option and its value, like sheet=Results, not {text!r}.")
+    name = key.replace("-", "_")
+    is_flag = name in (declared := options_of(ReadOptions)) and type(declared[name].kind) is Flag
+    return name, {"true": True, "false": False}.get(value.lower(), value) if is_flag else value
+
+
 def rows_in(header_rows: str) -> range:
     """The positions, from 0, of rows such as "3" or "2-3"."""
     numbers = [int(number) for number in re.findall(r"\d+", header_rows)]
@@ -121,6 +144,6 @@ def is_none(option: str | None) -> bool:
     return (option or "").casefold() == "none"
 
 
-def site_wide(options: ReadOptions) -> ReadOptions:
+def site_wide(options: Mapping[str, Any]) -> ReadOptions:
     kept = {name: value for name, value in options.items() if name in SiteOptions.__annotations__}
     return cast(ReadOptions, kept)

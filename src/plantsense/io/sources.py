@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from plantsense.errors import PlantsenseError
+from plantsense.errors import AmbiguityError, PlantsenseError
 from plantsense.io.delimited import open_text
 from plantsense.io.frames import from_pandas, typed_sheet
 from plantsense.io.options import ReadOptions
@@ -56,7 +56,10 @@ def blaming(path: Path) -> Iterator[None]:
         yield
     except PlantsenseError as fault:
         cause = str(fault)
-        raise type(fault)(f"Cannot read {path}: {cause[0].lower()}{cause[1:]}") from None
+        message = f"Cannot read {path}: {cause[0].lower()}{cause[1:]}"
+        if isinstance(fault, AmbiguityError):
+            raise AmbiguityError(message, fault.answers) from None
+        raise type(fault)(message) from None
     except UnicodeError as fault:
         raise PlantsenseError(f"Cannot decode {path}; give its --encoding.") from fault
     except pl.exceptions.PanicException as fault:

@@ -11,7 +11,7 @@ import polars as pl
 
 from plantsense.data.names import plain
 from plantsense.data.units import conversion
-from plantsense.errors import PlantsenseError
+from plantsense.errors import AmbiguityError, PlantsenseError
 from plantsense.io import vendors
 from plantsense.io.body import Body
 from plantsense.io.cells import to_numbers
@@ -292,9 +292,10 @@ def _chosen_numbers(body: Body, column: str) -> TimeColumns | None:
     found = counted_time(body, column, plain(name), is_sure=True)
     if found and found.scale == _excel(body) and not re.search("date|day|stamp", plain(name)):
         if not named and not (numbers % 1).any():
-            raise PlantsenseError(
+            raise AmbiguityError(
                 f"The numbers in {name!r} could be Excel's days or elapsed time; "
-                "give --date-format excel or --date-format seconds."
+                "give --date-format excel or --date-format seconds.",
+                {"Excel's days": {"date_format": "excel"}, "Seconds": {"date_format": "seconds"}},
             )
         found = None if named else found
     if found or len(numbers) <= cells.count() / 2:

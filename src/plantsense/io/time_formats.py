@@ -9,7 +9,7 @@ from itertools import islice
 
 import polars as pl
 
-from plantsense.errors import PlantsenseError
+from plantsense.errors import AmbiguityError, PlantsenseError
 from plantsense.io import vendors
 from plantsense.io.body import Body
 from plantsense.io.cells import to_hours, to_numbers
@@ -126,10 +126,17 @@ def choose_format(formats: list[TimeFormat], order: str | None) -> TimeFormat:
     for each in formats:
         if len(formats) == 1 or each.order == order:
             return each
-    year_first = ", or --date-format ymd for the year first" * (formats[-1].order == "ymd")
-    raise PlantsenseError(
+    answers: dict[str, ReadOptions] = {
+        "Day first": {"day_first": True},
+        "Month first": {"day_first": False},
+    }
+    if formats[-1].order == "ymd":
+        answers["Year first"] = {"date_format": "ymd"}
+    year_first = ", or --date-format ymd for the year first" * ("Year first" in answers)
+    raise AmbiguityError(
         f"Dates such as {formats[0].example.strip()!r} can be read in more than one order; "
-        f"give --day-first or --month-first{year_first}."
+        f"give --day-first or --month-first{year_first}.",
+        answers,
     )
 
 

@@ -11,7 +11,7 @@ import fastexcel
 import polars as pl
 
 from plantsense.data.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
-from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.errors import AmbiguityError, PlantsenseError, unknown_name
 from plantsense.io.dates import is_date
 from plantsense.io.sheets import Sheet, numbered, rows_of
 
@@ -121,7 +121,10 @@ def _only_table(book: ZippedWorkbook | XlsWorkbook) -> str:
     best = [name for name, rank in ranks.items() if rank == max(ranks.values())]
     if len(best) != 1:
         names = ", ".join(map(repr, best or book.names))
-        raise PlantsenseError(f"It has the sheets {names}; choose one with --sheet.")
+        raise AmbiguityError(
+            f"It has the sheets {names}; choose one with --sheet.",
+            {name: {"sheet": name} for name in best or book.names},
+        )
     return best[0]
 
 

@@ -1,11 +1,11 @@
 """What the options of every job declare."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 from plantsense.data.options import Selection
-from plantsense.io.options import ReadOptions
+from plantsense.io.options import ReadingOptions, ReadOptions, site_wide
 from plantsense.options import Option, options_of
 from plantsense.options.kinds import Choice
 
@@ -18,6 +18,15 @@ class ExtraTable(NamedTuple):
     help: str
     reader: str  # a function of `io.reading`
     several_files: bool
+
+    @property
+    def reading_option(self) -> Option:
+        text = f"A reading option for the {self.noun} alone: sheet=Results."
+        return Option(text, ReadingOptions(), name=f"{self.name}_reading")
+
+    def reading(self, given: Mapping[str, Any]) -> ReadOptions:
+        """The site-wide reading options among those `given`, under this table's own."""
+        return cast(ReadOptions, {**site_wide(given), **given.get(self.reading_option.name, {})})
 
     def read(self, paths: Any, options: ReadOptions) -> Any:
         from plantsense.io import reading  # It needs polars, and --help does not.

@@ -17,6 +17,8 @@ from plantsense.times import as_datetime, parse_period, period_text
 class Kind:
     """A standard form is text, a number, a truth value or a tuple of these, as files hold them."""
 
+    has_numbers = False  # whether a comma between digits may be a decimal comma
+
     @property
     def parsed_as(self) -> Any:
         """The type that the command line gives."""
@@ -57,6 +59,8 @@ class Flag(Kind):
 
 @dataclass(frozen=True)
 class Number(Kind):
+    has_numbers = True
+
     low: float = -math.inf
     high: float = math.inf
     advice: str = ""
@@ -85,6 +89,8 @@ class Positive(Number):
 
 
 class Range(Kind):
+    has_numbers = True
+
     @property
     def parsed_as(self) -> Any:
         return tuple[float, float]
@@ -98,6 +104,8 @@ class Range(Kind):
 
 
 class NumberOrTag(Kind):
+    has_numbers = True
+
     def check(self, value: Any) -> float | str:
         if isinstance(value, str):
             with suppress(ValueError):
@@ -117,6 +125,8 @@ class Choice(Kind):
 
 
 class Duration(Kind):
+    has_numbers = True
+
     def check(self, value: Any) -> str:
         parse_duration(value)
         return duration_text(value) if isinstance(value, timedelta) else str(value)

@@ -25,6 +25,8 @@ class ClassName(Kind):
 
 
 class StateCount(Kind):
+    has_numbers = True
+
     @property
     def parsed_as(self) -> Any:
         return int
@@ -53,6 +55,8 @@ class ClassNames(Kind):
 @dataclass(frozen=True)
 class ClassNumbers(ClassNames):
     """A number for some classes, as a mapping or as texts like `example`."""
+
+    has_numbers = True
 
     number: Number
     example: str

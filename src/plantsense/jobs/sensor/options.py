@@ -47,6 +47,8 @@ class TagSign(Text):
 
 
 class TagDeadTime(Text):
+    has_numbers = True
+
     def check(self, value: Any) -> str:
         parse_dead_time(text := super().check(value))
         return text
