@@ -6,5 +6,5 @@ from plantsense.errors import PlantsenseError
 
 
 def require_extra() -> None:
-    if not all(map(find_spec, ("asyncua", "fastapi", "paho", "prometheus_client", "uvicorn"))):
+    if not all(map(find_spec, ("asyncua", "paho", "prometheus_client"))):
         raise PlantsenseError('Running live needs its extra: pip install "plantsense[live]".')

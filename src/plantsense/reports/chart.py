@@ -50,6 +50,7 @@ class Chart:
     zone: str | None = None
     columns: int = 1  # how many such charts stand side by side
     points: int = 4000
+    between: int = 42  # pixels from one panel to the next
     x_axis: Options = field(default_factory=dict)
     panels: list["Panel"] = field(default_factory=list)
 
@@ -87,7 +88,7 @@ class Chart:
         return {"data": traces, "layout": layout}
 
     def _layout(self, has_legend: bool) -> Options:
-        between = 42
+        between = self.between
         inner = sum(panel.height + between for panel in self.panels) - between
         margin = {"l": 52, "r": 14, "t": 58 if has_legend else 28, "b": 46}
         axes, top = {}, float(inner)
@@ -250,7 +251,7 @@ def _merged(edges: np.ndarray) -> np.ndarray:
 
 
 def _path(edges: np.ndarray) -> str:
-    """As in page.js. Plotly's paths join a date to its time with an underscore."""
+    """As in unpacking.js. Plotly's paths join a date to its time with an underscore."""
     spans = edges.astype(str).reshape(-1, 2)
     return "".join(f"M{start},0H{end}V1H{start}Z" for start, end in spans).replace("T", "_")
 

@@ -1,9 +1,11 @@
 """A page as HTML."""
 
+import json
 import re
 from base64 import b64encode
 from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -44,14 +46,27 @@ def summary(page: Page) -> str:
     return _render("summary.html", page)
 
 
+def figure_json(content: object) -> str:
+    """Compact figures, or anything that holds them, for a page that loads `figure_scripts`."""
+    return json.dumps(content, default=_packed, separators=(",", ":"), allow_nan=False)
+
+
+def figure_scripts() -> list[Traversable]:
+    return [_plotly_file(), files(__package__).joinpath("assets", "unpacking.js")]
+
+
 def _write(path: PathLike, text: str) -> None:
     with replacing(path) as scratch:
         # A file's name may hold bytes that are no text.
         scratch.write_bytes(text.encode(errors="replace"))
 
 
+def _plotly_file() -> Traversable:
+    return files("plotly").joinpath("package_data", "plotly.min.js")
+
+
 def _plotly() -> str:
-    return files("plotly").joinpath("package_data", "plotly.min.js").read_text("utf-8")
+    return _plotly_file().read_text("utf-8")
 
 
 def _render(template: str, page: Page, **more: str) -> str:
@@ -79,7 +94,7 @@ def _environment() -> "Environment":
 
 
 def _packed(array: np.ndarray) -> dict[str, Any]:
-    """Arrays as page.js unpacks them. Single precision serves unless the trend would show it."""
+    """Arrays as unpacking.js reads them. Single precision serves unless the trend would show it."""
     is_time = array.dtype.kind == "M"
     values = (array.astype(np.int64) if is_time else array).astype("<f8")
     finite = values[np.isfinite(values)]

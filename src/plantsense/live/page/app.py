@@ -1,13 +1,10 @@
 """The page's routes. They run on the event loop, between cycles, so nothing needs a lock."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from importlib.resources import files
-from importlib.resources.abc import Traversable
 from typing import Annotated, Any
 
 from fastapi import FastAPI, HTTPException, Path, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
 from plantsense.durations import parse_duration
@@ -15,54 +12,29 @@ from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.live.database import JournalError
 from plantsense.live.deployment import Deployment
 from plantsense.live.links.mqtt_messages import parse_json
-from plantsense.live.page import acceptances, access, lab_entries, metrics, status, trends
+from plantsense.live.page import acceptances, lab_entries, metrics, status, trends
 from plantsense.live.runner import Runner
 from plantsense.live.timestamps import DAY, span
+from plantsense.web.access import JSON
+from plantsense.web.application import error_response, guarded_app
 
 LONGEST_SHELVING = DAY
-_MEDIA_TYPES = {
-    "html": "text/html",
-    "css": "text/css",
-    "js": "text/javascript",
-    "svg": "image/svg+xml",
-}
-_FILES = {
-    f"/{file.name}".replace("/index.html", "/"): file
-    for file in files(__package__).joinpath("static").iterdir()
-    if file.name.rpartition(".")[2] in _MEDIA_TYPES
-}
+_LARGEST_BODIES = {JSON: 10_000}
 EntryId = Annotated[int, Path(ge=1, lt=1 << 62)]
 
 
 def make_app(runner: Runner, token: str | None) -> FastAPI:
-    app = FastAPI(openapi_url=None)
-    _add_access_control(app, token)
+    app = guarded_app(files(__package__).joinpath("static").iterdir(), _LARGEST_BODIES, token)
     _add_views(app, runner)
     _add_actions(app, runner)
     _add_lab_results(app, runner)
-    for path, file in _FILES.items():
-        app.get(path)(_serving_file(file))
-    return app
-
-
-def _add_access_control(app: FastAPI, token: str | None) -> None:
-    @app.middleware("http")
-    async def check_access(
-        request: Request, answer: Callable[..., Awaitable[Response]]
-    ) -> Response:
-        refused = access.refusal(request, token, is_public=request.scope["path"] in _FILES)
-        response = _error(*refused) if refused else await answer(request)
-        response.headers.update(access.HEADERS)
-        return response
 
     @app.exception_handler(PlantsenseError)
     async def explain(_: Request, fault: PlantsenseError) -> Response:
         codes = {JournalError: 503, lab_entries.NeedsConfirmation: 409}
-        return _error(codes.get(type(fault), 400), str(fault))
+        return error_response(codes.get(type(fault), 400), str(fault))
 
-    @app.exception_handler(RequestValidationError)
-    async def explain_query(_: Request, fault: RequestValidationError) -> Response:
-        return _error(400, fault.errors()[0]["msg"])
+    return app
 
 
 def _add_views(app: FastAPI, runner: Runner) -> None:
@@ -142,15 +114,6 @@ def _add_actions(app: FastAPI, runner: Runner) -> None:
         return {"ok": True}
 
 
-def _serving_file(file: Traversable) -> Callable[[], Awaitable[Response]]:
-    content, kind = file.read_bytes(), _MEDIA_TYPES[file.name.rpartition(".")[2]]
-
-    async def serve() -> Response:
-        return Response(content, media_type=kind)
-
-    return serve
-
-
 def _deployment(runner: Runner, name: str) -> Deployment:
     if name not in runner.deployments:
         raise HTTPException(404, str(unknown_name("model", name[:64], runner.deployments)))
@@ -165,7 +128,3 @@ async def _body(request: Request) -> dict[str, Any]:
     if not isinstance(body, dict):
         raise PlantsenseError("The request must be a JSON object.")
     return body
-
-
-def _error(code: int, text: str) -> Response:
-    return JSONResponse({"detail": text}, code)

@@ -30,21 +30,15 @@ async def serving(runner: Runner) -> AsyncIterator[None]:
     import uvicorn
 
     from plantsense.live.page.app import make_app
+    from plantsense.web.serving import listen, server_config
 
     class Server(uvicorn.Server):
         @contextmanager
         def capture_signals(self) -> Iterator[None]:
             yield  # The runner handles them.
 
-    config = uvicorn.Config(
+    config = server_config(
         make_app(runner, page_token(settings)),
-        log_config=None,
-        log_level="error",
-        lifespan="off",
-        ws="none",
-        proxy_headers=False,
-        server_header=False,
-        timeout_graceful_shutdown=2,
         ssl_certfile=settings.certificate,
         ssl_keyfile=settings.private_key,
     )
@@ -52,7 +46,8 @@ async def serving(runner: Runner) -> AsyncIterator[None]:
         config.load()
     except OSError as fault:
         raise PlantsenseError(f"Cannot load the page's certificate: {fault.strerror}.") from None
-    with _listen(settings) as listener:
+    with listen(settings.host, settings.port) as listener:
+        log.info("The status page is at %s", _address(settings, listener))
         server = Server(config)
         task = asyncio.create_task(server.serve([listener]))
         try:
@@ -62,16 +57,6 @@ async def serving(runner: Runner) -> AsyncIterator[None]:
             await task
 
 
-def _listen(settings: PageSettings) -> socket.socket:
-    host, six = settings.host, ":" in settings.host
-    try:
-        family = socket.AF_INET6 if six else socket.AF_INET
-        listener = socket.create_server((host, settings.port), family=family)
-    except (OSError, TypeError) as fault:
-        cause = str(getattr(fault, "strerror", fault)).partition(" (")[0]
-        raise PlantsenseError(
-            f"The page cannot listen on {host}, port {settings.port}: {cause}."
-        ) from None
-    scheme, port = "https" if settings.certificate else "http", listener.getsockname()[1]
-    log.info("The status page is at %s://%s:%d/", scheme, f"[{host}]" if six else host, port)
-    return listener
+def _address(settings: PageSettings, listener: socket.socket) -> str:
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    return f"{'https' if settings.certificate else 'http'}://{host}:{listener.getsockname()[1]}/"

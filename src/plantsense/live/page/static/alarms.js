@@ -1,6 +1,7 @@
 // The list of alarms, with the buttons that acknowledge and shelve them.
 
-import { ask, byId, el, listed, modelLink, modelPath, pill, shortStamp, show } from "./dom.js";
+import { byId, el, pill, show } from "./dom.js";
+import { ask, listed, modelLink, modelPath, shortStamp } from "./site.js";
 
 const SETTLING = 700; // ms
 let order = "";

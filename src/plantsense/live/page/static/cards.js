@@ -2,8 +2,9 @@
 
 import { ChangesPanel } from "./changes.js";
 import { laneChart, lineChart } from "./chart.js";
-import { ask, el, listed, modelPath, number, pill, shortStamp, show } from "./dom.js";
+import { el, number, pill, show } from "./dom.js";
 import { LabPanel } from "./lab.js";
+import { ask, listed, modelPath, shortStamp } from "./site.js";
 
 const HEIGHT = 190;
 const VIEWS = {

@@ -1,6 +1,7 @@
 // A monitor's lasting changes, with the buttons that accept one as normal and take that back.
 
-import { ask, el, modelPath, show } from "./dom.js";
+import { el, show } from "./dom.js";
+import { ask, modelPath } from "./site.js";
 
 export class ChangesPanel {
   constructor() {

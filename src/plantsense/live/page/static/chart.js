@@ -1,6 +1,7 @@
 // Trends as SVG. A line is broken wherever there was no answer.
 
-import { el, number, stamp, svg, zoneOffset } from "./dom.js";
+import { el, number, svg } from "./dom.js";
+import { stamp, zoneOffset } from "./site.js";
 
 const MINUTE = 60e6, DAY = 1440 * MINUTE;
 const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880].map((m) => m * MINUTE);

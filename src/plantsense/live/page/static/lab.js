@@ -1,6 +1,7 @@
 // A sensor's lab results: the form, and the list with its corrections and withdrawals.
 
-import { ask, el, modelPath, pill, show, stamp } from "./dom.js";
+import { el, pill, show } from "./dom.js";
+import { ask, modelPath, stamp } from "./site.js";
 
 const TONES = { held: "uncertain solid", withdrawn: "", confirmed: "accent" };
 const sampleTime = (micros) => stamp(micros).replace(/:00$/, "");
@@ -84,7 +85,7 @@ export class LabPanel {
       const input = valueInput({ value, "aria-label": "Corrected result" });
       const submit = (event) => {
         event.preventDefault();
-        this.send(`lab/${id}`, { value: input.value }, () => this.edit(null));
+        this.send(`lab/${id}`, { value: event.target.elements.value.value }, () => this.edit(null));
       };
       return el("form", { class: "result", submit, ...key }, when, input,
         el("button", { class: "primary" }, "Save correction"), button("Cancel", () => this.edit(null), key));

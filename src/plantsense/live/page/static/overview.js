@@ -1,7 +1,8 @@
 // Every kind of trouble counted in the header, the models in one short list, and the filter.
 
 import { headlineOf } from "./cards.js";
-import { byId, count, el, modelLink, pill, show } from "./dom.js";
+import { byId, count, el, pill, show } from "./dom.js";
+import { modelLink } from "./site.js";
 
 const ANY = "trouble";
 

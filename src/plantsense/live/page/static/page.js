@@ -2,8 +2,9 @@
 
 import { showAlarms } from "./alarms.js";
 import { Card } from "./cards.js";
-import { ask, byId, count, el, pill, setZone, shortStamp, show, stamp } from "./dom.js";
+import { byId, count, el, pill, show } from "./dom.js";
 import { matches, showCounts, showOverview } from "./overview.js";
+import { ask, setZone, shortStamp, stamp } from "./site.js";
 
 const STATUS_EVERY = 1000, TREND_EVERY = 5000;
 const cards = new Map();

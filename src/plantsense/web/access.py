@@ -1,5 +1,6 @@
 """Who may ask the page what."""
 
+from collections.abc import Mapping
 from hmac import compare_digest
 from urllib.parse import urlsplit
 
@@ -7,16 +8,18 @@ from fastapi import Request
 
 from plantsense.connections.security import is_loopback
 
-MAX_BODY_BYTES = 10_000
+JSON = "application/json"
+POLICY = "default-src 'self'; frame-ancestors 'none'; form-action 'none'"
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
 
 
-def refusal(request: Request, token: str | None, is_public: bool) -> tuple[int, str] | None:
+def refusal(
+    request: Request, token: str | None, is_public: bool, largest_bodies: Mapping[str, int]
+) -> tuple[int, str] | None:
     """The HTTP status and the reason, if a request must be refused."""
     headers = request.headers
     if token is None and not is_loopback(_host_name(headers.get("host", ""))):
@@ -27,14 +30,15 @@ def refusal(request: Request, token: str | None, is_public: bool) -> tuple[int, 
         return 401, "Give the page's token."
     if request.method in ("GET", "HEAD"):
         return None
-    # A browser lets no other site send JSON here without asking first, which is never granted.
+    # A browser lets no other site send these types without asking first, which is never granted.
     if not _is_same_site(request):
         return 403, "Requests from other sites are refused."
-    if headers.get("content-type", "").partition(";")[0].strip() != "application/json":
-        return 415, "Send the request as application/json."
+    most = largest_bodies.get(headers.get("content-type", "").partition(";")[0].strip())
+    if most is None:
+        return 415, f"Send the request as {' or '.join(largest_bodies)}."
     length = headers.get("content-length", "")
-    if "transfer-encoding" in headers or not length.isdecimal() or int(length) > MAX_BODY_BYTES:
-        return 413, f"The request must state its length, of at most {MAX_BODY_BYTES} bytes."
+    if "transfer-encoding" in headers or not length.isdecimal() or int(length) > most:
+        return 413, f"The request must state its length, of at most {most:,} bytes."
     return None
 
 
