@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from plantsense.jobs.loading import load
     from plantsense.jobs.monitor.model import Monitor
     from plantsense.jobs.sensor.model import SoftSensor
+    from plantsense.workbench.server import open_workbench
 
 __all__ = [
     "BatchDoser",
@@ -30,6 +31,7 @@ __all__ = [
     "inspect",
     "list_tags",
     "load",
+    "open_workbench",
     "pull_history",
     "read",
 ]
@@ -43,6 +45,7 @@ _HOMES = {
     "inspect": "inspection.result",
     "BatchDoser": "jobs.controller.dosing",
     "PidTuner": "jobs.controller.pid.tuner",
+    "open_workbench": "workbench.server",
     "load": "jobs.loading",
     "SoftSensor": "jobs.sensor.model",
     "Monitor": "jobs.monitor.model",

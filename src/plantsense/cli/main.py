@@ -27,6 +27,7 @@ from plantsense.cli import (
     simulate,
     states,
     tune,
+    workbench,
 )
 from plantsense.cli.options import spread_lists
 from plantsense.errors import PlantsenseError
@@ -34,6 +35,7 @@ from plantsense.errors import PlantsenseError
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.add_typer(fit.app, name="fit")
 for command in (
+    workbench,
     demo,
     history,
     inspect,

@@ -63,7 +63,7 @@ def select(
     chosen = Selected(blank_sentinels(table, sentinels), [], None, sentinels)
     if ordered:
         # A formula may need any tag.
-        used = tags_of(table) if selection.derive else _wanted_tags(selection, tags_of(table), [])
+        used = tags_of(table) if selection.derive else wanted_tags(selection, tags_of(table), [])
         _choose_period(chosen, [*used, *roles], selection.every, exact_steps)
     derived = [_derive(chosen, text) for text in selection.derive]
     _keep_periods(chosen, selection)
@@ -96,7 +96,7 @@ def _reported_late(table: Table) -> list[str]:
     return late if 2 * reported.height < table.height else []
 
 
-def _wanted_tags(selection: Selection, known: list[str], derived: list[str]) -> list[str]:
+def wanted_tags(selection: Selection, known: list[str], derived: list[str]) -> list[str]:
     """Those that --tags and --exclude leave."""
     wanted = match_tags([*selection.tags, *derived], known) if selection.tags else known
     excluded = set(match_tags(selection.exclude, known))
@@ -184,7 +184,7 @@ def _choose_tags(
     chosen: Selected, selection: Selection, derived: list[str], roles: Sequence[str]
 ) -> None:
     unusable = defaultdict[str, list[str]](list)
-    for tag in _wanted_tags(selection, tags_of(chosen.table), derived):
+    for tag in wanted_tags(selection, tags_of(chosen.table), derived):
         if tag not in roles:
             why = why_unusable(chosen.table[tag])
             named = why == "row counters" and tag in (*selection.tags, *derived)

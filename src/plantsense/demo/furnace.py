@@ -13,6 +13,12 @@ TITLE = "Furnace: recognise its states, then catch an air leak and name the tags
 _DAY = 24 * 60
 _MINUTE = timedelta(minutes=1)
 _BEFORE_FAULT, _IN_FAULT = 240, 180
+MODELS = {
+    "furnace-monitor": {"job": "monitor", "files": "furnace.csv", "exclude": "state"}
+    | {"newer_files": "furnace-today.csv"},
+    "furnace-states": {"job": "classifier", "files": "furnace.csv", "label": "state"}
+    | {"newer_files": "furnace-later.csv"},
+}
 
 
 def write(folder: Path) -> list[list[str]]:

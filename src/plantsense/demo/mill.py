@@ -14,6 +14,10 @@ DAY = 1440
 _DAYS_TO_FIT_ON, _DAYS_AFTER = 14, 4
 _SAMPLED_EVERY = 120
 _LAB_NOISE = 0.15
+MODELS = {
+    "mill-fineness": {"job": "sensor", "files": "mill-plant.csv", "lab": "mill-lab.csv"}
+    | {"target": "fineness", "newer_files": "mill-later.csv", "newer_lab": "mill-lab-later.csv"}
+}
 
 
 def write(folder: Path) -> list[list[str]]:

@@ -6,6 +6,10 @@ from plantsense.io.writing import write_table
 from plantsense.plants.ph_tank import PhTank
 
 TITLE = "pH tank: learn a controller from a step test, and run it beside a tuned PID"
+MODELS = {
+    "ph-controller": {"job": "controller", "files": "ph-steps.csv", "controlled": "pH"}
+    | {"manipulated": "base", "limits": [0, 30], "setpoint": 7}
+}
 
 
 def write(folder: Path) -> list[list[str]]:

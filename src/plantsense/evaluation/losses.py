@@ -1,6 +1,6 @@
 """A model's losses over time, in one form for all four jobs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -14,6 +14,10 @@ BATCHES = 20
 
 def _no_integers() -> np.ndarray:
     return np.empty(0, np.int64)
+
+
+def _bin_width(span: float) -> int:
+    return int(_WIDTHS[min(np.searchsorted(_WIDTHS, span / _BINS), len(_WIDTHS) - 1)])
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class LossSeries:
             return cls()
         groups = np.zeros(len(scored), np.int64) if groups is None else groups[scored]
         times = times[scored]
-        width = _WIDTHS[min(np.searchsorted(_WIDTHS, np.ptp(times) / _BINS), len(_WIDTHS) - 1)]
+        width = _bin_width(np.ptp(times))
         keys = (times // width - times.min() // width) * (groups.max() + 1) + groups
         _, first, bins, rows = np.unique(
             keys, return_index=True, return_inverse=True, return_counts=True
@@ -89,3 +93,22 @@ class LossSeries:
         """What a loss in each bin adds to the mean."""
         totals = np.bincount(self.groups, self.rows)
         return 1 / (totals[self.groups] * np.count_nonzero(totals))
+
+
+def on_shared_rows(series: Sequence[LossSeries]) -> list[LossSeries]:
+    """Each without the bins in which the others did not score the same rows."""
+    # A bin has its first row's time, so the rows spanned a little more. Bins of all widths nest.
+    span = max((np.ptp(each.times) for each in series if each.count), default=0)
+    width = _bin_width(span * (1 + 1 / _BINS) + _bin_width(span) - 1)
+    signatures = []
+    for each in series:
+        bins = np.column_stack([each.times // width, each.groups])
+        _, first, inverse = np.unique(bins, axis=0, return_index=True, return_inverse=True)
+        rows = np.bincount(inverse, each.rows).astype(np.int64)
+        known_by = np.column_stack([each.times[first], each.groups[first], rows])
+        signatures.append([*map(tuple, known_by[inverse].tolist())])
+    shared = set.intersection(*map(set, signatures))
+    return [
+        each[np.array([signature in shared for signature in own], bool)]
+        for each, own in zip(series, signatures, strict=True)
+    ]

@@ -54,7 +54,7 @@ class FleetFile:
         patterns = [self._fresh(name) for name in names]
         for pattern in patterns:
             if pattern not in self._matches:
-                self._matches[pattern] = _matching(pattern)
+                self._matches[pattern] = matching_files(pattern)
         return tuple(dict.fromkeys(path for p in patterns for path in self._matches[p]))
 
     def _fresh(self, name: str) -> Path:
@@ -96,7 +96,7 @@ def _escaped(pattern: Path) -> str:
     return str(pattern).replace("[", "[[]")
 
 
-def _matching(pattern: Path) -> list[Path]:
+def matching_files(pattern: Path) -> list[Path]:
     if not {"*", "?"} & set(str(pattern)):
         return [pattern]
     found = map(Path, sorted(glob.glob(_escaped(pattern))))  # noqa: PTH207

@@ -109,7 +109,7 @@ class FleetRun:
         earlier = self.output.record(name) or ModelRecord(
             self.fleet.settings.job_of(name), Outcome.FAILED
         )
-        self.records[name] = replace(earlier, outcome=Outcome.FAILED, remark=_cause(fault))
+        self.records[name] = replace(earlier, outcome=Outcome.FAILED, remark=cause_of(fault))
 
 
 def _named(pattern: str, names: list[str]) -> list[str]:
@@ -126,7 +126,7 @@ def _pool(workers: int, scheduler: str | None) -> Pool:
     return DaskPool(scheduler)
 
 
-def _cause(fault: Exception) -> str:
+def cause_of(fault: Exception) -> str:
     if isinstance(fault, PlantsenseError):
         return str(fault)
     if isinstance(fault, MemoryError):

@@ -39,10 +39,13 @@ OPTIONS = {job: _declared(job) for job in JOBS}  # by job, then by key
 _COMMON_KEYS = set.intersection(*map(set, OPTIONS.values()))
 
 
-def _file_name(name: str) -> str:
+def portable_name(name: str) -> str:
     if _WINDOWS_DEVICE.match(name) or len(name.encode()) > 200:
         raise ValueError("not every system can give a file this name")
     return name
+
+
+ModelName = Annotated[Name, AfterValidator(portable_name)]
 
 
 class FleetSettings(SettingsTable):
@@ -50,9 +53,8 @@ class FleetSettings(SettingsTable):
     timeout: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(hours=2)  # for each model
     defaults: dict[str, Any] = Field(default_factory=dict)
     history: dict[Name, dict[str, Any]] = Field(default_factory=dict)
-    models: Annotated[
-        dict[Annotated[Name, AfterValidator(_file_name)], dict[str, Any]], Field(min_length=1)
-    ]
+    models: Annotated[dict[ModelName, dict[str, Any]], Field(min_length=1)]
+    workbench: dict[str, Any] = Field(default_factory=dict)  # its unfinished work, not used here
 
     def job_of(self, name: str) -> str:
         if (job := self.models[name].get("job")) not in list(JOBS):

@@ -34,7 +34,7 @@ class PeriodList(NamedTuple):
 
 def data_summary(found: Findings) -> str:
     verdict = judge(found)
-    lines = [verdict, *verdict.reasons, "", _extent(found), *(f"  {n}" for n in found.notes)]
+    lines = [verdict, *verdict.reasons, "", extent(found), *(f"  {n}" for n in found.notes)]
     lines += ["", *_tag_lines(found)]
     if lists := period_lists(found):
         lines += ["", *period_lines(found, lists, PERIODS_NAMED)]
@@ -108,7 +108,7 @@ def _aligned(rows: list[list[str]], sides: str) -> list[str]:
     return ["  ".join(map(padded, row, sides, widths)).rstrip() for row in rows]
 
 
-def _extent(found: Findings) -> str:
+def extent(found: Findings) -> str:
     size = f"{counted(found.rows, 'row')} of {counted(len(found.tags), 'tag')}"
     span = span_text(*found.span, found.zone) if found.span else ""
     return ", ".join(filter(None, [size, span, rate_text(found)])) + "."

@@ -34,7 +34,7 @@ def write_csv(batches: Iterable[pl.DataFrame], write: Callable[[str], object]) -
         names = _as_text(pl.Series(batch.columns, dtype=pl.String))
         for start in range(0, max(batch.height, 1), _ROWS_AT_ONCE):
             rows = batch.slice(start, _ROWS_AT_ONCE)
-            cells = [_cells(column).alias(name) for column, name in zip(rows, names, strict=True)]
+            cells = [as_cells(column).alias(name) for column, name in zip(rows, names, strict=True)]
             write(pl.DataFrame(cells).write_csv(include_header=first))
             first = False
 
@@ -44,7 +44,7 @@ def _as_text(cells: pl.Series) -> pl.Series:
     return cells.zip_with(is_number, cells.str.replace(f"^({FORMULA})", "'$1"))
 
 
-def _cells(column: pl.Series) -> pl.Series:
+def as_cells(column: pl.Series) -> pl.Series:
     kind = column.dtype
     if kind.is_float():
         return column.fill_nan(None)

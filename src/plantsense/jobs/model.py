@@ -213,6 +213,11 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
         """For each output that names one of a few things, those names."""
         return {}
 
+    @property
+    def loss_definition(self) -> object:
+        """Beside its metric, what two models must share for their losses to mean the same."""
+        return None
+
     def alarm_of(self, output: Mapping[str, Any]) -> Alarm:
         """For a model that `has_alarm`, and an output that is not `bad`."""
         return Alarm(False, "")

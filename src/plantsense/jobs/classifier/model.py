@@ -122,6 +122,13 @@ class Classifier(
     def output_choices(self) -> dict[str, list[str]]:
         return {"label": [str(name) for name in self.classes_]}
 
+    @property
+    def loss_definition(self) -> object:
+        """Discovered states are their own truth, so only that very model has the same."""
+        return (
+            self.fitted_.fingerprint if self.discover else (self.miss_cost, self.find, self.order)
+        )
+
     def alarm_of(self, output: Mapping[str, Any]) -> Alarm:
         """Any label but the normal one is an alarm."""
         return Alarm(output["label"] != self.engine_.normal, output["label"], is_diagnosis=True)

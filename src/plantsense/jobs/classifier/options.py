@@ -9,7 +9,7 @@ from plantsense.jobs.options import EVENTS, JobOptions, method_option
 from plantsense.options import Option
 from plantsense.options.kinds import Flag, Kind, Number, Several, Tag, Text
 
-_NEED_LABELS = ("label", "normal", "independent", "sample_id", "miss_cost", "find", "order")
+NEED_LABELS = ("label", "normal", "independent", "sample_id", "miss_cost", "find", "order")
 METHODS = ("auto", "prototypes", "pca-bp", "swarm-pnn")
 MOST_STATES = 20
 
@@ -160,7 +160,7 @@ class ClassifierOptions(JobOptions):
             raise OptionError(
                 "states", "it is the number of states for --discover, so give that too."
             )
-        for name in _NEED_LABELS if self.discover else ():
+        for name in NEED_LABELS if self.discover else ():
             if getattr(self, name):
                 raise OptionError(name, "it is for labelled history, and not for --discover.")
         if both := by_class(self.find).keys() & by_class(self.miss_cost):

@@ -129,6 +129,10 @@ class Monitor(MonitorOptions, Model[MonitorEngine, MonitorEvaluation, MonitorOut
         """What has been accepted as normal since the fit, the oldest first."""
         return self.engine_.acceptances if isinstance(self.engine_, ChartMonitor) else ()
 
+    @property
+    def can_accept(self) -> bool:
+        return isinstance(self.engine_, ChartMonitor)
+
     def accept(
         self,
         data: Source,

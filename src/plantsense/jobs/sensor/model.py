@@ -177,6 +177,10 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         write_block(path, target, verdict, preprocessor, engine, self.columns, as_of)
 
     @property
+    def can_export(self) -> bool:
+        return isinstance(self.engine_, EquationEngine)
+
+    @property
     def _trained_until(self) -> int:
         return (self.fitted_.preprocessor.trained or (0, 0))[1]
 

@@ -43,18 +43,19 @@ def margin_text(each: TagInfluence) -> str:
     return f"± {number(each.gain_margin, digits=2)}" if each.gain_margin >= 0 else "-"
 
 
+def gain_cells(each: TagInfluence) -> tuple[str, ...]:
+    return (
+        each.tag,
+        f"{each.share:.0%}",
+        signed(each.gain) if each.is_monotonic else "either way",
+        margin_text(each) if each.is_monotonic else "",
+        lasting(each.dead_time),
+        lasting(each.lag),
+    )
+
+
 def gains_text(influences: Sequence[TagInfluence]) -> str:
-    rows = [
-        (
-            each.tag,
-            f"{each.share:.0%}",
-            signed(each.gain) if each.is_monotonic else "either way",
-            margin_text(each) if each.is_monotonic else "",
-            lasting(each.dead_time),
-            lasting(each.lag),
-        )
-        for each in influences
-    ]
+    rows = [*map(gain_cells, influences)]
     table = text_table(("Tags that matter", "share", "gain", "90%", "dead time", "lag"), rows)
     return "\n\n".join(filter(None, [table, collinearity_warning(influences)]))
 

@@ -1,0 +1,69 @@
+"""Routes that take files in, and show what is in them."""
+
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Query, Request, Response
+
+from plantsense.errors import PlantsenseError, unknown_name
+from plantsense.fleet.settings import FILES
+from plantsense.reports.rendering import figure_json
+from plantsense.workbench import previews
+from plantsense.workbench.choices import set_choice
+from plantsense.workbench.state import Workbench
+from plantsense.workbench.tables import ROLES
+from plantsense.workbench.trends import Layout, TrendView
+
+UPLOAD, LARGEST_UPLOAD = "application/octet-stream", 20_000_000_000
+Pixels = Annotated[int, Query(ge=50, le=8000)]
+Clock = Annotated[float, Query(ge=-6e13, le=2e14)]  # within the years that a date can have
+
+
+def add_routes(app: FastAPI, workbench: Workbench) -> None:
+    folder, tables = workbench.folder, workbench.tables
+
+    @app.put("/api/files")
+    async def upload(name: str, request: Request) -> dict[str, str]:
+        with folder.receiving(name, int(request.headers["content-length"])) as (file, kept):
+            async for part in request.stream():
+                file.write(part)
+        return {"name": kept[0]}
+
+    @app.get("/api/models/{model}/preview/{role}")
+    def preview(model: str, role: str, answer: int | None = None) -> dict[str, Any]:
+        """As the files are read now, or as they would be with one of the reader's answers."""
+        if role not in ROLES:
+            raise unknown_name("role", role, ROLES)
+        choices, prefix = workbench.choices.of(model), f"{role}_reading." * (role != FILES.key)
+        try:
+            return previews.preview(tables.of(choices, role))
+        except PlantsenseError as fault:
+            asked = previews.question(fault, prefix, folder)
+        if answer is None or not 0 <= answer < len(asked["answers"]):
+            return asked
+        for key, value in asked["answers"][answer]["set"].items():
+            set_choice(choices, key, value)
+        try:
+            return previews.preview(tables.of(choices, role))
+        except PlantsenseError as fault:
+            return previews.question(fault, prefix, folder)
+
+    @app.get("/api/models/{model}/findings")
+    def findings(model: str) -> dict[str, Any]:
+        return previews.findings(workbench.data_of(model).plant)
+
+    @app.get("/api/models/{model}/tags")
+    def tags(model: str) -> dict[str, Any]:
+        return workbench.data_of(model).overview()
+
+    @app.get("/api/models/{model}/trend")
+    def trend(
+        model: str,
+        tag: Annotated[list[str], Query()],
+        layout: Layout,
+        start: Clock,
+        end: Clock,
+        width: Pixels,
+        height: Pixels,
+    ) -> Response:
+        view = TrendView(workbench.data_of(model), tag, start, end, width, height)
+        return Response(figure_json(view.figure(layout)), media_type="application/json")

@@ -1,0 +1,87 @@
+// Step 2: the trends, with the choice of tags, periods, a condition and derived tags.
+
+import { lengthText, timeText } from "./clock.js";
+import { byId, el } from "./dom.js";
+import { chips, field, listInput } from "./fields.js";
+import { marksBar, selectionMenu, shading, startSelection } from "./periods.js";
+import { laneHeadings, plotArea, plotError, requestPlot } from "./plot.js";
+import { button, errorAt, muted, problem, segments, waiting } from "./parts.js";
+import { go, href, loadFindings, loadTags, model, store } from "./store.js";
+import { keyOf, showTag, shownTags, tagList } from "./tag_list.js";
+import { overviewBar, periodInView, showPeriod, zoom } from "./zoom.js";
+
+const LAYOUTS = { stack: "Stack", overlay: "Overlay", scatter: "X–Y" };
+
+export function trendsStep() {
+  const { data, error } = loadTags();
+  if (!data) {
+    const back = el("a", { href: href({ step: "data" }) }, "Go to the data");
+    return el("main", { class: "empty", id: "no-trends" }, error ? [problem(error), back] : model().choices.files ? waiting("Reading the export…") : [muted("There is no export yet."), back]);
+  }
+  const shown = shownTags(data), layout = store.view.get("layout") in LAYOUTS ? store.view.get("layout") : "stack";
+  const period = periodInView(data), isOverTime = layout !== "scatter";
+  const isDrawn = requestPlot(data, shown, layout, period);
+  // The inspection takes both cores for a while, so it waits for the first trends.
+  const found = isDrawn || !shown.length ? loadFindings().data : undefined;
+  return el(
+    "main", { class: "trends", id: "trends" },
+    tagList(data, shown, found),
+    el(
+      "section", { class: "panel board" },
+      toolbar(data, layout, period),
+      isOverTime && data.has_times && marksBar(data, period),
+      plotArea(data, period, isOverTime, shown.length, [
+        isOverTime && shown.length && shading(data, period),
+        laneHeadings(data, shown),
+        selectionMenu(data, period),
+        !shown.length && el("div", { class: "empty", id: "no-tags" }, muted("Click a tag to see its trend.")),
+        plotError() && shown.length && el("div", { class: "empty", id: "no-plot" }, problem(plotError())),
+      ]),
+      overviewBar(data, period),
+      legend(data, isOverTime, found),
+    ),
+    expressions(data, shown),
+  );
+}
+
+function toolbar(data, layout, [start, end]) {
+  const words = data.has_times ? `${timeText(start)} to ${timeText(end)} (${lengthText(end - start)})` : `Rows ${Math.round(start)} to ${Math.round(end)}`;
+  const zoomButton = (id, sign, label, factor) => button(sign, () => zoom(data, factor), { id, class: "repeats square", "aria-label": label, title: label });
+  return el(
+    "div", { class: "toolbar" },
+    segments("layout", "Layout", LAYOUTS, layout, (layout) => go({ layout })),
+    el("span", { class: "row" }, zoomButton("zoom-in", "+", "Zoom in", 0.5), zoomButton("zoom-out", "−", "Zoom out", 2), button("All", () => showPeriod(data, data.span), { id: "zoom-all", title: "Show the whole record" })),
+    data.has_times
+      ? button(words, () => startSelection([start, end]), { id: "period", class: "plain", title: "Type a period, to zoom to it, leave it out or label it" })
+      : el("span", { class: "muted" }, words),
+    el("a", { class: "button primary", href: href({ step: "fit" }) }, "Next: fit"),
+  );
+}
+
+function legend(data, isOverTime, found) {
+  const key = (kind, text) => el("span", { class: `key ${kind}` }, text);
+  if (!isOverTime) return el("p", { class: "legend", id: "legend" }, "Each tag is plotted against the last one in view, for the period above.", key("skipped", "left out"));
+  return el(
+    "p", { class: "legend", id: "legend" },
+    data.has_times ? "Drag across a period to zoom, leave it out or label it. Scroll to zoom." : "Drag or scroll to zoom.",
+    key("skipped", "left out"), found && [key("shutdown", "likely shutdown"), key("faulty", "bad, missing or frozen")],
+  );
+}
+
+function expressions(data, shown) {
+  const { selection } = store.forms, spec = (key) => selection.find((each) => each.key === key);
+  const showDerived = (formula) => showTag(data, keyOf({ name: formula.split("=")[0].trim().replace(/^[`'"]|[`'"]$/g, "") }));
+  const example = shown.map((tag) => quoted(tag.name)).filter((_, at) => !shown[at].is_lab);
+  return el(
+    "section", { class: "panel expressions", id: "expressions" },
+    field({ ...spec("when"), default: `${example[0] ?? "FI101"} > 20` }, { label: "Use rows only when", help: data.effect || "Rows where it does not hold are shaded, and left out." }),
+    el(
+      "div", { class: "field" }, el("label", { for: "field-derive" }, "Derived tag"),
+      listInput("derive", { placeholder: `ratio = ${example[0] ?? "A"} / ${example[1] ?? "B"}`, "aria-invalid": "derive" in store.errors }, showDerived),
+      errorAt("derive"), chips("derive", model().choices.derive) || el("small", {}, "Press Enter to add it. Put a name with spaces or signs in `backticks`."),
+    ),
+    problem(data.problem),
+  );
+}
+
+const quoted = (name) => (/^[\p{L}_][\p{L}\p{N}_]*$/u.test(name) ? name : `\`${name}\``);
