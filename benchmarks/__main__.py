@@ -11,7 +11,7 @@ from benchmarks.harness import Race
 
 NAMES = (
     "startup", "reading", "history", "sensor", "monitor", "classifier", "controller", "tuning",
-    "methods", "reports", "live", "fleet",
+    "methods", "reports", "workbench", "live", "fleet",
 )  # fmt: skip
 
 

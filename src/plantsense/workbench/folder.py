@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
@@ -19,6 +19,7 @@ from plantsense.settings import FilePath
 
 CHOICES_FILE = "workbench.toml"
 OWN_FOLDER = "workbench"
+DEMO_FOLDER = f"{OWN_FOLDER}/demo"
 _TABLES = {".csv", ".tsv", ".txt", ".dat", ".parquet", ".xls", ".xlsx", ".xlsm", ".xlsb", ".ods"}
 _MOST_LISTED = 500
 _NOT_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
@@ -55,7 +56,8 @@ class Folder:
 
     def tables(self) -> dict[str, int]:
         """The size of each file that may be an export, here and one folder down."""
-        found = (path for path in _files_in(self.root, 1) if path.suffix.lower() in _TABLES)
+        everything = chain(_files_in(self.root, 1), _files_in(self.root / DEMO_FOLDER, 0))
+        found = (path for path in everything if path.suffix.lower() in _TABLES)
         sizes = {}
         for path in islice(found, _MOST_LISTED):
             with suppress(OSError, PlantsenseError):

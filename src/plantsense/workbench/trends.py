@@ -29,11 +29,12 @@ from plantsense.workbench.selected import ChosenData
 
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED, "#17a2b8", "#c9a100", "#d65db1", "#8c6d4f", "#6b8e23")
 Layout = Literal["stack", "overlay", "scatter"]
-_HEADING = 26  # pixels above each panel, where the page writes the tag's name
-_LOWEST_PANEL = 52
+_HEADING = 24  # pixels above each panel, where the page writes the tag's name
+_LOWEST_PANEL = 16
+_PIXELS_A_TICK = 22
 _SINGLE_ROWS = 150  # in view, up to which each is marked
 _MOST_STATES = 8
-_SCATTER_CELLS = 90  # along each axis; one point is drawn for each cell that has any
+_SCATTER_CELLS = 110  # along each axis; one point is drawn for each cell that has any
 
 
 @dataclass(frozen=True)
@@ -119,38 +120,36 @@ class TrendView:
         is_one_unit = len({each.unit for each in shown}) == 1 and (shown[0].unit or len(shown) == 1)
         if not is_one_unit:
             panel.y_axis |= {"ticksuffix": "%", "range": [-4, 104]}
-        for readings, colour in zip(shown, COLOURS, strict=False):
+        # From the last to the first, so that lab results lie on top.
+        for readings, colour in reversed([*zip(shown, COLOURS, strict=False)]):
             readings = readings.between(*self._period, 1)
             low, high = readings.extent
             offset, scale = (0.0, 1.0) if is_one_unit else (low, (high - low) / 100 or 1.0)
             lane = self._draw(panel, replace(readings, y=(readings.y - offset) / scale), colour)
-            lanes.append(lane | {"offset": offset, "scale": scale})
+            lanes.insert(0, lane | {"offset": offset, "scale": scale})
         self._shade(panel)
         return lanes
 
     def _scatter(self, chart: Chart, shown: list[Readings]) -> list[dict[str, Any]]:
-        """Each tag against the last. A lab result is paired with the reading at its sample time."""
-        *others, across = shown
-        if not others:
-            raise PlantsenseError("Show a second tag, to plot one against the other.")
+        """The first tag against the last. A lab result goes with the reading at its sample time."""
+        up, across = shown[0], shown[-1]
         chart.x_title, chart.points = f"{across.name} {across.unit}", 2 * _SCATTER_CELLS**2
-        lanes = []
-        for readings, colour in zip(others, COLOURS, strict=False):
-            times = min(readings, across, key=lambda each: len(each.x)).between(*self._period).x
-            x, y = across.at(times), readings.at(times)
-            panel, is_left_out = self._panel(chart, len(others)), self._is_left_out(times)
-            for rows, tone in ((is_left_out, GREY), (~is_left_out, colour)):
-                kept = _one_per_cell(x, y, rows)
-                panel.dots("", x[kept], y[kept], tone, opacity=0.6)
-            if readings.states:
-                panel.name_levels(readings.states)
-            lanes.append({"colour": colour, "panel": panel.number})
+        times = min(up, across, key=lambda each: len(each.x)).between(*self._period).x
+        x, y = across.at(times), up.at(times)
+        panel, is_left_out = self._panel(chart, 1), self._is_left_out(times)
+        for rows, colour in ((is_left_out, GREY), (~is_left_out, BLUE)):
+            kept = _one_per_cell(x, y, rows)
+            panel.dots("", x[kept], y[kept], colour, opacity=0.65)
+        if up.states:
+            panel.name_levels(up.states)
         if across.states:
             chart.x_axis |= named_ticks(across.states)
-        return lanes
+        return []
 
     def _panel(self, chart: Chart, count: int) -> Panel:
-        return chart.panel("", max(self.height // count - _HEADING, _LOWEST_PANEL))
+        panel = chart.panel("", max(self.height // count - _HEADING, _LOWEST_PANEL))
+        panel.y_axis["nticks"] = min(max(panel.height // _PIXELS_A_TICK + 1, 3), 9)
+        return panel
 
     def _draw(self, panel: Panel, readings: Readings, colour: str) -> dict[str, Any]:
         x, y = readings.x, readings.y
@@ -162,7 +161,8 @@ class TrendView:
         elif is_line:
             panel.line("", x, y, colour, width=1.2)
         if not is_line:
-            panel.dots("", x, y, colour)
+            outline = {"color": "white", "width": 1 if len(x) <= 2 * _SINGLE_ROWS else 0}
+            panel.dots("", x, y, colour, line=outline, opacity=1)
         elif len(x) <= _SINGLE_ROWS:
             panel.dots("", x, y, colour, size=5)
         lane = {"colour": colour, "panel": panel.number, "trace": trace}

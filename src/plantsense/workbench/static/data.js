@@ -7,8 +7,8 @@ import { button, errorAt, matcher, muted, name, problem, sentence, table, verdic
 import { edit, href, load, loadFindings, loadTags, model, modelPath, openModel, redraw, send, store } from "./store.js";
 
 const ROLES = {
-  files: { title: "Historian export", help: "The plant's readings: CSV, Excel or Parquet, as your historian wrote them." },
-  lab: { title: "Lab sheet", help: "Only for a soft sensor: sample times and results." },
+  files: { title: "Historian export", help: "CSV, Excel or Parquet, just as it was saved." },
+  lab: { title: "Lab sheet", help: "Only needed for a soft sensor." },
   events: { title: "Events" },
 };
 const ROWS_AT_FIRST = 100;
@@ -31,7 +31,7 @@ export const welcome = () => el(
   "main", { class: "welcome", id: "welcome" },
   el("h1", {}, "From an export to a tested model"),
   muted("Look at the trends, fit a soft sensor, a monitor, a classifier or a controller, and see how it does on later data. Your files stay on this computer, and are never changed."),
-  source("files"),
+  el("div", { class: "sources" }, source("files"), source("lab")),
   el("p", { class: "row" }, el("span", { class: "muted" }, "No files at hand?"), demoButton()),
   errorAt("demo"),
   el("small", {}, "Your work is saved in ", name(store.state.folder)),

@@ -1,12 +1,15 @@
 // Step 3: what to build, its few needed choices, and the button that fits it.
 
-import { byId, count, el } from "./dom.js";
+import { count, el } from "./dom.js";
 import { field, fields, hasTrouble } from "./fields.js";
 import { button, commandBox, errorAt, muted, problem, waiting } from "./parts.js";
 import { act, ask, edit, go, goal, href, loadTags, model, modelPath, store } from "./store.js";
 
 const CHOSEN_ELSEWHERE = /^(files|lab|discover|\w+_reading)$/;
-const HELP = { events: "Or label periods: drag across the trends, or choose a list with a start, an end and a label." };
+const HELP = {
+  lab: "Not needed if the quality is a column of the export.",
+  events: "Or label periods: drag across the trends, or choose a list with a start, an end and a label.",
+};
 
 export function fitStep() {
   const { choices, command } = model(), chosen = goal();
@@ -45,7 +48,7 @@ function form(chosen, choices) {
   const isStarting = store.busy.has("fit");
   return el(
     "section", { class: "panel", id: `form-${chosen.name}` },
-    el("div", { class: "fields" }, inView.map((spec) => field(spec, { help: HELP[spec.key] ?? spec.help }))),
+    el("div", { class: "fields" }, !choices.lab && chosen.tables.includes("lab") && field(chosen.fields.find(({ key }) => key === "lab"), { label: "Lab sheet", help: HELP.lab }), inView.map((spec) => field(spec, { help: HELP[spec.key] ?? spec.help }))),
     fold("more-choices", "More choices", folded),
     fold("data-choices", "Tags and rows", ofData),
     el("footer", { class: "row" }, button(chosen.name === "tune" ? "Tune" : "Fit and test", startFit, { id: "start-fit", class: "primary large", "aria-disabled": isStarting }), dataInUse(choices)),

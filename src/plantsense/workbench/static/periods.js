@@ -72,9 +72,11 @@ export function selectionMenu(data, period) {
     };
     return el("input", { id: `edge-${at}`, value: texts[at], "aria-label": title, input, spellcheck: "false", autocomplete: "off" });
   };
-  const middle = Math.min(Math.max(((start + end) / 2 - period[0]) / (period[1] - period[0]), 0), 1);
+  // Beside the period, on the side that has more room.
+  const [left, right] = [start, end].map((time) => (100 * (time - period[0])) / (period[1] - period[0]));
+  const place = left > 100 - right ? `calc(${left}% - 340px)` : `calc(${right}% + 64px)`;
   return el(
-    "div", { id: "selection", class: "panel", role: "dialog", "aria-label": "The selected period", style: `--at: ${100 * middle}%`, keydown: ({ key }) => key === "Escape" && cancelSelection() },
+    "div", { id: "selection", class: "panel", role: "dialog", "aria-label": "The selected period", style: `--at: ${place}`, keydown: ({ key }) => key === "Escape" && cancelSelection() },
     el("div", { class: "pair" }, edge(0, "From"), "to", edge(1, "To")),
     el(
       "div", { class: "row" },

@@ -4,12 +4,12 @@ import { parseTime, rounded, timeText } from "./clock.js";
 import { byId, el, number } from "./dom.js";
 import { button, name } from "./parts.js";
 import { cancelSelection, startSelection } from "./periods.js";
-import { ask, go, loadFindings, model, modelPath, redraw } from "./store.js";
+import { ask, loadFindings, model, modelPath, redraw } from "./store.js";
 import { keyOf, showTag } from "./tag_list.js";
 import { pan, showPeriod, zoom } from "./zoom.js";
 
 // As the style sheet has them, which places the headings and the shading over the plot.
-const MARGIN = { l: 64, r: 12, t: 26, b: 38 };
+const MARGIN = { l: 64, r: 12, t: 24, b: 38 };
 const SHORTEST_DRAG = 4, REACH = 12; // pixels
 
 const plotly = new Promise((resolve) => (window.Plotly ? resolve() : byId("plotly").addEventListener("load", resolve)));
@@ -64,23 +64,22 @@ const current = () => (drawn?.lanes && drawn.table === model().versions.files &&
 
 export function laneHeadings(data, shown) {
   const plot = current();
-  if (!plot || !shown.length) return null;
+  if (!plot?.lanes.length || !shown.length) return null;
   const { layout } = plot.figure, inner = layout.height - MARGIN.t - MARGIN.b, panels = new Map();
   plot.lanes.forEach((lane, at) => {
     const tag = data.tags.find((each) => keyOf(each) === plot.keys[at]);
-    if (tag) panels.set(lane.panel, [...(panels.get(lane.panel) ?? []), heading(data, tag, lane, at, plot)]);
+    if (tag) panels.set(lane.panel, [...(panels.get(lane.panel) ?? []), heading(data, tag, lane, at)]);
   });
   const top = (panel) => (1 - layout[`yaxis${panel > 1 ? panel : ""}`].domain[1]) * inner;
   return el("div", { id: "headings" }, [...panels].map(([panel, items]) => el("div", { class: items.length > 1 ? "several" : "", style: `top: ${top(panel)}px` }, items)));
 }
 
-function heading(data, tag, { colour }, at, { layout, keys }) {
-  const key = keyOf(tag), swap = () => go({ tag: [...keys.filter((each) => each !== key), key] });
+function heading(data, tag, { colour }, at) {
+  const key = keyOf(tag);
   return el(
     "span", { class: "heading", id: `heading-${key}`, style: `--tone: ${colour}` },
     el("b", { title: tag.name }, name(tag.name)), el("output", { id: `reading-${at}`, "data-drawn": true, "aria-live": "off" }),
     el("span", { class: "muted" }, name([tag.unit, tag.is_lab ? "lab" : tag.description].filter(Boolean).join(" · "))),
-    layout === "scatter" && !tag.is_lab && button("Put on the x axis", swap, { class: "link" }),
     button("×", () => showTag(data, key, false), { "aria-label": `Hide ${tag.name}` }),
   );
 }

@@ -44,6 +44,7 @@ let addressTimer;
 
 export function setView(view, history = "push") {
   if (view.get("model") !== store.view.get("model")) Object.assign(store, { errors: {}, typed: {} });
+  if (view.get("step") !== store.view.get("step") && history === "none") store.notice = null;
   store.view = view;
   const write = () => {
     if (history !== "none") window.history[`${history}State`](null, "", `#${view}`);

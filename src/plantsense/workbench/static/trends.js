@@ -1,7 +1,7 @@
 // Step 2: the trends, with the choice of tags, periods, a condition and derived tags.
 
 import { lengthText, timeText } from "./clock.js";
-import { byId, el } from "./dom.js";
+import { el } from "./dom.js";
 import { chips, field, listInput } from "./fields.js";
 import { marksBar, selectionMenu, shading, startSelection } from "./periods.js";
 import { laneHeadings, plotArea, plotError, requestPlot } from "./plot.js";
@@ -20,7 +20,7 @@ export function trendsStep() {
   }
   const shown = shownTags(data), layout = store.view.get("layout") in LAYOUTS ? store.view.get("layout") : "stack";
   const period = periodInView(data), isOverTime = layout !== "scatter";
-  const isDrawn = requestPlot(data, shown, layout, period);
+  const axes = scatterAxes(shown), isDrawn = requestPlot(data, isOverTime || !shown.length ? shown : axes, layout, period);
   // The inspection takes both cores for a while, so it waits for the first trends.
   const found = isDrawn || !shown.length ? loadFindings().data : undefined;
   return el(
@@ -29,7 +29,7 @@ export function trendsStep() {
     el(
       "section", { class: "panel board" },
       toolbar(data, layout, period),
-      isOverTime && data.has_times && marksBar(data, period),
+      isOverTime ? data.has_times && marksBar(data, period) : shown.length && axesBar(shown, axes),
       plotArea(data, period, isOverTime, shown.length, [
         isOverTime && shown.length && shading(data, period),
         laneHeadings(data, shown),
@@ -58,9 +58,23 @@ function toolbar(data, layout, [start, end]) {
   );
 }
 
+function scatterAxes(shown) {
+  const asked = (axis) => shown.find((tag) => keyOf(tag) === store.view.get(axis));
+  const up = asked("y") ?? shown[0];
+  return [up, asked("x") ?? shown.find((tag) => tag !== up) ?? up];
+}
+
+function axesBar(shown, axes) {
+  const list = (axis, at) => el(
+    "select", { id: `axis-${axis}`, "aria-label": `The ${axis} axis`, change: ({ target }) => go({ [axis]: target.value }) },
+    shown.map((tag) => el("option", { value: keyOf(tag), selected: tag === axes[at] }, [tag.name, tag.unit].filter(Boolean).join(" · "))),
+  );
+  return el("div", { id: "axes", class: "row" }, list("y", 0), "against", list("x", 1), button("Swap", () => go({ x: keyOf(axes[0]), y: keyOf(axes[1]) }), { class: "link" }));
+}
+
 function legend(data, isOverTime, found) {
   const key = (kind, text) => el("span", { class: `key ${kind}` }, text);
-  if (!isOverTime) return el("p", { class: "legend", id: "legend" }, "Each tag is plotted against the last one in view, for the period above.", key("skipped", "left out"));
+  if (!isOverTime) return el("p", { class: "legend", id: "legend" }, "For the period above. Drag to zoom in, and double-click to zoom out.", key("skipped", "left out"));
   return el(
     "p", { class: "legend", id: "legend" },
     data.has_times ? "Drag across a period to zoom, leave it out or label it. Scroll to zoom." : "Drag or scroll to zoom.",
