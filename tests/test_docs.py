@@ -47,5 +47,6 @@ def test_the_command_reference_has_every_option():
     assert set(options_of(get_command(app))) == set(re.findall(r"--[a-z][a-z-]+", text)) - {
         "--help",
         "--month-first",
+        "--no-browser",
         "--sign-only",
     }

@@ -12,6 +12,7 @@ def abilities_of(fitted: Any) -> dict[str, Any]:
     return {
         "is_model": hasattr(fitted, "review"),
         "has_gains": hasattr(fitted, "gains"),
+        "has_loop": getattr(fitted, "control_loop", None) is not None,
         "can_export": getattr(fitted, "can_export", False),
         "can_accept": getattr(fitted, "can_accept", False),
         "accepted": fitted.acceptances_text() if hasattr(fitted, "accept") else "",

@@ -4,6 +4,7 @@
 deleted models, tunings, and the choices that the present goal does not use.
 """
 
+import re
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
@@ -161,7 +162,7 @@ def model_name(typed: str, taken: Iterable[str], *, numbered: bool = False) -> s
     name = "-".join(unicodedata.normalize("NFC", typed).split())
     known = {each.casefold() for each in taken}
     if numbered:
-        name = "".join(c if c.isalnum() else "-" for c in name).strip("-")[:56] or "model"
+        name = re.sub(r"\W+", "-", name).strip("-")[:56] or "model"
         names = (f"{name}-{number}" if number > 1 else name for number in count(1))
         name = next(each for each in names if each.casefold() not in known and _is_name(each))
     if not _is_name(name):

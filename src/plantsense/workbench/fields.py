@@ -2,12 +2,13 @@
 
 import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from plantsense.errors import OptionError
 from plantsense.options import Option
 from plantsense.options.declaration import REQUIRED
-from plantsense.options.kinds import Choice, Flag, Kind, Range, Several, Tag
+from plantsense.options.kinds import Choice, Flag, Kind, Number, NumberOrTag, Range, Several, Tag
 from plantsense.settings import FilePath
 
 # Quoted names are matched too, so that a comma in one is left alone.
@@ -43,7 +44,8 @@ def parsed(option: Option, typed: Any) -> Any:
     if isinstance(typed, str) and not isinstance(kind, Tag | FilePath):
         typed = typed.strip()
     if kind.has_numbers:
-        with_points = _each(lambda text: _with_decimal_points(option, text), typed)
+        convert = number_of if isinstance(kind, Number | Range | NumberOrTag) else _numbers_in
+        with_points = _each(partial(convert, option.name), typed)
         # The comma may also stand between two arguments, as in max(0,5*A).
         with suppress(OptionError):
             return option.check(_as_parsed(kind, with_points))
@@ -58,8 +60,8 @@ def number_of(name: str, typed: str) -> str:
     return typed.replace(",", ".") if re.fullmatch(r"\d*,\d+(e[-+]?\d+)?", digits) else typed
 
 
-def _with_decimal_points(option: Option, text: str) -> str:
-    return _COMMA_NUMBER.sub(lambda found: found[1] or number_of(option.name, found[0]), text)
+def _numbers_in(name: str, text: str) -> str:
+    return _COMMA_NUMBER.sub(lambda found: found[1] or number_of(name, found[0]), text)
 
 
 def _as_parsed(kind: Kind, typed: Any) -> Any:

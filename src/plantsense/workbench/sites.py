@@ -43,6 +43,8 @@ def write_site(folder: Folder, run: Run, model: AnyModel, choices: Choices) -> d
     period = model.fitted_.preprocessor.period_micros or _SLOWEST_CYCLE
     content: dict[str, Any] = {"name": run.model, "timezone": zone}
     entry: dict[str, Any] = {"file": MODEL}
+    if model.control_loop and "setpoint" in choices:
+        entry["setpoint"] = choices["setpoint"]
     if kind == "replay":
         link, lab = _replay(folder, run, choices, period, path.parent)
         entry |= {"lab": lab} if lab and model.lab_use else {}

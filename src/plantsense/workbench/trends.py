@@ -38,7 +38,7 @@ _SCATTER_CELLS = 110  # along each axis; one point is drawn for each cell that h
 
 
 @dataclass(frozen=True)
-class Readings:
+class TagTrend:
     """One tag's readings. A text tag has the number of each of its `states`."""
 
     name: str
@@ -104,7 +104,7 @@ class TrendView:
         lanes = draw(chart, shown)
         return {"figure": chart.compact_figure(), "lanes": lanes}
 
-    def _stack(self, chart: Chart, shown: list[Readings]) -> list[dict[str, Any]]:
+    def _stack(self, chart: Chart, shown: list[TagTrend]) -> list[dict[str, Any]]:
         lanes = []
         for readings, colour in zip(shown, COLOURS, strict=False):
             panel = self._panel(chart, len(shown))
@@ -114,9 +114,9 @@ class TrendView:
                 panel.name_levels(readings.states)
         return lanes
 
-    def _overlay(self, chart: Chart, shown: list[Readings]) -> list[dict[str, Any]]:
+    def _overlay(self, chart: Chart, shown: list[TagTrend]) -> list[dict[str, Any]]:
         """Tags of one unit share their scale. Others are each stretched over the panel."""
-        panel, lanes = self._panel(chart, 1), []
+        panel, lanes = self._panel(chart, 1), list[dict[str, Any]]()
         is_one_unit = len({each.unit for each in shown}) == 1 and (shown[0].unit or len(shown) == 1)
         if not is_one_unit:
             panel.y_axis |= {"ticksuffix": "%", "range": [-4, 104]}
@@ -130,7 +130,7 @@ class TrendView:
         self._shade(panel)
         return lanes
 
-    def _scatter(self, chart: Chart, shown: list[Readings]) -> list[dict[str, Any]]:
+    def _scatter(self, chart: Chart, shown: list[TagTrend]) -> list[dict[str, Any]]:
         """The first tag against the last. A lab result goes with the reading at its sample time."""
         up, across = shown[0], shown[-1]
         chart.x_title, chart.points = f"{across.name} {across.unit}", 2 * _SCATTER_CELLS**2
@@ -151,7 +151,7 @@ class TrendView:
         panel.y_axis["nticks"] = min(max(panel.height // _PIXELS_A_TICK + 1, 3), 9)
         return panel
 
-    def _draw(self, panel: Panel, readings: Readings, colour: str) -> dict[str, Any]:
+    def _draw(self, panel: Panel, readings: TagTrend, colour: str) -> dict[str, Any]:
         x, y = readings.x, readings.y
         trace = sum(len(each.traces) for each in panel.chart.panels) if len(x) else None
         is_line = self.data.has_times and not readings.is_lab
@@ -168,7 +168,7 @@ class TrendView:
         lane = {"colour": colour, "panel": panel.number, "trace": trace}
         return lane | {"states": readings.states, "offset": 0, "scale": 1}
 
-    def _shade(self, panel: Panel, readings: Readings | None = None) -> None:
+    def _shade(self, panel: Panel, readings: TagTrend | None = None) -> None:
         """Findings show once the inspection is done; the trends do not wait for it."""
         panel.spans("", self._in_view(self.data.unmet_condition()), GREY)
         if found := self.data.plant.worked_out.ready(FINDINGS):
@@ -176,13 +176,13 @@ class TrendView:
         if (tag := self._findings(readings)) and tag.periods:
             panel.spans("", self._in_view(np.vstack([*tag.periods.values()])), RED)
 
-    def _findings(self, readings: Readings | None) -> Any:
+    def _findings(self, readings: TagTrend | None) -> Any:
         found = self.data.plant.worked_out.ready(FINDINGS)
         if found is None or readings is None or readings.is_lab:
             return None
         return next((tag for tag in found.tags if tag.name == readings.name), None)
 
-    def _sampling(self, readings: Readings) -> str:
+    def _sampling(self, readings: TagTrend) -> str:
         return getattr(self._findings(readings), "sampling", "")
 
     def _is_left_out(self, x: np.ndarray) -> np.ndarray:
@@ -204,14 +204,14 @@ class TrendView:
             return round(on_clock)
         return parse_time(from_micros(round(1000 * on_clock)), self.data.zone)
 
-    def _readings(self, key: str) -> Readings:
+    def _readings(self, key: str) -> TagTrend:
         source, _, name = key.partition(":")
         data = self.data
         if source == "lab" and data.lab is not None:
-            return Readings.of(data.lab, name, is_lab=True)
+            return TagTrend.of(data.lab, name, is_lab=True)
         if name in data.formulas:
-            return Readings.of(data.by_formulas().table, name)
-        return Readings.of(data.plant.table, name)
+            return TagTrend.of(data.by_formulas().table, name)
+        return TagTrend.of(data.plant.table, name)
 
 
 def _one_per_cell(x: np.ndarray, y: np.ndarray, chosen: np.ndarray) -> np.ndarray:

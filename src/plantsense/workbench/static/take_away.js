@@ -5,7 +5,7 @@ import { el } from "./dom.js";
 import { fields } from "./fields.js";
 import { startFit } from "./fit.js";
 import { button, commandBox, errorAt, muted, segments } from "./parts.js";
-import { edit, model, redraw, send, store } from "./store.js";
+import { edit, goal, model, redraw, send, store } from "./store.js";
 
 const BLOCKS = { st: "Structured Text", xlsx: "Excel workbook", csv: "Table of coefficients" };
 const LINKS = { replay: "Replay", opcua: "OPC UA", mqtt: "MQTT" };
@@ -48,6 +48,7 @@ let written = null;
 function site(run) {
   const { choices } = model(), link = choices.link ?? "replay";
   const keys = LINK_FIELDS[link].filter((key) => key !== "plant_timezone" || !run.choices.timezone);
+  if (run.result.has_loop) keys.push("setpoint");
   const basis = () => JSON.stringify([run.number, model().choices]);
   const write = async () => {
     for (const key of keys) if (!(key in store.typed)) delete store.errors[key];
@@ -60,7 +61,7 @@ function site(run) {
     "site", "Run it live",
     muted("A site file runs the model, with a status page. This one only reads: it writes nothing to the plant."),
     el("p", { class: "row" }, segments("link", "Link", LINKS, link, (value) => (delete store.errors.site, edit("site", { set: { link: value } })))),
-    fields(keys.map((key) => store.forms.after.find((spec) => spec.key === key))),
+    fields(keys.map((key) => [...store.forms.after, ...goal(run.goal).fields].find((spec) => spec.key === key))),
     el("p", { class: "row" }, button("Write the site file", write, { id: "write-site" }), made?.download && download(made.download, "Download it with the model")), errorAt("site"),
     made && [
       commandBox(made.command, "Start it with"),
