@@ -29,6 +29,45 @@ def test_the_order_of_dates(tmp_path):
     assert first == {"Day first": datetime(2024, 2, 1, 10), "Month first": datetime(2024, 1, 2, 10)}
 
 
+@pytest.mark.parametrize("mark", "./-")
+def test_one_day_with_a_short_year(saved, mark):
+    day = mark.join(["23", "06", "11"])
+    path = saved(f"time,A\n{day} 10:00,1\n{day} 10:01,2\n")
+    first = {label: table["time"][0] for label, table in readings_by_answer(path).items()}
+    assert first == {
+        "Day first": datetime(2011, 6, 23, 10),
+        "Year first": datetime(2023, 6, 11, 10),
+    }
+
+
+@pytest.mark.parametrize("form", ["%y.%m.%d", "%d.%m.%y"])
+def test_a_longer_file_answers_for_one_day(saved, form):
+    times = [datetime(2023, 6, day, hour) for day in (11, 12, 13) for hour in (10, 11)]
+    lines = [f"{time:{form} %H:%M},{n}\n" for n, time in enumerate(times)]
+    files = [saved("".join(["time,A\n", *p]), f"{len(p)}.csv") for p in (lines[:2], lines[2:])]
+    assert ps.read(files)["time"].to_list() == times
+
+
+@pytest.mark.parametrize("day", ["3/13/24", "03/13/24", "13.03.98", "13.03.2024"])
+def test_one_day_that_has_one_reading_needs_no_answer(read_text, day):
+    time = read_text(f"time,A\n{day} 10:00,1\n{day} 10:01,2\n")["time"][0]
+    assert (time.month, time.day) == (3, 13)
+
+
+def test_the_quality_codes(saved):
+    path = saved("time,tag,value,quality\n2024-01-01 10:00,A,5,0\n2024-01-01 10:01,A,6,1\n")
+    values = {k: table["A"].drop_nans().to_list() for k, table in readings_by_answer(path).items()}
+    assert values["As in wonderware"] == [5] and values["As in wincc"] == [6]
+    assert values["As in opc"] == [] and values["Ignore the quality"] == [5, 6]
+
+
+def test_no_scheme_is_offered_for_an_unknown_word_of_quality(read_text):
+    text = "time,tag,value,quality\n2024-01-01 10:00,A,5,Good\n2024-01-01 10:01,A,6,Held\n"
+    with pytest.raises(ps.PlantsenseError, match=r"'Held' .* or give --quality ignore"):
+        read_text(text)
+    assert read_text(text, quality="ignore")["A"].to_list() == [5, 6]
+
+
 def test_the_decimal_mark(tmp_path):
     path = tmp_path / "a.csv"
     path.write_text("time\tA\n2024-01-01 10:00\t1,234\n2024-01-01 10:01\t1,250\n")

@@ -147,9 +147,10 @@ def possible_orders(texts: list[str]) -> list[str]:
     if not open_:
         return [_own_order(match) or "" for match in matches[-1:]]
     last, dates = open_[-1], {match.group("a", "b", "c") for match in open_}
+    may_start_with_year = len(last["a"]) == 2 and len(last["c"]) <= 2
     days = {
         order: {_day(*(date[order.index(part)] for part in "ymd")) for date in dates} - {None}
-        for order in ("dmy", "mdy", "ymd")[: 3 if len(last["c"]) <= 2 else 2]
+        for order in ("dmy", "mdy", "ymd")[: 3 if may_start_with_year else 2]
     }
     most = max(map(len, days.values()))
     spans = {order: _span(each) for order, each in days.items() if len(each) == most}
@@ -159,7 +160,7 @@ def possible_orders(texts: list[str]) -> list[str]:
     separator = last[0][last.end("a")]
     if shortest == ["ymd"] and (is_logged or len(spans) == 1):
         return shortest
-    if "ymd" not in shortest or (len(shortest) > 1 and separator != "-"):
+    if "ymd" not in shortest:
         spans.pop("ymd", None)
     # Dots rarely follow a month, so that order stays open only if the dates speak for it.
     if separator == "." and "dmy" in spans and not (shortest == ["mdy"] and is_logged):

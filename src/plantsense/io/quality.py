@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from plantsense.data.names import plain
-from plantsense.errors import PlantsenseError
+from plantsense.errors import AmbiguityError, PlantsenseError
 from plantsense.io import vendors
 from plantsense.io.vendors import Vendor
 
@@ -49,7 +49,10 @@ def _problem(code: str, name: str, scheme: Vendor | None) -> str | None:
     # A lab's status column has words of its own, such as "Approved".
     if not code or re.match(vendors.GOOD_WORDS, code) or _is_status(name):
         return None
-    raise _unknown(code, name)
+    raise PlantsenseError(
+        f"The word {code!r} in column {name!r} is not known as a good or a bad quality; "
+        "write Good or Bad in its place, or give --quality ignore."
+    )
 
 
 def _is_status(name: str) -> bool:
@@ -58,14 +61,12 @@ def _is_status(name: str) -> bool:
 
 def _coded_problem(code: int, name: str, scheme: Vendor | None) -> str | None:
     if scheme is None and code != _GOOD_EVERYWHERE:
-        raise _unknown(code, name)
+        schemes = {f"As in {each}": {"quality": each} for each in vendors.SCHEMES}
+        raise AmbiguityError(
+            f"The code {code} in column {name!r} means different things to different systems; "
+            + vendors.HOW_TO_SAY,
+            schemes | {"Ignore the quality": {"quality": "ignore"}},
+        )
     if scheme is None or code in scheme.good:
         return None
     return UNCERTAIN if code in scheme.uncertain else BAD
-
-
-def _unknown(code: object, name: str) -> PlantsenseError:
-    return PlantsenseError(
-        f"The code {code!r} in column {name!r} means different things to different systems; "
-        + vendors.HOW_TO_SAY
-    )

@@ -28,6 +28,16 @@ from plantsense.times import to_micros
 
 _EARLIEST, _LATEST = -100 * 365 * DAY, 7000 * 365 * DAY
 _SWAPPED = {"dmy": "mdy", "mdy": "dmy"}
+_ORDER_FLAGS = {
+    "dmy": "--day-first",
+    "mdy": "--month-first",
+    "ymd": "--date-format ymd for the year first",
+}
+_ORDER_OPTIONS: dict[str, ReadOptions] = {
+    "dmy": {"day_first": True},
+    "mdy": {"day_first": False},
+    "ymd": {"date_format": "ymd"},
+}
 
 
 @dataclass(frozen=True)
@@ -102,15 +112,17 @@ def possible_formats(source: TimeColumns, body: Body, options: ReadOptions) -> l
         return [_given_format(source, body, given)]
     text = _text(source, body.sample).drop_nulls()
     texts = text[:: len(text) // 400 + 1].to_list() + text[-3:].to_list()
-    orders = possible_orders(texts) or ["ymd"]
-    if any(map(has_open_order, texts[:: len(texts) // 20 + 1])):
+    orders, example = possible_orders(texts) or ["ymd"], ""
+    is_open = any(map(has_open_order, texts[:: len(texts) // 20 + 1]))
+    if is_open:
         if given in DATE_ORDERS:
             orders = [given]
         elif (day_first := options.get("day_first")) is not None and orders != ["ymd"]:
             orders = ["dmy" if day_first else "mdy"]
-    compared = {*orders, _SWAPPED.get(orders[0], orders[0])}
-    differing = (each for each in texts if len({parse_stamp(each, o) for o in compared}) > 1)
-    example = next(differing, "") if len(compared) > 1 else ""
+    if is_open or orders != ["ymd"]:
+        compared = {*orders, _SWAPPED.get(orders[0], "dmy")}
+        differing = (each for each in texts if len({parse_stamp(each, o) for o in compared}) > 1)
+        example = next(differing, "")
     formats = [_format_in(order, source, texts, example) for order in orders]
     return _fitting_day_numbers(formats, body) if example else formats[:1]
 
@@ -126,17 +138,10 @@ def choose_format(formats: list[TimeFormat], order: str | None) -> TimeFormat:
     for each in formats:
         if len(formats) == 1 or each.order == order:
             return each
-    answers: dict[str, ReadOptions] = {
-        "Day first": {"day_first": True},
-        "Month first": {"day_first": False},
-    }
-    if formats[-1].order == "ymd":
-        answers["Year first"] = {"date_format": "ymd"}
-    year_first = ", or --date-format ymd for the year first" * ("Year first" in answers)
     raise AmbiguityError(
         f"Dates such as {formats[0].example.strip()!r} can be read in more than one order; "
-        f"give --day-first or --month-first{year_first}.",
-        answers,
+        f"give {' or '.join(_ORDER_FLAGS[each.order] for each in formats)}.",
+        {DATE_ORDERS[each.order].capitalize(): _ORDER_OPTIONS[each.order] for each in formats},
     )
 
 

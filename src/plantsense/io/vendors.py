@@ -153,6 +153,10 @@ VENDORS = (
     Vendor("labview", ("x_value",), (), elapsed="X_Value"),
     Vendor("influxdb", ("_field _value",), (), series=("_measurement", "_field")),
 )
+SCHEMES = {vendor.name: vendor for vendor in VENDORS if vendor.good}
+HOW_TO_SAY = (
+    f"give --quality one of {', '.join(SCHEMES)}, the good codes (such as 0,192), or ignore."
+)
 
 
 def is_analysis(name: str) -> bool:
@@ -169,13 +173,6 @@ def scheme_named(text: str) -> Vendor:
     """The meaning of --quality: a vendor's name, or the good codes."""
     if re.fullmatch(r"\s*-?\d{1,10}(\s*,\s*-?\d{1,10})*\s*", text):
         return Vendor(f"good = {text}", (), [int(code) for code in text.split(",")])
-    for vendor in VENDORS:
-        if vendor.good and vendor.name == text.casefold():
-            return vendor
-    raise PlantsenseError(f"There is no quality scheme {text!r}; {HOW_TO_SAY}")
-
-
-HOW_TO_SAY = (
-    f"give --quality one of {', '.join(vendor.name for vendor in VENDORS if vendor.good)}, "
-    "the good codes (such as 0,192), or ignore."
-)
+    if text.casefold() not in SCHEMES:
+        raise PlantsenseError(f"There is no quality scheme {text!r}; {HOW_TO_SAY}")
+    return SCHEMES[text.casefold()]
