@@ -16,4 +16,5 @@ Stages 3 and 4 decide from the sample alone. `export` takes one file through the
 `notes` words the account of it. `reading` is the entry point, with `streaming` for batches and
 `events` for lists of events. The stages share `cells`, `dates`, `quality` and `vendors`, which say
 how values, dates, quality codes and column names are written. import-linter holds this order.
+`writing` and `converting` write tables, and `metadata` keeps their units in a Parquet file.
 """

@@ -59,8 +59,11 @@ class Body:
 
 
 def find_body(sheet: Sheet, options: ReadOptions) -> Body:
-    if sheet.names is not None:
-        return Body(sheet, Header.of(sheet.names), sheet.sample(Area(0, len(sheet.names))))
+    if (names := sheet.names) is not None:
+        units = [sheet.about.units.get(name, "") for name in names]
+        descriptions = [sheet.about.descriptions.get(name, "") for name in names]
+        header = Header(names, units, descriptions, written=names)
+        return Body(sheet, header, sheet.sample(Area(0, len(names))))
     given = rows_in(str(options["header_rows"])) if options.get("header_rows") else None
     rows = sheet.head(_HEAD_ROWS + (given.stop if given else 0))
     check_size(0, max(map(len, rows), default=0) // 2, "It")

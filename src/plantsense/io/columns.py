@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.names import plain
+from plantsense.data.sentinels import find_sentinels
 from plantsense.data.units import conversion
 from plantsense.errors import PlantsenseError
 from plantsense.io import vendors
@@ -150,9 +151,9 @@ def _holds_durations(counts: CellCounts, name: str) -> bool:
 def in_unit(numbers: pl.Series, units: pl.Series, wanted: str) -> pl.Series:
     """Each number converted from the unit beside it. Those with no unit stay as they are."""
     for unit in units.drop_nulls().unique(maintain_order=True):
-        converted = converted_to(numbers, unit, wanted)
-        if converted is not numbers:
-            numbers = converted.zip_with((units == unit).fill_null(False), numbers)
+        if conversion(unit, wanted) != (1, 0):
+            rows = (units == unit).arg_true()
+            numbers = numbers.clone().scatter(rows, converted_to(numbers[rows], unit, wanted))
     return numbers
 
 
@@ -163,8 +164,13 @@ def converted_to(numbers: pl.Series, unit: str, wanted: str) -> pl.Series:
             f"The tag {numbers.name!r} is given in both {wanted} and {unit}, which cannot be "
             "converted; if they mean the same, give --ignore-units."
         )
+    if found == (1, 0):
+        return numbers
+    # Once converted, a sentinel would pass for a reading.
+    for sentinels in find_sentinels(numbers.to_frame()).values():
+        numbers = numbers.replace(list(sentinels), np.nan)
     factor, offset = found
-    return numbers if found == (1, 0) else (numbers * factor + offset).round_sig_figs(14)
+    return (numbers * factor + offset).round_sig_figs(14)
 
 
 def _check_bare_numbers(numbers: pl.Series, units: pl.Series) -> None:

@@ -10,7 +10,7 @@ from plantsense.durations import parse_duration
 from plantsense.errors import PlantsenseError
 from plantsense.io.options import ReadOptions
 from plantsense.io.reading import read_files
-from plantsense.io.writing import write_table
+from plantsense.io.writing import is_parquet, write_table
 from plantsense.options import checked
 from plantsense.text import counted, listed
 
@@ -30,5 +30,9 @@ def convert(files: list[Path], output: Path | None, every: str | None, **options
             notes.append(f"Took sentinel values as bad readings in {listed([*sentinels])}.")
         table = on_grid(blank_sentinels(table, sentinels), step)
     write_table(table, output)
+    if table.about.units and not is_parquet(output):
+        notes.append(
+            "CSV holds no units, so a model cannot check them; a .parquet file keeps them."
+        )
     size = f"{counted(table.height, 'row')} of {counted(len(tags_of(table)), 'tag')}"
     return [*table.about.notes, *notes, f"Wrote {size}."]

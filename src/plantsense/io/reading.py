@@ -84,7 +84,9 @@ def as_table(data: Source) -> Table:
 def _read_frame(frame: Any, options: ReadOptions) -> Table:
     parts, about = Export(sheet_of_frame(frame), options).read()
     about.sources = []
-    about = frame.about if isinstance(frame, Table) else about
+    if isinstance(frame, Table):
+        units = {} if options.get("ignore_units") else frame.about.units
+        about = replace(frame.about, units=units, notes=[*frame.about.notes])
     return _table(merged(parts, about.notes, None), about, options)
 
 
@@ -155,10 +157,11 @@ def _named_by_file(contents: list[Contents]) -> list[Contents]:
 
 def _renamed(contents: Contents, tag: str) -> Contents:
     (part,), about = contents
-    names = {part.columns[1]: tag}
-    units = {names[old]: unit for old, unit in about.units.items()}
-    bad = {names[old]: causes for old, causes in about.bad.items()}
-    return Contents([part.rename(names)], replace(about, units=units, bad=bad))
+    by_tag: dict[str, Any] = {
+        field: dict(zip([tag], getattr(about, field).values(), strict=False))
+        for field in ("units", "descriptions", "bad", "beyond_limits")
+    }
+    return Contents([part.rename({part.columns[1]: tag})], replace(about, **by_tag))
 
 
 def _in_same_units(contents: list[Contents]) -> list[Contents]:

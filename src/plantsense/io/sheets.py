@@ -1,10 +1,12 @@
 """Any source as a grid of cells, in columns that are named by their position."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import polars as pl
+
+from plantsense.data.table import About
 
 Row = list[str]
 OVERFLOW = "overflow"  # a column for a cell beyond the last one wanted
@@ -30,6 +32,7 @@ class Sheet:
     names: Row | None = None  # of a frame or a Parquet file, which has no header among its cells
     separator: str = ""
     counts_from_1904: bool = False  # Excel's day numbers do
+    about: About = field(default_factory=About)  # the units and descriptions of `names`
 
     def head(self, rows: int) -> list[Row]:
         return rows_of(self.cells.lazy().head(rows).collect())

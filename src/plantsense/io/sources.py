@@ -4,6 +4,7 @@ import csv
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import polars as pl
 from plantsense.errors import AmbiguityError, PlantsenseError
 from plantsense.io.delimited import open_text
 from plantsense.io.frames import from_pandas, typed_sheet
+from plantsense.io.metadata import read_metadata
 from plantsense.io.options import ReadOptions
 from plantsense.io.sheets import Sheet
 
@@ -29,7 +31,7 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     if magic.startswith(b"PK") and path.suffix.lower() == ".psm":
         raise PlantsenseError("It is a model and holds no table; `plantsense report` shows it.")
     if magic == b"PAR1":
-        return typed_sheet(pl.scan_parquet(path, glob=False))
+        return replace(typed_sheet(pl.scan_parquet(path, glob=False)), about=read_metadata(path))
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         from plantsense.io.workbook import open_workbook
 

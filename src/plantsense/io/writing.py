@@ -8,8 +8,10 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from plantsense.data.table import Table
 from plantsense.files import PathLike, check_table_path, replacing
 from plantsense.io.cells import FORMULA
+from plantsense.io.metadata import as_metadata
 
 _ROWS_AT_ONCE = 100_000
 
@@ -19,13 +21,16 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: PathLike | 
     batches = [frames] if isinstance(frames, pl.DataFrame) else frames
     if path is None:
         return write_csv(batches, sys.stdout.write)
-    suffix = Path(path).suffix.lower()
     check_table_path(path)
     with replacing(path) as scratch:
-        if suffix in (".parquet", ".pq"):
+        if is_parquet(path):
             return _write_parquet(batches, scratch)
         with scratch.open("w", encoding="utf-8", newline="") as file:
             write_csv(batches, file.write)
+
+
+def is_parquet(path: PathLike | None) -> bool:
+    return path is not None and Path(path).suffix.lower() in (".parquet", ".pq")
 
 
 def write_csv(batches: Iterable[pl.DataFrame], write: Callable[[str], object]) -> None:
@@ -59,12 +64,13 @@ def _write_parquet(batches: Iterable[pl.DataFrame], path: Path) -> None:
     """Batches wait on disk, not in memory, until the last has come."""
     rest = iter(batches)
     first, second = next(rest, pl.DataFrame()), next(rest, None)
+    metadata = as_metadata(first.about) if isinstance(first, Table) else None
     if second is None:
-        return first.write_parquet(path)
+        return first.write_parquet(path, metadata=metadata)
     with TemporaryDirectory(dir=path.parent) as folder:
         parts = []
         for number, batch in enumerate(chain([first, second], rest)):
             parts.append(Path(folder, f"{number}.parquet"))
             batch.write_parquet(parts[-1], compression="lz4")
         scans = [pl.scan_parquet(part, glob=False) for part in parts]
-        pl.concat(scans, how="vertical_relaxed").sink_parquet(path)
+        pl.concat(scans, how="vertical_relaxed").sink_parquet(path, metadata=metadata)
