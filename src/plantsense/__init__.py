@@ -38,7 +38,7 @@ __all__ = [
 __version__ = "0.3.0"
 
 # Imported on first use, so that `plantsense --help` does not wait for the numerical libraries.
-_HOMES = {
+_MODULES = {
     "read": "io.reading",
     "pull_history": "history.pulling",
     "list_tags": "history.pulling",
@@ -58,6 +58,6 @@ _HOMES = {
 if not TYPE_CHECKING:  # A type checker would take every misspelt name for one of these.
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'plantsense' has no attribute {name!r}")
-        return getattr(import_module(f"plantsense.{_HOMES[name]}"), name)
+        return getattr(import_module(f"plantsense.{_MODULES[name]}"), name)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from datetime import timedelta
 
+from rich.cells import cell_len
+
 from plantsense.durations import MICROSECOND, format_duration
 
 
@@ -36,14 +38,20 @@ def seconds_text(seconds: float) -> str:
     return format_duration(timedelta(seconds=seconds))
 
 
+def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
+    """Lines of a table. Each of `sides` is < or >. A Chinese character takes two places."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(text: str, side: str, width: int) -> str:
+        return f"{text:{side}{width + len(text) - cell_len(text)}}"
+
+    return ["  ".join(map(padded, row, sides, widths)).rstrip() for row in rows]
+
+
 def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """The first column to the left and the others to the right, indented."""
-    lines = [header, *rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "  ".join(["", line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
-        for line in lines
-    )
+    lines = aligned([header, *rows], "<" + ">" * (len(header) - 1))
+    return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
 def counted(count: int, noun: str) -> str:

@@ -17,7 +17,7 @@ from plantsense.errors import PlantsenseError
 from plantsense.text import counted
 from plantsense.times import from_micros
 
-PATIENCE = 5  # an interval of this many times a tag's longest usual one is an outage
+GAP_INTERVALS = 5  # a wait of this many usual intervals is a gap, or an outage of one tag
 _ROUND_SECONDS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600)
 _ROUND = np.array([*_ROUND_SECONDS, 900, 1800, 3600, 7200, 14400, 28800, 43200, 86400]) * 1e6
 _TAGS_SAMPLED = 20
@@ -145,7 +145,7 @@ def _times(table: pl.DataFrame) -> np.ndarray:
 def even_step(steps: np.ndarray) -> int | None:
     """The step of a clock that ticks evenly between its breaks, if this one does."""
     step = np.quantile(steps, 0.4, method="lower")
-    unbroken = steps[steps <= PATIENCE * step]
+    unbroken = steps[steps <= GAP_INTERVALS * step]
     near = unbroken[np.abs(unbroken - step) < 0.3 * step]
     if len(near) < 0.7 * len(unbroken) or np.mean(steps <= step / 2) > 0.05:
         return None
@@ -179,7 +179,9 @@ class _Grid:
     def over(cls, times: np.ndarray, sample: list[Readings], step: int, tags: int) -> "_Grid":
         steps = np.diff(times)
         tick = even_step(steps[steps > 0]) if steps.any() else step
-        gaps = np.flatnonzero(steps > PATIENCE * max(step, _usual_interval(times, sample, 0.9)))
+        gaps = np.flatnonzero(
+            steps > GAP_INTERVALS * max(step, _usual_interval(times, sample, 0.9))
+        )
         starts, stops = np.r_[0, gaps + 1], np.r_[gaps + 1, len(times)]
         first, last = -(-times[starts] // step), -(-times[stops - 1] // step)
         lengths = last - first + 1
@@ -218,7 +220,7 @@ class _Grid:
         """When each reading stops counting, judged by the tag's earlier intervals alone."""
         intervals = pl.Series(np.diff(times, prepend=times[0]))
         longest = intervals.rolling_max(200, min_samples=11).to_numpy()
-        timeout = np.nan_to_num(PATIENCE * longest, nan=2**58).astype(np.int64)
+        timeout = np.nan_to_num(GAP_INTERVALS * longest, nan=2**58).astype(np.int64)
         return times + np.maximum(timeout, self.step)
 
     def _row_pieces(self, rows: np.ndarray, expiry: np.ndarray) -> tuple[np.ndarray, ...]:

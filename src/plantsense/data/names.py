@@ -8,5 +8,5 @@ ROW_ID = re.compile(
 
 
 def plain(name: str) -> str:
-    """A column name without case, spaces or punctuation, as the lists below spell it."""
+    """A column name without case, spaces or punctuation, as lists of known names spell it."""
     return re.sub(r"[\W_]+", "", name.casefold())

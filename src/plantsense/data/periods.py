@@ -6,6 +6,8 @@ import numpy as np
 
 from plantsense.times import from_micros
 
+NO_RUNS = np.empty((0, 2), int)
+
 
 @dataclass(frozen=True)
 class Period:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from plantsense.data.periods import NO_RUNS
 from plantsense.data.stretches import HUGE, resolution
 from plantsense.numerics.compiled import compiled
 
@@ -81,7 +82,7 @@ class _Lines(NamedTuple):
         so_far = LineTracker.start(1).follow(times[rows], good.reshape(-1, 1), *limits)[1]
         starts = np.flatnonzero(so_far == 0)
         if len(starts) < _FEWEST_LINES:
-            return cls(RampRule(), np.empty((0, 2), int))
+            return cls(RampRule(), NO_RUNS)
         lengths = np.diff(starts, append=len(good)) - 1
         ends = starts + lengths
         sloping = np.abs(good[ends] - good[starts]) > LEAST_RISE * tolerance

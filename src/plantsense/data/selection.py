@@ -29,7 +29,7 @@ from plantsense.durations import MICROSECOND, format_duration, parse_duration
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.numerics.resampling import UnevenRows
 from plantsense.text import counted, listed
-from plantsense.times import ALWAYS, parse_period, parse_time
+from plantsense.times import ALWAYS, NEVER, parse_period, parse_time
 
 _LONG_OUTAGE = 50
 
@@ -153,7 +153,7 @@ def _keep_periods(chosen: Selected, selection: Selection) -> None:
     if TIME not in chosen.table.columns:
         raise PlantsenseError("--from, --to and --skip need times, and the table has none.")
     zone, times = zone_of(chosen.table), micros(chosen.table[TIME])
-    start = parse_time(selection.start_time, zone) if selection.start_time else -ALWAYS
+    start = parse_time(selection.start_time, zone) if selection.start_time else NEVER
     end = parse_time(selection.end, zone, end=True) if selection.end else ALWAYS
     outside = (times < start) | (times > end)
     if len(times) and outside.all():

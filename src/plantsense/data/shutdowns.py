@@ -10,12 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from plantsense.data.periods import mask_of, runs_of
+from plantsense.data.periods import NO_RUNS, mask_of, runs_of
 
 SHORTEST = 10
 _OFF = 0.1  # of a tag's running level
 _FAR = 4  # robust standard deviations
-_NONE = np.empty((0, 2), int)
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ def shutdown_runs(columns: list[np.ndarray]) -> np.ndarray:
     """The rows of each shutdown, with its run-down and start-up, from the tags' values."""
     rows = len(columns[0]) if columns else 0
     if rows < 5 * SHORTEST:
-        return _NONE
+        return NO_RUNS
 
     def at(chosen: np.ndarray) -> np.ndarray:
         return np.array([column[chosen] for column in columns]).T

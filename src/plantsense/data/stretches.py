@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from plantsense.data.periods import NO_RUNS
 from plantsense.numerics.scaling import glitch_bounds
 
 HUGE = 1e30  # Control systems write numbers near the largest float to mean "no value".
 RANGE_MARGIN = 0.15  # of the range of the readings, added at each end to give the usual range
 REST_TOLERANCE = 0.01  # of the usual range
 _FEWEST_FROZEN_ROWS = 12
-_NONE = np.empty((0, 2), int)
 
 
 class FrozenRule(NamedTuple):
@@ -50,7 +50,7 @@ def frozen_runs(values: np.ndarray, *, exemptions: bool = True) -> np.ndarray:
     # Four equal readings in this sample are necessary, which quickly clears nearly every tag.
     sample = good[:: _FEWEST_FROZEN_ROWS // 4]
     if not ((sample[:-3] == sample[3:]) & (sample[1:-2] == sample[2:-1])).any():
-        return _NONE
+        return NO_RUNS
     starts, lengths = _equal_runs(good)
     frozen = np.flatnonzero(lengths > _frozen_after(lengths, exemptions))
     if exemptions and len(frozen):

@@ -13,7 +13,7 @@ from plantsense.fleet.specs import MODEL_OPTIONS, ModelSpec, TableSpec
 from plantsense.history.options import HistoryOptions
 from plantsense.history.pulling import Pull
 from plantsense.io.options import ReadOptions
-from plantsense.io.sources import blaming
+from plantsense.io.sources import naming_file
 from plantsense.jobs import JOBS
 from plantsense.options import options_of
 from plantsense.settings import load_settings
@@ -67,7 +67,7 @@ class FleetFile:
 
     def _digest(self, path: Path) -> str:
         if path not in self._digests:
-            with blaming(path):
+            with naming_file(path):
                 if not path.is_file():
                     raise PlantsenseError("There is no such file.")
                 self._digests[path] = sha256(path)

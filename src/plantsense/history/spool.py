@@ -67,7 +67,7 @@ class Spool:
         self.windows = []
         self._index.unlink(missing_ok=True)
 
-    def add(self, window: Window, pages: Iterable[pl.DataFrame]) -> FetchedWindow:
+    def add(self, window: Window, pages: Iterable[pl.DataFrame]) -> None:
         names, rows = [], 0
         for number, table in enumerate(joined(pages, CELLS_IN_A_FILE)):
             names.append(f"{window.start}-{number}.parquet")
@@ -77,7 +77,6 @@ class Spool:
         self.windows.append(FetchedWindow(*window, rows, names))
         with replacing(self._index) as scratch:
             scratch.write_text(json.dumps({self._request: self.windows}))
-        return self.windows[-1]
 
 
 def joined(tables: Iterable[pl.DataFrame], cells: int) -> Iterator[pl.DataFrame]:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from plantsense.data.grid import (
-    PATIENCE,
+    GAP_INTERVALS,
     Readings,
     is_regular,
     is_stored_on_change,
@@ -122,7 +122,7 @@ def _add_bad_and_missing(found: Findings, positions: np.ndarray) -> None:
 def _add_time_series_faults(found: Findings, rows: pl.DataFrame, step: int) -> None:
     """Gaps, shutdowns, and frozen and interpolated readings, in the rows that a fit would see."""
     times = micros(rows[TIME])
-    breaks = np.flatnonzero(np.diff(times) > PATIENCE * step)
+    breaks = np.flatnonzero(np.diff(times) > GAP_INTERVALS * step)
     found.gaps = np.column_stack([times[breaks], times[breaks + 1]])
     numeric = [tag for tag in found.tags if rows[tag.name].dtype == pl.Float64]
     columns = {tag.name: rows[tag.name].to_numpy() for tag in numeric}

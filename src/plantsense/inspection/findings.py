@@ -8,6 +8,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from plantsense.data.periods import NO_RUNS
+
 Fault = Literal["bad", "missing", "frozen", "interpolated"]
 # Whether a reading is due in every row. If not, an empty cell is no fault by itself.
 Sampling = Literal["every row", "on change", "less often"]
@@ -15,10 +17,6 @@ Sampling = Literal["every row", "on change", "less often"]
 Constant = Literal["set point", "probably stuck", "unknown"]
 
 MOST_STATES = 100
-
-
-def _no_periods() -> np.ndarray:
-    return np.empty((0, 2), int)
 
 
 @dataclass
@@ -72,5 +70,5 @@ class Findings:
     period: timedelta | None = None  # None unless the rows are a time series
     regular: bool = True
     skipped_rows: int = 0  # absent from an even clock, in breaks too short to be gaps
-    gaps: np.ndarray = field(default_factory=_no_periods)
-    shutdowns: np.ndarray = field(default_factory=_no_periods)
+    gaps: np.ndarray = field(default_factory=NO_RUNS.copy)
+    shutdowns: np.ndarray = field(default_factory=NO_RUNS.copy)

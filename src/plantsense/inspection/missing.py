@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from plantsense.data.grid import PATIENCE, Readings, is_stored_on_change
+from plantsense.data.grid import GAP_INTERVALS, Readings, is_stored_on_change
 from plantsense.data.periods import runs_of
 from plantsense.data.table import tags_of
 from plantsense.inspection.findings import Sampling
@@ -69,13 +69,13 @@ def missing_runs(column: pl.Series, positions: np.ndarray, sampling: Sampling) -
     intervals = np.diff(positions[~empty])
     if len(intervals) < _FEWEST_INTERVALS:
         return runs[:0]
-    return runs[waits > PATIENCE * np.quantile(intervals, 0.99, method="lower")]
+    return runs[waits > GAP_INTERVALS * np.quantile(intervals, 0.99, method="lower")]
 
 
 def skipped_rows(table: pl.DataFrame, times: np.ndarray, period: int) -> int:
     """How many rows an even clock lacks, in breaks that are too short to be gaps."""
     steps = np.diff(times) / period
-    late = steps[(steps > _LATE) & (steps <= PATIENCE)]
+    late = steps[(steps > _LATE) & (steps <= GAP_INTERVALS)]
     if not len(late) or all(has_deadband(table[tag], times) for tag in tags_of(table)):
         return 0
     return int((late.round() - 1).sum())

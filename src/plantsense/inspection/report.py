@@ -5,6 +5,7 @@ from bisect import bisect
 import numpy as np
 import polars as pl
 
+from plantsense.data.periods import NO_RUNS
 from plantsense.inspection.examining import positions_of
 from plantsense.inspection.findings import Fault, Findings, TagFindings
 from plantsense.inspection.summary import (
@@ -125,7 +126,7 @@ def _chart(found: Findings, tags: list[TagFindings], points: int) -> Chart:
         panel = chart.panel(label, max(100, 16 * len(tag.states)))
         _draw(panel, tag, positions, found.table[tag.name], is_series=found.period is not None)
         for fault, (name, colour) in _MARKS.items():
-            periods = tag.periods.get(fault, found.gaps[:0])
+            periods = tag.periods.get(fault, NO_RUNS)
             panel.spans(name, np.r_[periods, found.gaps] if fault == "missing" else periods, colour)
         if tag.may_be_stuck:
             panel.spans("Constant", [(positions[0], positions[-1])], ORANGE)

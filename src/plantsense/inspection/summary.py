@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from rich.cells import cell_len
 
 from plantsense.durations import MICROSECOND, format_duration
 from plantsense.inspection.findings import MOST_STATES, Findings, TagFindings
 from plantsense.inspection.verdict import judge
 from plantsense.reports.wording import span_text
-from plantsense.text import counted, lasting, listed, percent
+from plantsense.text import aligned, counted, lasting, listed, percent
 from plantsense.times import format_time
 
 PERIODS_NAMED = 3  # of each tag and fault
@@ -78,7 +77,7 @@ def period_lines(found: Findings, lists: list[PeriodList], most: int) -> list[st
     for each in lists:
         first, *others = period_texts(found, each, most)
         rows += [[each.tag, each.fault, first], *(["", "", text] for text in others)]
-    return _aligned(rows, "<<<")
+    return aligned(rows, "<<<")
 
 
 def period_texts(found: Findings, each: PeriodList, most: int) -> list[str]:
@@ -98,16 +97,6 @@ def _period_text(found: Findings, fault: str, start: int, end: int) -> str:
     return f"{span_text(start, end, found.zone)} ({lasting(end - start + last_row)})"
 
 
-def _aligned(rows: list[list[str]], sides: str) -> list[str]:
-    """Lines of a table. Each of `sides` is < or >. A Chinese character takes two places."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-    def padded(text: str, side: str, width: int) -> str:
-        return f"{text:{side}{width + len(text) - cell_len(text)}}"
-
-    return ["  ".join(map(padded, row, sides, widths)).rstrip() for row in rows]
-
-
 def extent(found: Findings) -> str:
     size = f"{counted(found.rows, 'row')} of {counted(len(found.tags), 'tag')}"
     span = span_text(*found.span, found.zone) if found.span else ""
@@ -121,4 +110,4 @@ def _tag_lines(found: Findings) -> list[str]:
         shares = percent(tag.bad_share), percent(tag.missing_share)
         said = "; ".join(filter(None, [tag.description, *remarks(tag, found.rows)]))
         rows.append([tag.name, tag.unit, f"{tag.readings:,}", *figures, *shares, said])
-    return _aligned(rows, "<<>>>>>><")
+    return aligned(rows, "<<>>>>>><")

@@ -95,14 +95,8 @@ class Export:
         else:
             (counts,) = new_counts([(rows, group.values)])
             if not (found := self.separated(rows, group, counts)):
-                return [
-                    (
-                        TagRows(
-                            rows, {c: self.layout.tags[c] for c in group.values}, units=group.units
-                        ),
-                        counts,
-                    )
-                ]
+                tags = {column: self.layout.tags[column] for column in group.values}
+                return [(TagRows(rows, tags, units=group.units), counts)]
         log.about.notes += found.notes
         log.rows["no tag"] += found.nameless
         log.used += found.used

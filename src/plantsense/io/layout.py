@@ -143,8 +143,8 @@ def _long(
         for names in (vendors.QUALITY, vendors.UNIT, vendors.DESCRIPTION[:4])
     )
     unit = unit or next(iter(_like(body, vendors.LIKE_UNIT, rest)), None)
-    judges = [*filter(None, [quality]), *_named(body, ["questionable"], rest)]
-    rest = [column for column in rest if column not in (*judges, unit, description)]
+    marks = [*filter(None, [quality]), *_named(body, ["questionable"], rest)]
+    rest = [column for column in rest if column not in (*marks, unit, description)]
     methods: list[str] = []
     if vendor and vendor.series and not given:
         keys = [c for name in vendor.series for c in rest if body.names[c] == name]
@@ -168,7 +168,7 @@ def _long(
     return ColumnGroup(
         time,
         values,
-        quality=dict.fromkeys(judges, values[:1]),
+        quality=dict.fromkeys(marks, values[:1]),
         keys=keys,
         points=(points if point_column is None else point_column) + methods,
         remaining=remaining if point_column is None else [],

@@ -68,15 +68,16 @@ def _end_to_end(parts: list[pl.DataFrame]) -> pl.DataFrame:
     """A tag that is text in one file and numbers in another takes the type of most of its cells."""
     if len(parts) == 1:
         return parts[0]
-    lead = Counter[str]()
+    text_majority = Counter[str]()
     for part in parts:
         for tag in tags_of(part):
             column = part[tag]
-            lead[tag] += (
+            text_majority[tag] += (
                 column.count() if column.dtype == pl.String else -column.drop_nans().count()
             )
     retyped = [
-        pl.DataFrame([_as(column, lead[column.name] > 0) for column in part]) for part in parts
+        pl.DataFrame([_as(column, text_majority[column.name] > 0) for column in part])
+        for part in parts
     ]
     return pl.concat(retyped, how="diagonal")
 
@@ -89,12 +90,12 @@ def _as(column: pl.Series, text: bool) -> pl.Series:
 
 def _stacked(parts: list[pl.DataFrame]) -> list[list[pl.DataFrame]]:
     """Regroup the columns of several files, so that each group can be put end to end."""
-    homes = defaultdict(list)
+    parts_by_tag = defaultdict(list)
     for number, part in enumerate(parts):
         for tag in tags_of(part):
-            homes[tag].append(number)
+            parts_by_tag[tag].append(number)
     groups = defaultdict(list)
-    for tag, numbers in homes.items():
+    for tag, numbers in parts_by_tag.items():
         groups[tuple(numbers)].append(tag)
     return [
         [
@@ -117,11 +118,11 @@ def _joined(parts: list[pl.DataFrame], notes: list[str], every: timedelta | None
     keys = pl.concat(clocks, how="diagonal")
     ranks = (keys.to_struct() if has_reports else keys[TIME]).rank("dense").to_numpy() - 1
     ranks_by_part = np.split(ranks, np.cumsum([part.height for part in parts])[:-1])
-    turns = [_turns(each) for each in ranks_by_part]
+    repeats = [_repeat_numbers(each) for each in ranks_by_part]
     slots = np.zeros(ranks.max() + 1, np.int64)
-    np.maximum.at(slots, ranks, np.concatenate(turns) + 1)
+    np.maximum.at(slots, ranks, np.concatenate(repeats) + 1)
     firsts, height = slots.cumsum() - slots, int(slots.sum())
-    rows = [firsts[each] + turn for each, turn in zip(ranks_by_part, turns, strict=True)]
+    rows = [firsts[each] + repeat for each, repeat in zip(ranks_by_part, repeats, strict=True)]
     columns = [key.clear(height).scatter(np.concatenate(rows), key) for key in keys]
     width = sum(len(tags_of(part)) for part in parts)
     filled = sum(part.height * len(tags_of(part)) for part in parts)
@@ -141,9 +142,9 @@ def _readings(part: pl.DataFrame, places: np.ndarray) -> list[Readings]:
     return [Readings(places[rows], values) for rows, values in own]
 
 
-def _turns(ranks: np.ndarray) -> np.ndarray:
+def _repeat_numbers(ranks: np.ndarray) -> np.ndarray:
     """For each entry, how many equal ones come before it."""
     order = np.argsort(ranks, kind="stable")
-    turns = np.empty(len(ranks), np.int64)
-    turns[order] = np.arange(len(ranks)) - np.searchsorted(ranks[order], ranks[order])
-    return turns
+    repeats = np.empty(len(ranks), np.int64)
+    repeats[order] = np.arange(len(ranks)) - np.searchsorted(ranks[order], ranks[order])
+    return repeats

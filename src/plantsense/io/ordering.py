@@ -59,8 +59,8 @@ def _night_shifts(times: np.ndarray) -> np.ndarray:
     starts = np.flatnonzero(np.diff(times // DAY, prepend=-1))
     late = times < np.repeat(times[starts], np.diff(starts, append=len(times)))
     days = len(np.unique(times[late] // DAY))
-    is_habit = 2 * days >= len(starts) > 1 and (times[late] % DAY < 9 * HOUR).all()
-    return late & is_habit & (np.diff(times + late * DAY) >= 0).all()
+    is_usual = 2 * days >= len(starts) > 1 and (times[late] % DAY < 9 * HOUR).all()
+    return late & is_usual & (np.diff(times + late * DAY) >= 0).all()
 
 
 def _late_midnights(times: np.ndarray) -> np.ndarray:
@@ -74,7 +74,7 @@ def _late_midnights(times: np.ndarray) -> np.ndarray:
     # A file in no order has such rows by chance.
     if np.sum(np.diff(times + late * DAY) < 0) > late.sum() / 2:
         return np.zeros(len(times), bool)
-    # With that habit, a first row that is over a day before the next has the old date too.
+    # In such a file, a first row that is over a day before the next has the old date too.
     return late | (is_midnight & (before == NEVER) & (moved < after) & late.any())
 
 

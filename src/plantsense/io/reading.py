@@ -21,7 +21,7 @@ from plantsense.io.columns import converted_to
 from plantsense.io.export import Contents, Export
 from plantsense.io.merging import merged
 from plantsense.io.options import ReadOptions
-from plantsense.io.sources import blaming, open_sheet, sheet_of_frame
+from plantsense.io.sources import naming_file, open_sheet, sheet_of_frame
 from plantsense.io.streaming import batches_of
 from plantsense.io.time_formats import settled_order
 from plantsense.options import checked
@@ -66,7 +66,7 @@ def read_files(
 def _read_all(exports: list[Export], options: ReadOptions, every: timedelta | None = None) -> Table:
     order, contents = _date_order(exports), []
     for export in exports:
-        with blaming(export.path):
+        with naming_file(export.path):
             contents.append(export.read(order))
     contents = _in_same_units(_named_by_file(contents))
     parts = [part for each in contents for part in each.parts]
@@ -114,7 +114,7 @@ def read_events(source: Any, label: str = "", **options: Unpack[ReadOptions]) ->
     settings = checked(ReadOptions, options)
     if not isinstance(source, str | os.PathLike):
         return events_of(sheet_of_frame(source), settings, label)
-    with blaming(Path(source)):
+    with naming_file(Path(source)):
         return events_of(open_sheet(Path(source), settings), settings, label)
 
 
@@ -129,7 +129,7 @@ def _files(paths: tuple[Any, ...]) -> list[Path]:
 def _open_all(paths: list[Path], options: ReadOptions, known: dict[Path, Export]) -> list[Export]:
     for path in paths:
         if path not in known:
-            with blaming(path):
+            with naming_file(path):
                 known[path] = Export(open_sheet(path, options), options, path)
     return [known[path] for path in paths]
 
@@ -171,7 +171,7 @@ def _in_same_units(contents: list[Contents]) -> list[Contents]:
     for parts, about in contents:
         units = about.units | units
         other = {tag: unit for tag, unit in about.units.items() if unit != units[tag]}
-        with blaming(about.sources[0]):
+        with naming_file(about.sources[0]):
             parts = [
                 part.with_columns(
                     converted_to(part[tag], other[tag], units[tag])

@@ -52,7 +52,7 @@ def sheet_of_frame(frame: Any) -> Sheet:
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def naming_file(path: Path) -> Iterator[None]:
     """Whatever is wrong with a file, say it in one sentence that names the file."""
     try:
         yield
@@ -61,7 +61,7 @@ def blaming(path: Path) -> Iterator[None]:
         message = f"Cannot read {path}: {cause[0].lower()}{cause[1:]}"
         if isinstance(fault, AmbiguityError):
             raise AmbiguityError(message, fault.answers) from None
-        raise type(fault)(message) from None
+        raise PlantsenseError(message) from None
     except UnicodeError as fault:
         raise PlantsenseError(f"Cannot decode {path}; give its --encoding.") from fault
     except pl.exceptions.PanicException as fault:

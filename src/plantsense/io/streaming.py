@@ -13,7 +13,7 @@ from plantsense.io.dates import DAY, HOUR
 from plantsense.io.export import Export, ReadingLog
 from plantsense.io.ordering import MOVED
 from plantsense.io.series import TagRows
-from plantsense.io.sources import blaming
+from plantsense.io.sources import naming_file
 
 _FEWEST_ROWS = 200  # in a batch, so that each shows how even the times are
 
@@ -45,21 +45,21 @@ def batches_of(
 
 class _BatchedFile:
     def __init__(self, export: Export, order: str | None) -> None:
-        with blaming(export.path):
+        with naming_file(export.path):
             self.export, self.formats = export, export.formats(order)
         self.tags, self.log, self.has_keys = export.layout.tags, ReadingLog(), False
         self.counts = {column: CellCounts() for column in self.tags}
         self.parser = export.parser(self.formats)
 
     def first_time(self) -> int:
-        with blaming(self.export.path):
+        with naming_file(self.export.path):
             times = [each.read(self.export.body.sample) for each in self.formats.values()]
         return next(iter(micros(times[0].drop_nulls())), 0) if times else 0
 
     def survey(self) -> Iterator[pl.DataFrame]:
         """Count the cells, and give the rows with all their values as numbers."""
         (group,) = self.export.layout.groups
-        with blaming(self.export.path):
+        with naming_file(self.export.path):
             for (rows,) in self.parser.pieces(limited=False):
                 count_cells([(rows, self.counts)], is_whole=False)
                 self.has_keys |= bool(self.export.separated(rows, group, self.counts))
@@ -68,7 +68,7 @@ class _BatchedFile:
 
     def columns(self) -> str:
         """The types and units that the survey gives the tags."""
-        with blaming(self.export.path):
+        with naming_file(self.export.path):
             typed = self.export.typed(TagRows(self._last, self.tags), self.counts, self.log)
         return str((typed.schema, self.log.about.units))
 
@@ -76,7 +76,7 @@ class _BatchedFile:
         return self.export.about(self.formats, self.parser, self.log)
 
     def typed(self) -> Iterator[pl.DataFrame]:
-        with blaming(self.export.path):
+        with naming_file(self.export.path):
             for (rows,) in self.export.parser(self.formats).pieces(limited=False):
                 yield self.export.typed(TagRows(rows, self.tags), self.counts, ReadingLog())
 
@@ -88,7 +88,7 @@ class _BatchedFile:
             cut = rows.height if chunk is None else _settled_rows(rows)
             waiting = rows[cut:]
             if cut:
-                with blaming(self.export.path):
+                with naming_file(self.export.path):
                     batch = self.export.ordered(rows[:cut], self.formats, log)
                 yield batch
 

@@ -165,11 +165,8 @@ class ClusteringRBF(RegressorMixin, ScaledEstimator):
             without_gain += 1
             if errors.min() < 0.99 * best_error:  # more centres must lower the error by 1%
                 width, ridge = np.unravel_index(errors.argmin(), errors.shape)
-                best, best_error, without_gain = (
-                    (radius, widths[width], float(ridges[ridge])),
-                    errors.min(),
-                    0,
-                )
+                best = radius, widths[width], float(ridges[ridge])
+                best_error, without_gain = errors.min(), 0
             # Search longer while the centres are too few to explain half of the variance.
             patience = PATIENCE if best_error < 0.5 * y.var() else 2 * PATIENCE
             if finest or without_gain >= patience or best_error <= self.tolerance**2 * y.var():

@@ -37,10 +37,8 @@ def _refitted(
         diagonal[: len(train) - below] = packed.diagonal(-below)
 
     def rotated(columns: np.ndarray, transposed: bool) -> np.ndarray:
-        how, workspace = (
-            "T" if transposed else "N",
-            columns.shape[1],
-        )  # too thin to gain from blocks
+        how = "T" if transposed else "N"
+        workspace = columns.shape[1]  # too thin to gain from blocks
         rest = lapack.dormqr("L", how, reflectors, scales, columns[width:], workspace)[0]
         return np.vstack([columns[:width], rest])
 

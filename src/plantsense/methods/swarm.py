@@ -40,9 +40,8 @@ def maximise(
             break
         cognitive, social = ACCELERATION * rng.random((2, particles))
         velocity *= INERTIA[inertia](step / steps, float(improved.mean()))
-        velocity += cognitive * (personal_best - position) + social * (
-            personal_best[best_fitness.argmax()] - position
-        )
+        global_best = personal_best[best_fitness.argmax()]
+        velocity += cognitive * (personal_best - position) + social * (global_best - position)
         velocity = velocity.clip(-MAX_SPEED, MAX_SPEED)
         position = np.clip(position + velocity, *bounds)
         scores = np.array([fitness(x) for x in position])

@@ -12,7 +12,7 @@ from plantsense.durations import MICROSECOND, duration_text
 from plantsense.errors import OptionError
 from plantsense.files import replacing
 from plantsense.fleet.settings import FILES
-from plantsense.io.sources import blaming
+from plantsense.io.sources import naming_file
 from plantsense.jobs.model import AnyModel
 from plantsense.jobs.options import LAB
 from plantsense.live import has_extra
@@ -89,7 +89,7 @@ def _network_link(folder: Folder, choices: Choices, home: Path) -> dict[str, Any
         link["insecure"] = True
     if choices["link"] == "opcua" and (name := choices.get("server_certificate")):
         link["server_certificate"] = f"server{Path(name).suffix}"
-        with blaming(folder.path(name)):
+        with naming_file(folder.path(name)):
             shutil.copyfile(folder.path(name), home / link["server_certificate"])
     return link
 
