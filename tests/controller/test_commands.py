@@ -19,7 +19,8 @@ def test_the_demo_fits_a_controller_that_beats_the_pid(cli, tmp_path, monkeypatc
     assert simulated.out.startswith("The controller beats a tuned PID: on the simulated pH tank")
     assert "only on the model" not in simulated.out
     options = ["--seconds", "dosed_seconds", "--controlled", "pH", "--target", "7", "--now"]
-    assert cli("dose", "ph-batch.csv", *options, 3).out.startswith("Dose for ")
+    advice = cli("dose", "ph-batch.csv", *options, 3).out
+    assert advice.startswith("Dose for ") and " s, let the batch mix, then measure" in advice
     assert cli("dose", "ph-batch.csv", *options, 9).out == "Do not dose: pH is past the target.\n"
 
 

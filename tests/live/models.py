@@ -4,6 +4,8 @@ import copy
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -37,6 +39,20 @@ def sensor(seconds=60, method="auto", tags=MILL_TAGS, target="fineness"):
     results = np.random.default_rng(0).normal(FINENESS, 0.1)
     lab = _history({target: results}, seconds)[30::40]
     return ps.SoftSensor(target, method=method).fit(plant, lab)
+
+
+@cache
+def sensor_with_units(temperature="°C", quality="%", scale=1):
+    plant = _history({f"TI102 [{temperature}]": MILL["TI102"], "SI101": MILL["SI101"]})
+    lab = _history({f"fineness [{quality}]": scale * FINENESS})[30::40]
+    return ps.SoftSensor("fineness", method="pls").fit(as_export(plant), as_export(lab))
+
+
+def as_export(frame):
+    """Read from a file, so that the units in the header count."""
+    with TemporaryDirectory() as folder:
+        frame.write_csv(path := Path(folder, "export.csv"))
+        return ps.read(path)
 
 
 @cache

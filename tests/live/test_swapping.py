@@ -73,6 +73,19 @@ async def test_a_broken_file_leaves_the_old_model_running_even_after_a_restart(t
         assert not rig["mill"].notices["file"]
 
 
+@pytest.mark.parametrize(
+    ("units", "difference"),
+    [(("°F", "%"), "TI102 in °F and in °C"), (("°C", "‰", 10), "fineness in ‰ and in %")],
+)
+async def test_a_model_in_other_units_does_not_take_over(tmp_path, units, difference):
+    old = models.sensor_with_units()
+    async with unlinked(make_site(tmp_path, {"mill": old})) as rig:
+        models.sensor_with_units(*units).save(tmp_path / "mill.psm")
+        await swap(rig.runner, rig["mill"])
+        assert rig["mill"].config.fingerprint == old.fitted_.fingerprint
+        assert difference in rig["mill"].notices["file"]
+
+
 async def test_a_locked_file_is_tried_again(tmp_path, monkeypatch):
     site, new = make_site(tmp_path, {"mill": models.sensor()}), models.sensor(method="pls")
     read, tries = swapping.read_bytes, []

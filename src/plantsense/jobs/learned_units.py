@@ -26,6 +26,14 @@ class LearnedUnits:
     target: Mapping[str, str] = field(default_factory=dict)
     lab_inputs: Mapping[str, str] = field(default_factory=dict)
 
+    def difference_from(self, other: "LearnedUnits") -> str:
+        """Like "TI102 in °F and in °C", or empty if the two agree on every unit."""
+        theirs = {**other.tags, **other.lab_inputs, **other.target}
+        for name, unit in {**self.tags, **self.lab_inputs, **self.target}.items():
+            if unit and theirs.get(name) and conversion(unit, theirs[name]) != (1, 0):
+                return f"{name} in {unit} and in {theirs[name]}"
+        return ""
+
     def convert_sheet(self, sheet: Table) -> Table:
         wanted = _by_column({**self.lab_inputs, **self.target}, sheet)
         return self._convert(sheet, wanted, announce=True)

@@ -10,6 +10,7 @@ from plantsense.durations import MICROSECOND, format_duration
 from plantsense.errors import PlantsenseError
 from plantsense.evaluation.performance import Performance
 from plantsense.jobs.capabilities import ControlLoop
+from plantsense.jobs.learned_units import LearnedUnits
 from plantsense.jobs.loading import loads
 from plantsense.jobs.model import AnyModel
 from plantsense.live.settings import LoopSettings, ModelSettings
@@ -116,6 +117,17 @@ class ModelConfig:
         others = [self.settings.permissive if self.is_closed_loop else None]
         others += [lab.tag, lab.sampled_tag] if lab else []
         return [*self.inputs, *filter(None, others)]
+
+    @cached_property
+    def tag_units(self) -> LearnedUnits:
+        """Of the `tags`, among which the site file may name a set point and a lab result."""
+        learned = self.model.learned_units
+        units = dict(learned.tags)
+        if isinstance(self.setpoint, str):
+            units[self.setpoint] = units.get(self.loop.controlled, "")
+        if (lab := self.settings.lab) and lab.tag:
+            units[lab.tag] = self.unit
+        return LearnedUnits({tag: units.get(tag, "") for tag in self.tags}, learned.sentinels)
 
     @cached_property
     def analyses(self) -> tuple[str, ...]:

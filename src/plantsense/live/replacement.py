@@ -14,6 +14,11 @@ def require_suitable(new: ModelConfig, old: ModelConfig) -> None:
             f"{new.settings.file.name} now has another job, target or loop; to run it, give it "
             "another file name."
         )
+    if difference := new.model.learned_units.difference_from(old.model.learned_units):
+        raise PlantsenseError(
+            f"The new and the earlier {new.settings.file.name} take {difference}; fit on data in "
+            "the plant's units, or if these have changed, give the model another name."
+        )
     if new.failed_test and not old.failed_test:
         raise PlantsenseError(new.failed_test)
 

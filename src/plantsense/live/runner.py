@@ -196,6 +196,8 @@ def watch_tags(
             for config in loops
             if "output" in config.settings.write and site.write_link(config.name) == name
         }
+        for config in configs:
+            link.use_units(config.tag_units)
         link.watch(tag for tag, owner in owners.items() if owner == name)
     return sorted(tags)
 

@@ -56,6 +56,8 @@ async def _replace(runner: Runner, deployment: Deployment, config: ModelConfig) 
 
 
 async def _await_readings(runner: Runner, config: ModelConfig, tags: set[str]) -> None:
+    for link in runner.links.values():
+        link.use_units(config.tag_units)
     runner.watch(config.tags)
     end = monotonic() + TAG_TIMEOUT + 2 * runner.site.settings.cycle.total_seconds()
     while unread := sorted(tag for tag in tags if runner.values.get(tag) is None):

@@ -156,7 +156,7 @@ class BatchDoser(DoserOptions):
             return f"Do not dose: {self.controlled} is {where} the target."
         rows = [[str(n), *map(number, row)] for n, row in enumerate(plan.rows(), 1)]
         return (
-            f"Dose for {rows[0][1]} s, let the batch variable_lag, then measure and ask again.\n"
+            f"Dose for {rows[0][1]} s, let the batch mix, then measure and ask again.\n"
             f"The logged batch needed {number(self.remaining(now, target))} s from here, like so:\n"
             + text_table(["dose", "seconds", self.controlled], rows)
         )

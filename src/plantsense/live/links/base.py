@@ -8,6 +8,7 @@ import polars as pl
 
 from plantsense.connections.values import Reading, Written
 from plantsense.history.source import Window
+from plantsense.jobs.learned_units import LearnedUnits
 from plantsense.settings import SettingsTable
 
 if TYPE_CHECKING:
@@ -62,6 +63,9 @@ class PlantLink(ABC):
     def notices(self) -> list[str]:
         """What needs a person, though the link still works."""
         return []
+
+    def use_units(self, learned: LearnedUnits) -> None:  # noqa: B027
+        """Convert to a model's units, if the link knows its own. Call before `watch`."""
 
     def watch(self, tags: Iterable[str]) -> None:
         """Read these tags from now on."""

@@ -8,9 +8,11 @@ from pydantic import Field
 
 from plantsense.connections.values import Reading, as_value
 from plantsense.data.grid import is_stored_on_change, on_grid, one_row_per_stamp
+from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.table import micros
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.io.reading import read
+from plantsense.jobs.learned_units import LearnedUnits
 from plantsense.live.links.base import Examples, LinkSettings, PlantLink
 from plantsense.live.site import Site
 from plantsense.live.timestamps import SECOND
@@ -35,13 +37,29 @@ class ReplayLink(PlantLink):
         super().__init__(site, name)
         table = read(*settings.files, **site.reading_options(settings.reading))
         require_times(table)
-        self._table = on_grid(table) if is_stored_on_change(table) else one_row_per_stamp(table)
+        if is_stored_on_change(table):
+            # In the mean of a row, a sentinel would pass for a reading.
+            table = on_grid(blank_sentinels(table, find_sentinels(table)))
+        self._table = one_row_per_stamp(table)
+        self._served: list[LearnedUnits] = []
         self._times = micros(self._table["time"])
         if not len(self._times):
             raise PlantsenseError(f"{settings.files[0]} has no rows to replay.")
         self.first_time = int(self._times[0])
         self._speed = settings.speed
         self.problem = ""
+
+    def use_units(self, learned: LearnedUnits) -> None:
+        if learned in self._served:
+            return
+        for other in self._served:
+            if difference := learned.difference_from(other):
+                raise PlantsenseError(
+                    f"Two models take {difference}, and a replay has one value for each tag; "
+                    "replay them separately."
+                )
+        (self._table,) = learned.convert_plant([self._table])
+        self._served.append(learned)
 
     def watch(self, tags: Iterable[str]) -> None:
         for tag in (tags := list(tags)):
