@@ -14,7 +14,7 @@ from sklearn.svm import SVR
 import plantsense as ps
 from benchmarks.harness import Race, Scores, seconds
 from plantsense.jobs.controller.simulation.closed_loop import Control
-from plantsense.jobs.controller.simulation.peer import LinearisedPlant, PeerPid
+from plantsense.jobs.controller.simulation.reference_pid import LinearisedPlant, ReferencePid
 from plantsense.plants.cooler import Cooler
 from plantsense.plants.loop import LoopPlant
 from plantsense.plants.ph_tank import PhTank
@@ -113,7 +113,7 @@ def _changed_plants() -> Iterator[list[object]]:
         name = f"{kind.title.removeprefix('the simulated ')}, delay {delay}"
         for gain, later in product((0.5, 2), (0.5, 1.5)):
             ours, theirs = kind(delay=later * delay), kind(delay=later * delay)
-            pairs = (ours, _stepping(model)), (theirs, PeerPid(linearised, settings, np.inf))
+            pairs = (ours, _stepping(model)), (theirs, ReferencePid(linearised, settings, np.inf))
             errors = (f"{_error_left(*pair, gain, setpoints):.3f}" for pair in pairs)
             yield [name, f"× {gain:g}", f"× {later:g}", *errors]
 

@@ -13,7 +13,7 @@ from plantsense.jobs.controller.curve import MonotoneCurve
 from plantsense.jobs.controller.pid.settings import PidSettings
 from plantsense.jobs.controller.process import HoldUp, InputPath, ProcessModel
 from plantsense.jobs.controller.simulation.learned_plant import LearnedPlant
-from plantsense.jobs.controller.simulation.peer import LinearisedPlant, best_pid
+from plantsense.jobs.controller.simulation.reference_pid import LinearisedPlant, best_pid
 from plantsense.plants.cooler import Cooler
 from plantsense.plants.ph_tank import PhTank
 from plantsense.plants.two_lags import TwoLags

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from plantsense.cli.options import ModelFile, Report, with_options
+from plantsense.cli.options import ModelFile, Report, table_output, with_options
 from plantsense.errors import unknown_name
 
 app = Typer()
@@ -24,7 +24,8 @@ def simulate(
     gain_factor: Annotated[float, Option(help="Multiply the learned model's gain.")] = 1.0,
     delay_factor: Annotated[float, Option(help="Multiply its dead time.")] = 1.0,
     output: Annotated[
-        Path | None, Option("-o", "--output", help="Write the traces as CSV or Parquet.")
+        Path | None,
+        Option("-o", "--output", help="Write the traces as CSV or Parquet.", callback=table_output),
     ] = None,
     report: Report = None,
 ) -> None:

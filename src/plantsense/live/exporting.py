@@ -64,8 +64,7 @@ class _ExportTables:
             if (own := config.model.control_loop) and config.setpoint != own.setpoint:
                 given = config.setpoint
                 column = frame[given] if isinstance(given, str) else pl.lit(given)
-                name = own.setpoint if isinstance(own.setpoint, str) else "setpoint"
-                frame = frame.with_columns(column.alias(name))
+                frame = frame.with_columns(column.alias(own.setpoint_column))
             # An empty cell would mean that nothing was recorded, and the last reading holds.
             yield frame.with_columns(pl.exclude("time").cast(pl.String).fill_null("Bad Input"))
 

@@ -56,16 +56,11 @@ class ModelInstance:
         try:
             if take_over:
                 self.stream.state.take_over()
-            row = self.stream.step(self._moment(time), values, setpoint=self.setpoint(values))
+            row = self.stream.step(self._moment(time), values, setpoint=self._setpoint(values))
             self.output, self.failures = dict(zip(row._fields[1:], row[1:], strict=True)), 0
         except Exception as fault:
             self._note_failure(fault)
         return self.output
-
-    def setpoint(self, values: Values) -> float | None:
-        if not isinstance(source := self.config.setpoint, str):
-            return source
-        return value if isinstance(value := values.get(source), float) else math.nan
 
     def take_lab(self, reader: JournalReader, since: int = NEVER) -> None:
         """Hand the stream the journal's new results. Each waits there until it was reported."""
@@ -128,6 +123,12 @@ class ModelInstance:
 
     def bad_output(self, reason: str) -> Output:
         return dict.fromkeys(self.config.model.columns) | {"status": "bad", "reason": reason}
+
+    def _setpoint(self, values: Values) -> float | None:
+        if not self.config.has_loop:
+            return None
+        value = self.config.setpoint_in(values)
+        return value if isinstance(value, int | float) else math.nan
 
     def _is_training_in_other_offset(self, sampled: int) -> bool:
         """The fit knew such a sample by another hour, so it would count twice or replace one."""

@@ -13,6 +13,7 @@ from plantsense.jobs.capabilities import ControlLoop
 from plantsense.jobs.learned_units import LearnedUnits
 from plantsense.jobs.loading import loads
 from plantsense.jobs.model import AnyModel
+from plantsense.live.journal_reader import Values
 from plantsense.live.settings import LoopSettings, ModelSettings
 from plantsense.live.site import Site
 from plantsense.live.timestamps import DAY, SECOND, span
@@ -196,6 +197,10 @@ class ModelConfig:
         kinds |= {"alarm": int} if self.has_alarm else {}
         return kinds | ({"advice": float, "engaged": int} if self.has_loop else {})
 
+    def setpoint_in(self, values: Values) -> float | str | None:
+        """The set point in a cycle with these readings."""
+        return values.get(self.setpoint) if isinstance(self.setpoint, str) else self.setpoint
+
     def is_plausible(self, tag: str, value: float) -> bool:
         """Whether the model takes this for a reading at all, which it does not for -9999."""
         preprocessor = self.model.fitted_.preprocessor
@@ -259,8 +264,8 @@ class ModelConfig:
             )
         if self.largest_move == math.inf:
             raise PlantsenseError("a closed loop needs rate_limit, the largest move in a minute.")
-        vital = settings.permissive, self.loop.controlled, self.loop.manipulated
-        for link in {site.write_link(self.name), *map(site.link_of, vital)}:
+        needed = settings.permissive, self.loop.controlled, self.loop.manipulated
+        for link in {site.write_link(self.name), *map(site.link_of, needed)}:
             if not site.settings.links[link].can_close_loop:
                 raise PlantsenseError(
                     "a closed loop needs OPC UA for its permissive, measurement and valve, since "

@@ -118,7 +118,7 @@ class Runner:
         return True
 
     async def pause(self, cause: str) -> None:
-        """Let go of every valve, and tell the plant once that the outputs are no longer good."""
+        """Disengage every controller, and tell the plant once that the outputs are bad."""
         if cause == self.stall:
             return
         self.stall = cause
@@ -144,12 +144,11 @@ class Runner:
 
     def _record_link_changes(self) -> None:
         for name, link in self.links.items():
-            if (state := (link.problem or link.warning, link.connections)) != self._link_states.get(
-                name
-            ):
-                self._link_states[name] = state
+            trouble = link.problem or link.warning
+            if (trouble, link.connections) != self._link_states.get(name):
+                self._link_states[name] = trouble, link.connections
                 kind = "down" if link.problem else "silent" if link.warning else "connected"
-                self.journal.add_event(self.time, f"link {name}", kind, state[0])
+                self.journal.add_event(self.time, f"link {name}", kind, trouble)
 
     def _checkpoint_and_prune(self) -> None:
         # One checkpoint a cycle at most, since a sensor's state is large.

@@ -36,7 +36,7 @@ class DemoPlant:
             **self._lab(minute),
             "pH": self._tank.step(valve)["pH"],
             "tank.setpoint": _SETPOINTS[minute // _SETPOINT_EVERY % len(_SETPOINTS)],
-            # Whenever the controller has let go, the operator drops the permissive and raises it.
+            # While the controller is not engaged, the operator drops the permissive and raises it.
             "tank.permissive": engaged or tick % 2,
         }
         return {tag: float(value) for tag, value in readings.items()}

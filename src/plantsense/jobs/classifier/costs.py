@@ -79,8 +79,10 @@ class Costs:
         is_own, fits = held_out.truth == code, held_out.probabilities.any(axis=1)
         lines = []
         for cost in sorted({*_SHOWN_COSTS, float(self.misses[code])}):
-            said = fits & (self._with_miss(code, cost).choose(held_out.probabilities) == code)
-            counts = (int(rows.sum()) for rows in (is_own, said & is_own, ~is_own, said & ~is_own))
+            given = fits & (self._with_miss(code, cost).choose(held_out.probabilities) == code)
+            counts = (
+                int(rows.sum()) for rows in (is_own, given & is_own, ~is_own, given & ~is_own)
+            )
             lines.append(TradeOff(name, cost, *counts))
         return lines
 

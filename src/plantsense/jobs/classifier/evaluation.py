@@ -22,6 +22,7 @@ from plantsense.modelfile.codec import stored_form
 from plantsense.numerics.scaling import Scaler
 from plantsense.numerics.thinning import thin
 from plantsense.runtime.preprocessing import Preprocessor
+from plantsense.times import NEVER
 from plantsense.verdict import Verdict
 
 _TENTHS = np.linspace(0, 1, 11)
@@ -319,7 +320,7 @@ def evaluate_outputs(
         baseline=fit.baseline.predict(values),
         confidence=outputs["confidence"].to_numpy(),
         margin=outputs["margin"].to_numpy(),
-        after_break=np.diff(times, prepend=-(2**62)) > preprocessor.gap_micros,
+        after_break=np.diff(times, prepend=NEVER) > preprocessor.gap_micros,
     )
     return ClassifierEvaluation.of(
         rows,

@@ -22,10 +22,6 @@ class TransferFunction:
     lead: float = 0.0  # below zero for an inverse response
 
     @property
-    def is_integrating(self) -> bool:
-        return not self.pole
-
-    @property
     def lag(self) -> float:
         return 1 / self.pole if self.pole else math.inf
 

@@ -15,7 +15,6 @@ from plantsense.errors import PlantsenseError
 from plantsense.evaluation.accuracy import Accuracy
 from plantsense.evaluation.calendar import Calendar
 from plantsense.evaluation.inputs import InputChange
-from plantsense.io.reading import as_table
 from plantsense.jobs.review.result import EvaluationT, Review
 from plantsense.runtime.preprocessing import Preprocessor
 
@@ -24,10 +23,9 @@ if TYPE_CHECKING:
 
 
 def review(
-    model: Model[Any, EvaluationT, Any], data: Source, lab: Source | None, events: Source | None
+    model: Model[Any, EvaluationT, Any], table: Table, sheet: Table | None, events: Source | None
 ) -> Review[EvaluationT]:
-    preprocessor, sheet = model.fitted_.preprocessor, None if lab is None else as_table(lab)
-    table = as_table(data)
+    preprocessor = model.fitted_.preprocessor
     preprocessor.binding.require(table.columns)
     rows = model.rows_for_driver(table)
     timed = TIME in rows.columns

@@ -106,7 +106,7 @@ class OpcUaLink(PlantLink):
             await asyncio.sleep(pause)
 
     async def read(self, time: int) -> dict[str, Reading]:
-        # Even a loss between two cycles shows in one of them, so that a controller lets go.
+        # Even a loss between two cycles shows in one of them, so that a controller disengages.
         was_lost, self._was_lost = self._was_lost, False
         if was_lost or self._session is None or not self.is_up:
             self.bad_tags = dict.fromkeys(self.tags, LINK_DOWN)

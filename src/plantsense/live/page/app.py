@@ -108,7 +108,7 @@ def _add_actions(app: FastAPI, runner: Runner) -> None:
         if (length := span(parse_duration(text))) > LONGEST_SHELVING:
             raise PlantsenseError("An alarm can be shelved for a day at most.")
         with journal.transaction():
-            journal.set_mark(f"shelved {deployment.name}", runner.now() + length)
+            journal.set_mark(status.shelving_mark(deployment.name), runner.now() + length)
             event = ("shelved", f"for {text}") if length else ("unshelved", "")
             journal.add_event(runner.now(), deployment.name, *event)
         return {"ok": True}

@@ -62,9 +62,9 @@ def _save_typed(
     body: dict[str, Any],
     question: str = "",
 ) -> dict[str, Any]:
-    doubt = labs.why_implausible(runner.journal, deployment, result, labs.ASK_MARGIN)
-    if (doubt or question) and body.get("confirmed") is not True:
-        raise NeedsConfirmation(f"{doubt} {question}".strip())
+    warning = labs.why_implausible(runner.journal, deployment, result, labs.ASK_MARGIN)
+    if (warning or question) and body.get("confirmed") is not True:
+        raise NeedsConfirmation(f"{warning} {question}".strip())
     labs.confirm(runner.journal, deployment, result, runner.now())
     return _saved(runner, deployment, result)
 

@@ -15,6 +15,11 @@ from plantsense.live.timestamps import SECOND, span
 _LISTED = 50
 
 
+def shelving_mark(name: str) -> str:
+    """The journal's mark that holds the time until which a model's alarms are shelved."""
+    return f"shelved {name}"
+
+
 def problems(runner: Runner) -> list[str]:
     """What keeps the runner from its work. A bad reading or an alarm is not such a problem."""
     found = [runner.journal.fault or runner.stall]
@@ -70,7 +75,7 @@ def _link(runner: Runner, link: PlantLink) -> dict[str, Any]:
 
 def _model(runner: Runner, deployment: Deployment) -> dict[str, Any]:
     config, verdict = deployment.config, deployment.config.verdict
-    shelved = runner.journal.mark(f"shelved {deployment.name}") or 0
+    shelved = runner.journal.mark(shelving_mark(deployment.name)) or 0
     is_shelved = shelved > runner.now()
     accuracy = deployment.instance.accuracy.score(runner.journal)
     changes = acceptances.listing(deployment)
@@ -111,18 +116,14 @@ def _accuracy(score: PeriodScore) -> dict[str, Any]:
 
 def _loop(runner: Runner, deployment: Deployment) -> dict[str, Any]:
     config, engagement = deployment.config, deployment.engagement
-    setpoint = (
-        runner.values.get(config.setpoint) if isinstance(config.setpoint, str) else config.setpoint
-    )
+    state, note = "shadow", "computing without moving the valve"
+    if config.is_closed_loop:
+        state, note = "engaged" if engagement.engaged else "disengaged", engagement.note
     return {
-        "state": "engaged"
-        if engagement.engaged
-        else "disengaged"
-        if config.is_closed_loop
-        else "shadow",
-        "note": engagement.note if config.is_closed_loop else "computing without moving the valve",
+        "state": state,
+        "note": note,
         "measured": runner.values.get(config.loop.controlled),
-        "setpoint": setpoint,
+        "setpoint": config.setpoint_in(runner.values),
         "valve": config.loop.manipulated,
         "applied": runner.values.get(config.loop.manipulated),
     }

@@ -38,13 +38,13 @@ def trend(config: ModelConfig, end: int, length: int) -> dict[str, Any]:
 def _loop(
     reader: JournalReader, config: ModelConfig, start: int, every: int
 ) -> list[dict[str, Any]]:
-    loop, setpoint = config.loop, config.setpoint
+    loop = config.loop
     return [
         {
             "time": time,
             "measured": values[loop.controlled],
             "applied": values[loop.manipulated],
-            "setpoint": values[setpoint] if isinstance(setpoint, str) else setpoint,
+            "setpoint": config.setpoint_in(values),
         }
         for time, values in reader.cycles(config.inputs, start, every)
     ]

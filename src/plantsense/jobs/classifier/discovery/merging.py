@@ -19,9 +19,7 @@ _JUMP = 2.5  # the least usual move across a border, over the root mean square m
 _GRID = 30
 _FLICKER = 10  # points
 _DRIFT = 0.6  # the most between two visits to a state, over the jumps from and to it
-_MOST_TURNS = (
-    3  # from one cluster to the other; states that take more turns are not one that drifts
-)
+_MOST_TURNS = 3  # from one cluster to the other; with more, they are not one state that drifts
 
 
 class _Border(NamedTuple):

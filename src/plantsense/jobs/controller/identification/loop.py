@@ -190,13 +190,13 @@ def _best_linear(test: StepTest, is_integrating: bool | None) -> LinearFit:
     if _LEAD_RATIO * plain.error < test.noise:  # No further term can cut the error enough.
         return plain
     with_lead = replace(plain, has_lead=True).searched()
-    smooth = with_lead if _is_clearly_better(with_lead, plain, _LEAD_RATIO) else plain
-    rough = _with_friction(plain, np.ptp(test.valve) * np.geomspace(0.02, 0.9, 24))
-    if len(test.moves) < 2 or not (rough.friction and rough.criterion < plain.criterion):
-        return smooth
-    bands = rough.friction.band * np.geomspace(0.6, 1.6, 21)
-    sticky = _with_friction(best_form(rough.friction), bands)
-    return sticky if _is_clearly_better(sticky, smooth, _FRICTION_RATIO) else smooth
+    frictionless = with_lead if _is_clearly_better(with_lead, plain, _LEAD_RATIO) else plain
+    coarse = _with_friction(plain, np.ptp(test.valve) * np.geomspace(0.02, 0.9, 24))
+    if len(test.moves) < 2 or not (coarse.friction and coarse.criterion < plain.criterion):
+        return frictionless
+    bands = coarse.friction.band * np.geomspace(0.6, 1.6, 21)
+    refined = _with_friction(best_form(coarse.friction), bands)
+    return refined if _is_clearly_better(refined, frictionless, _FRICTION_RATIO) else frictionless
 
 
 def _with_friction(fit: LinearFit, bands: np.ndarray) -> LinearFit:

@@ -50,7 +50,7 @@ class PidDesigner:
     def design(self, limits: DesignLimits, has_derivative: bool) -> PidSettings:
         """The derivative time is at most 1/4 of the integral time, so a series form exists."""
         reference = simc(self.plant)
-        loudest = limits.high_frequency_gain * abs(reference.gain)
+        gain_limit = limits.high_frequency_gain * abs(reference.gain)
 
         def settings(logs: tuple[float, ...]) -> PidSettings:
             gain, integral, *others = np.exp(logs).tolist()
@@ -59,7 +59,7 @@ class PidDesigner:
                 return pi
             # These are shares: of the integral time, and of the limit on the high-frequency gain.
             derivative = others[0] * pi.integral_s
-            filter_s = abs(pi.gain) * derivative / (others[1] * loudest)
+            filter_s = abs(pi.gain) * derivative / (others[1] * gain_limit)
             return replace(pi, derivative_s=derivative, filter_s=filter_s)
 
         feasible: dict[tuple[float, ...], float] = {}

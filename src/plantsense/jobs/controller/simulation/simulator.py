@@ -18,7 +18,7 @@ from plantsense.jobs.controller.pid.settings import PidSettings
 from plantsense.jobs.controller.process import ProcessModel
 from plantsense.jobs.controller.simulation.closed_loop import run_trial, setpoints_of
 from plantsense.jobs.controller.simulation.learned_plant import LearnedPlant
-from plantsense.jobs.controller.simulation.peer import LinearisedPlant, best_pid
+from plantsense.jobs.controller.simulation.reference_pid import LinearisedPlant, best_pid
 from plantsense.plants.loop import LoopPlant, Stage
 
 THE_MODEL = "the learned model"
@@ -26,7 +26,7 @@ MOST_STAGE_ROWS, MOST_SETPOINTS = 400, 20
 VALVE_OVERSHOOTS = (1.0, 0.4, 0.3, 0.22, 0.16, 0.11, 0.07)  # as shares of the valve's range
 # The PID's peak sensitivity is limited to the learned controller's, but only within this range.
 # Below it, a loop that is far too slow would be compared with a PID that is just as slow.
-PEER_SENSITIVITIES = 1.4, 10.0
+PID_SENSITIVITIES = 1.4, 10.0
 TRAVEL_COST = 0.3  # 10% more valve travel is worth 3% less error, both as shares of the PID's
 
 
@@ -93,7 +93,7 @@ class LoopSimulator:
         return cls(law, plant, loads, rows, calm, adapt)
 
     def trial(self, name: str, overshoot: float | None = None) -> LoopTrial:
-        plant, (settings, pid, sensitivity) = self.plant, self._peer
+        plant, (settings, pid, sensitivity) = self.plant, self._reference
         return LoopTrial(
             plant=name,
             is_on_model=isinstance(plant, LearnedPlant),
@@ -111,7 +111,7 @@ class LoopSimulator:
 
     def best_valve_overshoot(self) -> float:
         """More overshoot reaches a set point sooner but wears the valve. The PID is the scale."""
-        pid, span = self._peer[1], self.law.span
+        pid, span = self._reference[1], self.law.span
         best, least = span, math.inf
         for overshoot in (share * span for share in VALVE_OVERSHOOTS):
             run = self.run(overshoot)
@@ -135,12 +135,12 @@ class LoopSimulator:
         return run_trial(self.plant, control, self.rows)
 
     @cached_property
-    def _peer(self) -> tuple[PidSettings, LoopRun, float]:
+    def _reference(self) -> tuple[PidSettings, LoopRun, float]:
         """The PID, its run, and the limit on its peak sensitivity."""
         process, linearised = self.law.process, LinearisedPlant.of(self.plant, 2 * self.rows)
         response = linearised.response, linearised.frequencies
         sensitivity, noise_gain = robustness(process, self.law.tuning, *response)
-        sensitivity = float(np.clip(sensitivity, *PEER_SENSITIVITIES))
+        sensitivity = float(np.clip(sensitivity, *PID_SENSITIVITIES))
         # The PID may have the valve noise that the learned controller's tuning aims at, or has.
         allowed = VALVE_NOISE * self.law.span * abs(process.mean_gain) / (process.noise + 1e-12)
         delay = process.delay + process.seconds

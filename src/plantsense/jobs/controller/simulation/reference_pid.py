@@ -55,7 +55,7 @@ class LinearisedPlant:
         return self.curve.over(self.sign * np.asarray(measurement))
 
 
-class PeerPid:
+class ReferencePid:
     """A PID on the characterised signal, or many side by side if the settings are arrays.
 
     For anti-windup, the integral stops while it would push the output further past a limit.
@@ -104,10 +104,10 @@ def best_pid(
     """Search by the cross-entropy method, with one generation in each pass of the trial."""
     plant, random = linearised.plant, np.random.default_rng(0)
 
-    def pids(logs: np.ndarray) -> PeerPid:
+    def pids(logs: np.ndarray) -> ReferencePid:
         gain, integral, derivative, filter_s, weight = np.exp(logs).T
         settings = PidSettings(gain, integral, derivative, filter_s, np.minimum(weight, 1))
-        return PeerPid(linearised, settings, rate_limit)
+        return ReferencePid(linearised, settings, rate_limit)
 
     def excess(logs: np.ndarray) -> np.ndarray:
         """How far each PID is outside the limits."""
