@@ -4,6 +4,8 @@ import polars as pl
 import pytest
 
 from plantsense import Controller, PlantsenseError
+from plantsense.data.table import Table
+from plantsense.io.reading import as_table
 from plantsense.plants.ph_tank import PhTank
 
 
@@ -81,3 +83,12 @@ def test_predict_needs_a_set_point(ph_model):
 def test_numbered_columns_are_named_as_text():
     model = Controller(0, 1, (0, 30), disturbances=[2])
     assert (model.controlled, model.manipulated, model.disturbances) == ("0", "1", ("2",))
+
+
+def test_a_set_point_stored_on_change_holds_from_one_batch_to_the_next(ph_model):
+    rows = PhTank(seed=3).step_test(steps=4).with_columns(pl.col("time").dt.offset_by("5y"))
+    setpoints = pl.Series("setpoint", [7.0] + [None] * (rows.height - 1))
+    table = as_table(rows.with_columns(setpoints))
+    batches = [Table.of(batch, table.about) for batch in table.iter_slices(rows.height // 3)]
+    outputs = pl.concat(ph_model.predict_batches(batches))
+    assert outputs["output"].null_count() == 0 and outputs.equals(ph_model.predict(table))

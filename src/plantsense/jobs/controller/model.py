@@ -1,6 +1,6 @@
 """The controller as users see it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -64,6 +64,12 @@ class Controller(
         engine, evaluation = fit_controller(training, self)
         preprocessor = _with_valve_limits(training.preprocessor, engine.law.limits)
         return self._keep_fit(preprocessor, engine, evaluation, Provenance.of(training))
+
+    def predict_batches(
+        self, tables: Iterable[Table], lab: Source | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """`predict` for consecutive pieces of one table, which need not fit in memory."""
+        return super().predict_batches(_carried_on(tables, self.control_loop.setpoint_column), lab)
 
     def _evaluate(
         self, table: Table, lab: Source | None, events: Source | None
@@ -141,6 +147,19 @@ class Controller(
                 "--setpoint and a number or a tag."
             )
         return None
+
+
+def _carried_on(tables: Iterable[Table], tag: str) -> Iterator[Table]:
+    """Each piece starts with the tag's last value, in case that is stored only when it changes."""
+    last = None
+    for table in tables:
+        if tag in table.columns and table.height:
+            column = table[tag]
+            if last is not None and column[0] is None:
+                column = column.clone().scatter(0, last)
+                table = Table.of(table.with_columns(column), table.about)
+            last = column.drop_nulls().last()
+        yield table
 
 
 def _with_valve_limits(preprocessor: Preprocessor, limits: tuple[float, float]) -> Preprocessor:
