@@ -204,6 +204,16 @@ def test_names_stay_text_and_fit_the_screen(tabs, empty):
         assert page.evaluate(FITS_ACROSS)
 
 
+def test_a_click_writes_a_name_into_a_formula(tabs, empty):
+    ten_days(empty, "Расход пара", "B")
+    page = tabs("model=m&step=trends")
+    page.locator("#field-derive").press_sequentially("C = 2,5 * рас")
+    page.locator("#insert button", has_text="Расход пара").click()
+    page.keyboard.press("Enter")
+    expect(page.locator(".heading b")).to_have_text(["Расход пара", "B", "C"])
+    assert saved(empty, "m")["derive"] == ["C = 2.5 * `Расход пара`"]
+
+
 def test_text_that_is_still_being_typed_is_saved(tabs, empty):
     ten_days(empty, "A", "B")
     page = tabs("model=m&step=trends")

@@ -33,6 +33,7 @@ _HEADING = 24  # pixels above each panel, where the page writes the tag's name
 _LOWEST_PANEL = 16
 _PIXELS_A_TICK = 22
 _SINGLE_ROWS = 150  # in view, up to which each is marked
+_FEW_POINTS = 2000
 _MOST_STATES = 8
 _SCATTER_CELLS = 110  # along each axis; one point is drawn for each cell that has any
 
@@ -139,7 +140,9 @@ class TrendView:
         panel, is_left_out = self._panel(chart, 1), self._is_left_out(times)
         for rows, colour in ((is_left_out, GREY), (~is_left_out, BLUE)):
             kept = _one_per_cell(x, y, rows)
-            panel.dots("", x[kept], y[kept], colour, opacity=0.65)
+            panel.dots(
+                "", x[kept], y[kept], colour, size=6 if len(times) < _FEW_POINTS else 4, opacity=0.7
+            )
         if up.states:
             panel.name_levels(up.states)
         if across.states:
@@ -148,7 +151,7 @@ class TrendView:
 
     def _panel(self, chart: Chart, count: int) -> Panel:
         panel = chart.panel("", max(self.height // count - _HEADING, _LOWEST_PANEL))
-        panel.y_axis["nticks"] = min(max(panel.height // _PIXELS_A_TICK + 1, 3), 9)
+        panel.y_axis["nticks"] = min(max(panel.height // _PIXELS_A_TICK + 2, 3), 9)
         return panel
 
     def _draw(self, panel: Panel, readings: TagTrend, colour: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request, Response
+from starlette.requests import ClientDisconnect
 
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.fleet.settings import FILES
@@ -24,8 +25,11 @@ def add_routes(app: FastAPI, workbench: Workbench) -> None:
     @app.put("/api/files")
     async def upload(name: str, request: Request) -> dict[str, str]:
         with folder.receiving(name, int(request.headers["content-length"])) as (file, kept):
-            async for part in request.stream():
-                file.write(part)
+            try:
+                async for part in request.stream():
+                    file.write(part)
+            except ClientDisconnect:
+                raise PlantsenseError(f"Only a part of {name} arrived.") from None
         return {"name": kept[0]}
 
     @app.get("/api/models/{model}/preview/{role}")

@@ -1,7 +1,7 @@
 // Attempts side by side, on the test rows that they share.
 
 import { el } from "./dom.js";
-import { allFields, bar, button, errorAt, muted, name, problem, sign, table, waiting } from "./parts.js";
+import { bar, button, errorAt, muted, name, problem, sign, table, waiting } from "./parts.js";
 import { go, goal, load, model, modelPath, store, undoable } from "./store.js";
 
 const AT_FIRST = 4, ITEMS_NAMED = 4;

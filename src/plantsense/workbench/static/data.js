@@ -3,7 +3,7 @@
 import { count, el, number } from "./dom.js";
 import { fields, hasTrouble } from "./fields.js";
 import { filePicker } from "./files.js";
-import { button, errorAt, matcher, muted, name, problem, sentence, table, verdictBox, waiting } from "./parts.js";
+import { button, errorAt, matcher, muted, name, namedIn, problem, sentence, table, verdictBox, waiting } from "./parts.js";
 import { edit, href, load, loadFindings, loadTags, model, modelPath, openModel, redraw, send, store } from "./store.js";
 
 const ROLES = {
@@ -11,6 +11,7 @@ const ROLES = {
   lab: { title: "Lab sheet", help: "Only needed for a soft sensor." },
   events: { title: "Events" },
 };
+const FOR_TIMES = ["time", "rows_every"];
 const ROWS_AT_FIRST = 100;
 let search = "", rowsShown = ROWS_AT_FIRST;
 
@@ -54,7 +55,7 @@ function understood(role) {
   const { data, error } = loadPreview(role), prefix = role === "files" ? "" : `${role}_reading.`;
   // The time zone must be the same for all files, so it is asked for only once.
   const specs = store.forms.reading.filter(({ key }) => role === "files" || key !== "timezone");
-  const named = data?.question && !data.answers.length ? store.forms.reading.filter(({ flags }) => flags.some((flag) => data.question.includes(flag))) : [];
+  const named = data?.question && !data.answers.length ? namedIn(data.question, specs) : data?.has_times === false && role !== "events" ? specs.filter(({ key }) => FOR_TIMES.includes(key)) : [];
   const given = Object.keys(role === "files" ? model().choices : model().choices[`${role}_reading`] ?? {});
   const inView = specs.filter((spec) => named.includes(spec) || given.includes(spec.key)), folded = specs.filter((spec) => !inView.includes(spec));
   return el(

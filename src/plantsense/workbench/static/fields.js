@@ -54,7 +54,7 @@ const typing = (key, read) => ({
   blur: (event) => key in store.typed && !store.busy.has(key) && !(key in store.errors) && save(key, read(event.target)),
 });
 
-const SUGGESTIONS = { timezone: "zones", plant_timezone: "zones", setpoint: "tag-names" };
+const SUGGESTIONS = { timezone: "zones", plant_timezone: "zones", setpoint: "tag-names", sign: "tag-signs" };
 
 function text({ key, default: usual }, value, shared) {
   const shown = store.typed[key] ?? value ?? "";
@@ -114,8 +114,9 @@ export function chips(key, items = []) {
 
 // `added` is told of each item, once it is saved.
 export function listInput(key, more = {}, added = () => {}) {
-  const change = async ({ target }) => {
+  const add = async ({ target }) => {
     const item = target.value;
+    if (store.busy.has(key)) return;
     delete store.errors[key];
     if (!item.trim()) return void (delete store.typed[key], redraw());
     store.typed[key] = item;
@@ -124,9 +125,9 @@ export function listInput(key, more = {}, added = () => {}) {
     if (target.value === item) target.value = "";
     added(item);
   };
-  return el("input", { id: inputId(key), autocomplete: "off", spellcheck: "false", placeholder: "Type, then press Enter", change, ...more });
+  return el("input", { id: inputId(key), autocomplete: "off", spellcheck: "false", placeholder: "Type, then press Enter", change: add, keydown: (event) => event.key === "Enter" && add(event), ...more });
 }
 
 function list({ key, control }, items, shared) {
-  return [listInput(key, { ...shared, list: control === "tag" ? "tag-names" : null }), chips(key, items)];
+  return [listInput(key, { ...shared, list: control === "tag" ? "tag-names" : SUGGESTIONS[key] }), chips(key, items)];
 }

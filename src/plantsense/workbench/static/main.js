@@ -86,12 +86,16 @@ function notice({ text, undo }) {
 }
 
 let listedTags;
+const suggest = (id, values) => byId(id).replaceChildren(...values.map((value) => el("option", { value })));
 
 function draw() {
   if (!store.state) return show(byId("page"), el("p", { id: "fault", role: "alert" }, store.fault));
   show(byId("page"), page());
   const tags = model() && store.view.get("step") === "fit" && loadTags().data?.tags;
-  if (tags && tags !== listedTags) byId("tag-names").replaceChildren(...(listedTags = tags).map((tag) => el("option", { value: tag.name })));
+  if (!tags || tags === listedTags) return;
+  listedTags = tags;
+  suggest("tag-names", tags.map((tag) => tag.name));
+  suggest("tag-signs", tags.flatMap((tag) => [`${tag.name}=+`, `${tag.name}=-`]));
 }
 
 // Taking a field out of the page ends its focus, which may ask for another drawing in the middle of this one.
@@ -119,6 +123,6 @@ if (store.state && !model()) {
   const first = store.state.models.find(({ choices }) => !choices.deleted), last = lastView();
   setView(store.state.models.some(({ name }) => name === last.get("model")) ? last : viewWith({ model: first?.name }, ""), "replace");
 }
-byId("zones").append(...["UTC", ...Intl.supportedValuesOf("timeZone")].map((value) => el("option", { value })));
+suggest("zones", ["UTC", ...Intl.supportedValuesOf("timeZone")]);
 redraw();
 poll();

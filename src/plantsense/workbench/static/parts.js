@@ -22,11 +22,15 @@ export const verdictBox = ({ level, headline, reasons }) => el(
   sign(level), el("div", {}, el("strong", {}, headline), reasons.map((reason) => el("p", {}, reason))),
 );
 
-export const allFields = () => [store.forms.reading, store.forms.after, ...store.forms.goals.map((goal) => goal.fields)].flat();
+const allFields = () => [store.forms.reading, store.forms.after, ...store.forms.goals.map((goal) => goal.fields)].flat();
+
+const FLAG = /((?<![\w-])--[a-z]+(?:-[a-z]+)*)/;
+
+export const namedIn = (text, specs) => specs.filter(({ flags }) => text.split(FLAG).some((part) => flags.includes(part)));
 
 // The product's sentences name the command's options. Here each is shown as the field that it is.
 export function sentence(text) {
-  const parts = (text[0].toUpperCase() + text.slice(1)).split(/((?<![\w-])--[a-z]+(?:-[a-z]+)*)/);
+  const parts = (text[0].toUpperCase() + text.slice(1)).split(FLAG);
   return parts.map((part) => {
     const isOption = allFields().some(({ flags }) => flags.includes(part));
     return isOption ? el("b", {}, part[2].toUpperCase() + part.slice(3).replaceAll("-", " ")) : part;

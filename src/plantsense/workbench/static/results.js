@@ -3,7 +3,7 @@
 import { checkTab } from "./check.js";
 import { compareTab, differences } from "./compare.js";
 import { el } from "./dom.js";
-import { button, commandBox, errorAt, muted, name, problem, sign, waiting } from "./parts.js";
+import { button, errorAt, muted, name, sign } from "./parts.js";
 import { gainsTab, statesTab } from "./questions.js";
 import { goal, href, isActive, runsOfModel, send, store, undoable } from "./store.js";
 import { takeAwayTab } from "./take_away.js";

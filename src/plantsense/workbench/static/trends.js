@@ -5,8 +5,8 @@ import { el } from "./dom.js";
 import { chips, field, listInput } from "./fields.js";
 import { marksBar, selectionMenu, shading, startSelection } from "./periods.js";
 import { laneHeadings, plotArea, plotError, requestPlot } from "./plot.js";
-import { button, errorAt, muted, problem, segments, waiting } from "./parts.js";
-import { go, href, loadFindings, loadTags, model, store } from "./store.js";
+import { button, errorAt, matcher, muted, name, problem, segments, waiting } from "./parts.js";
+import { go, href, loadFindings, loadTags, model, redraw, store } from "./store.js";
 import { keyOf, showTag, shownTags, tagList } from "./tag_list.js";
 import { overviewBar, periodInView, showPeriod, zoom } from "./zoom.js";
 
@@ -87,15 +87,40 @@ function expressions(data, shown) {
   const showDerived = (formula) => showTag(data, keyOf({ name: formula.split("=")[0].trim().replace(/^[`'"]|[`'"]$/g, "") }));
   const example = shown.map((tag) => quoted(tag.name)).filter((_, at) => !shown[at].is_lab);
   return el(
-    "section", { class: "panel expressions", id: "expressions" },
+    "section", { class: "panel expressions", id: "expressions", input: redraw },
     field({ ...spec("when"), default: `${example[0] ?? "FI101"} > 20` }, { label: "Use rows only when", help: data.effect || "Rows where it does not hold are shaded, and left out." }),
     el(
       "div", { class: "field" }, el("label", { for: "field-derive" }, "Derived tag"),
       listInput("derive", { placeholder: `ratio = ${example[0] ?? "A"} / ${example[1] ?? "B"}`, "aria-invalid": "derive" in store.errors }, showDerived),
-      errorAt("derive"), chips("derive", model().choices.derive) || el("small", {}, "Press Enter to add it. Put a name with spaces or signs in `backticks`."),
+      errorAt("derive"), chips("derive", model().choices.derive) || el("small", {}, "Press Enter to add it."),
     ),
     problem(data.problem),
+    namesToInsert(data, shown),
   );
+}
+
+const LAST_WORD = /(`[^`]*|[\p{L}_][\p{L}\p{N}_]*)?$/u;
+const MOST_OFFERED = 6;
+
+// The word before the caret, unless that is a name whose backticks are closed.
+function beingTyped() {
+  const input = document.activeElement, before = input?.closest("#expressions") ? input.value?.slice(0, input.selectionStart) ?? "" : "";
+  const word = before.replace(/`[^`]*`/g, (name) => " ".repeat(name.length)).match(LAST_WORD)[0];
+  return { input, word, at: before.length - word.length };
+}
+
+// Names are long and often have signs in them, so a click writes them.
+function namesToInsert(data, shown) {
+  const { word } = beingTyped(), isMatch = matcher(word.replace("`", ""));
+  const offered = (word ? data.tags.filter((tag) => isMatch(tag.name)) : shown).filter((tag) => !tag.is_lab).slice(0, MOST_OFFERED);
+  const insert = (tag) => (event) => {
+    event.preventDefault(); // The field keeps the focus.
+    const { input, word, at } = beingTyped();
+    input.setRangeText(`${quoted(tag.name)} `, at, at + word.length, "end");
+    input.dispatchEvent(new Event("input", { bubbles: true }));
+  };
+  const offer = (tag) => el("button", { type: "button", tabindex: -1, mousedown: insert(tag) }, name(tag.name));
+  return el("div", { id: "insert", class: "panel row" }, el("small", {}, "Insert"), offered.map(offer));
 }
 
 const quoted = (name) => (/^[\p{L}_][\p{L}\p{N}_]*$/u.test(name) ? name : `\`${name}\``);
