@@ -77,6 +77,14 @@ def test_a_valve_that_is_stored_only_when_it_changes(bump):
     assert (found.gain.value, found.dead_time_s.value) == pytest.approx((-0.8, 8), rel=0.05)
 
 
+def test_a_step_that_is_logged_as_two_rows_at_the_first_time(logs):
+    u = np.repeat([0.0, 50], [1, 600])
+    log = logs.frame(u=u, y=response(u, [0.7], [140, 1], 5) + logs.noise(u, 0.05))
+    stepped = log.head(1).with_columns(u=50.0)
+    (found,) = PidTuner("y", "u").fit(pl.concat([log[:1], stepped, log[1:]])).result_.responses
+    assert found.gain.value == pytest.approx(0.7, rel=0.02)
+
+
 def test_a_measured_load_is_told_from_the_valve(logs):
     u, load = np.repeat([40.0, 45, 40], 200), np.repeat([7.0, 9, 6], [260, 190, 150])
     y = response(u, [1], [30, 1], 6) + response(load, [-3], [15, 1], 20) + logs.noise(u, 0.05)
