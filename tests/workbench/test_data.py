@@ -176,7 +176,7 @@ def test_labels_add_to_a_copy_of_the_users_events(empty):
     with_table(empty, 500, A=np.arange(500.0) % 7)
     own = b"start,end,fault\n2024-03-30 01:00,2024-03-30 02:00,trip\n"
     empty.upload("events.csv", own)
-    empty.post("models/m", set={"events": "events.csv"})
+    empty.post("models/m", set={"events": "events.csv", "decimal": ",", "day_first": True})
     period = "2024-03-30 03:00..2024-03-30 04:00"
     saved = empty.post("models/m/label", period=period, label="=leak")["events"]
     assert read_events(empty.folder / saved)["label"].to_list() == ["trip", "=leak"]

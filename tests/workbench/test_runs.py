@@ -132,6 +132,17 @@ def test_a_check_and_an_acceptance(bench, attempts, command):
     assert not ps.load(bench.file_of(attempts["monitor"])).acceptances_
 
 
+def test_newer_files_may_need_an_answer_of_their_own(bench, attempts):
+    later = pl.DataFrame(ps.read(bench.folder / "mill-later.csv")).head(600)
+    later = later.with_columns(pl.col("time").dt.offset_by("18d").dt.to_string("%d/%m/%Y %H:%M"))
+    later.write_csv(bench.folder / "april.csv")
+    bench.post("models/sensor", set={"newer_files": "april.csv"})
+    path = f"runs/{attempts['sensor']['number']}/check"
+    assert "--day-first" in bench.run(bench.post(path)["number"])["problem"]
+    bench.post("models/sensor", set={"day_first": True})
+    assert "2025-04-02" in bench.file_of(bench.done(path), "report.html").read_text("utf-8")
+
+
 def test_naming_states(bench, attempts, command):
     first, second, third = attempts["discover"]["result"]["states"]
     names = {first: "low", second: "low", third: "high"}
@@ -159,7 +170,7 @@ def test_a_replay_gives_what_predict_gives(bench, attempts, command):
 
 def test_a_live_site_runs_elsewhere_and_only_reads(bench, attempts, tmp_path):
     path = f"runs/{attempts['controller']['number']}/site"
-    link = {"link": "opcua", "url": "opc.tcp://dcs.example:4840", "other_tags": "s={tag}"}
+    link = {"link": "opcua", "server": "opc.tcp://dcs.example:4840", "tag_address": "s={tag}"}
     bench.post("models/controller", set=link | {"plant_timezone": "Europe/Berlin"})
     assert "needs server_certificate" in bench.refusal(path)
     bench.post("models/controller", set={"insecure": True})

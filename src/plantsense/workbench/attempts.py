@@ -14,11 +14,15 @@ from plantsense.workbench.worker import Worker
 
 
 def newer_choices(attempt: Run, choices: Choices) -> Choices:
-    """The attempt's own, with the newer files among `choices` in place of its files."""
+    """The attempt's own, with the newer files among `choices` in place of its files.
+
+    They may need reading options that the files of the fit did not, so those of now count too.
+    """
     goal = goal_of(attempt.choices)
     assert goal is not None
     newer = {role: choices[key] for role in ROLES if (key := f"newer_{role}") in choices}
-    return goal.own({k: v for k, v in attempt.choices.items() if k not in ROLES} | newer)
+    reading = {k: v for k, v in choices.items() if k in READING | TABLE_OPTIONS and k not in ROLES}
+    return goal.own({k: v for k, v in attempt.choices.items() if k not in ROLES} | reading | newer)
 
 
 @dataclass(frozen=True)

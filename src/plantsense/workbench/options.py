@@ -19,10 +19,10 @@ class SiteFileOptions(TypedDict, total=False):
     ]
     plant_timezone: Annotated[str, Option("The plant's time zone: Europe/Berlin.", Zone())]
     replay_speed: Annotated[float, Option("How many times faster than the plant.", Positive())]
-    url: Annotated[str, Option("Like opc.tcp://dcs:4840 or mqtts://broker:8883.", Text())]
-    other_tags: Annotated[
+    server: Annotated[str, Option("Like opc.tcp://dcs:4840 or mqtts://broker:8883.", Text())]
+    tag_address: Annotated[
         str,
-        Option("The address of each tag: nsu=urn:dcs;s={tag}, or plant/{tag} for MQTT.", Text()),
+        Option("Like nsu=urn:dcs;s={tag} for OPC UA, or plant/{tag} for MQTT.", Text()),
     ]
     server_certificate: Annotated[str, Option("The OPC UA server's certificate.", FilePath())]
     insecure: Annotated[bool, Option("Allow a link without encryption.", Flag())]

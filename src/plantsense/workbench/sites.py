@@ -84,7 +84,7 @@ def _replay(
 
 
 def _network_link(folder: Folder, choices: Choices, home: Path) -> dict[str, Any]:
-    link = {key: _required(choices, key) for key in ("url", "other_tags")}
+    link = {"url": _required(choices, "server"), "other_tags": _required(choices, "tag_address")}
     if choices.get("insecure"):
         link["insecure"] = True
     if choices["link"] == "opcua" and (name := choices.get("server_certificate")):

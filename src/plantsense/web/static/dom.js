@@ -41,24 +41,33 @@ export function show(node, ...children) {
 
 function patch(node, fresh) {
   const wanted = [...fresh.childNodes], ids = new Set(wanted.map((child) => child.id));
-  for (const old of [...node.children]) if (old.id && !ids.has(old.id)) old.remove();
+  const kept = new Map();
+  for (const old of [...node.children]) {
+    if (old.id && ids.has(old.id)) kept.set(old.id, old);
+    else if (old.id) old.remove();
+  }
   wanted.forEach((child, at) => {
-    const same = child.id && [...node.children].find((old) => old.id === child.id);
+    const same = kept.get(child.id)?.parentNode === node && kept.get(child.id);
     while (same && node.childNodes[at] !== same) node.childNodes[at].remove();
     const old = node.childNodes[at];
     if (!old || (old.id && !same)) node.insertBefore(child, old ?? null);
     else if (same ? old.tagName === child.tagName : isAlike(old, child)) update(old, child);
     else old.replaceWith(child);
   });
-  for (const surplus of [...node.childNodes].slice(wanted.length)) surplus.remove();
+  while (node.childNodes.length > wanted.length) node.lastChild.remove();
 }
 
 // Another button in the same place is a new one, so that a click that has begun cannot hit it.
 function isAlike(old, fresh) {
   if (old.nodeName !== fresh.nodeName) return false;
   if (old.nodeName === "BUTTON" || old.nodeType === Node.TEXT_NODE) return old.isEqualNode(fresh);
-  const own = [...old.attributes].filter(({ name }) => name !== "open");
-  return own.length === fresh.attributes.length && own.every(({ name, value }) => fresh.getAttribute(name) === value);
+  return !changedAttributes(old, fresh).length;
+}
+
+// Whether details are open is the user's choice, unless the page opens them.
+function changedAttributes(old, fresh) {
+  const names = [...old.getAttributeNames().filter((name) => name !== "open"), ...fresh.getAttributeNames()];
+  return names.filter((name) => old.getAttribute(name) !== fresh.getAttribute(name));
 }
 
 function update(old, fresh) {
@@ -66,12 +75,14 @@ function update(old, fresh) {
   listen(old, fresh.handlers);
   if (old.hasAttribute("data-drawn")) return;
   const { value, checked } = fresh;
-  for (const { name } of [...old.attributes]) if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
-  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  for (const name of changedAttributes(old, fresh)) {
+    if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
+    else old.removeAttribute(name);
+  }
   patch(old, fresh);
   if (old.tagName === "INPUT") old.checked = checked;
   const isTyping = old.tagName === "INPUT" && (old === document.activeElement || !fresh.hasAttribute("value"));
-  if (old.matches("input, select") && !isTyping && old.value !== value) old.value = value;
+  if (["INPUT", "SELECT"].includes(old.tagName) && !isTyping && old.value !== value) old.value = value;
 }
 
 export function number(value, digits = 4) {

@@ -2,7 +2,7 @@
 
 import { el } from "./dom.js";
 import { field } from "./fields.js";
-import { button, commandBox, errorAt, muted, name, submitting } from "./parts.js";
+import { button, commandBox, errorAt, muted, name, namedIn, submitting } from "./parts.js";
 import { progress, reportFrame } from "./run_view.js";
 import { go, goal, isActive, runsOfModel, send, store } from "./store.js";
 
@@ -13,7 +13,7 @@ export function checkTab(run) {
   return [
     el(
       "div", { class: "stack side", id: "newer" },
-      specs.map((spec) => field(spec)),
+      [...specs, ...namedIn(check?.problem ?? "", store.forms.reading)].map((spec) => field(spec)),
       button("Check the model", start, { id: "start-check", class: check ? "" : "primary", disabled: Boolean(check && isActive(check)) }), errorAt("check"),
       run.result.accepted && el("p", { class: "accepted" }, run.result.accepted),
       check?.state === "done" && [run.result.can_accept && accepting(check), el("a", { href: `runs/${check.number}/file/html`, download: "" }, "Download this report"), commandBox(check.command)],

@@ -89,7 +89,7 @@ let listedTags;
 const suggest = (id, values) => byId(id).replaceChildren(...values.map((value) => el("option", { value })));
 
 function draw() {
-  if (!store.state) return show(byId("page"), el("p", { id: "fault", role: "alert" }, store.fault));
+  if (!store.state) return show(byId("page"), store.fault && el("p", { id: "fault", role: "alert" }, store.fault));
   show(byId("page"), page());
   const tags = model() && store.view.get("step") === "fit" && loadTags().data?.tags;
   if (!tags || tags === listedTags) return;

@@ -37,7 +37,7 @@ export function viewWith(changes, from = store.view) {
 
 export const href = (changes) => `#${viewWith(changes)}`;
 
-const viewKey = (name) => `${store.state.folder}|${name}`;
+const viewKey = (name) => `${store.state?.folder}|${name}`;
 export const lastView = (name = "") => new URLSearchParams(localStorage.getItem(viewKey(name)) ?? "");
 
 let addressTimer;

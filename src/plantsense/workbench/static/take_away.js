@@ -11,8 +11,8 @@ const BLOCKS = { st: "Structured Text", xlsx: "Excel workbook", csv: "Table of c
 const LINKS = { replay: "Replay", opcua: "OPC UA", mqtt: "MQTT" };
 const LINK_FIELDS = {
   replay: ["replay_speed"],
-  opcua: ["url", "other_tags", "plant_timezone", "server_certificate", "insecure"],
-  mqtt: ["url", "other_tags", "plant_timezone", "insecure"],
+  opcua: ["plant_timezone", "server", "tag_address", "server_certificate", "insecure"],
+  mqtt: ["plant_timezone", "server", "tag_address", "insecure"],
 };
 
 const download = (href, label, kind = "") => el("a", { class: `button ${kind}`, href, download: "" }, label);
