@@ -26,6 +26,13 @@ def data_words(options: Mapping[str, Option], choices: Mapping[str, Any]) -> Ite
             yield from _words(option, choices[key])
 
 
+def repeated(flag: str, values: Iterable[str] | Mapping[str, Any]) -> list[str]:
+    """The flag before each value, or before each NAME=VALUE of a mapping."""
+    if isinstance(values, Mapping):
+        values = [f"{name}={_text(value)}" for name, value in values.items()]
+    return [word for value in values for word in (flag, _text(value))]
+
+
 def command_line(words: Iterable[str]) -> str:
     """For a POSIX shell, or on Windows for PowerShell."""
     return " ".join(
@@ -38,10 +45,7 @@ def _words(option: Option, value: Any) -> list[str]:
         return [option.flag] if value else [*filter(None, [option.opposite])]
     if isinstance(option.kind, Range):
         return [option.flag, *map(_text, value)]
-    if isinstance(value, Mapping):
-        value = [f"{name}={_text(each)}" for name, each in value.items()]
-    values = value if isinstance(value, list | tuple) else [value]
-    return [word for each in values for word in (option.flag, _text(each))]
+    return repeated(option.flag, value if isinstance(value, list | tuple | dict) else [value])
 
 
 def _text(value: Any) -> str:

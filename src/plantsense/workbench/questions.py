@@ -10,7 +10,7 @@ from plantsense.jobs.loading import load
 from plantsense.jobs.model import AnyModel
 from plantsense.jobs.sensor.explanation.gains import collinearity_warning, gain_cells
 from plantsense.jobs.side_by_side import side_by_side
-from plantsense.workbench.commands import command_line
+from plantsense.workbench.commands import command_line, repeated
 from plantsense.workbench.fields import number_of
 from plantsense.workbench.runs import MODEL, Runs, run_file
 
@@ -54,12 +54,7 @@ def what_if(
 ) -> dict[str, Any]:
     changes, at = ({t: number_of(t, v) for t, v in each.items() if v} for each in (changes, at))
     headline, *cautions = str(sensor_of(runs, number).what_if(changes, at)).splitlines()
-    words = [
-        word
-        for flag, readings in (("--set", changes), ("--at", at))
-        for tag, value in readings.items()
-        for word in (flag, f"{tag}={value}")
-    ]
+    words = *repeated("--set", changes), *repeated("--at", at)
     command = command_line(["what-if", run_file(number, MODEL), *words])
     return {"headline": headline, "cautions": cautions, "command": command}
 

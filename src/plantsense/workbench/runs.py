@@ -17,6 +17,7 @@ from plantsense.errors import PlantsenseError
 from plantsense.files import make_folder, replacing
 from plantsense.settings import SettingsTable, load_settings
 from plantsense.workbench.folder import OWN_FOLDER, Folder
+from plantsense.workbench.goals import Goal, goal_of
 
 log = logging.getLogger(__name__)
 MODEL, TUNING, REPORT, PROGRESS = "model.psm", "tuning.json", "report.html", "progress.txt"
@@ -27,7 +28,7 @@ _INTERRUPTED = "The workbench was stopped before this was done."
 class Run(SettingsTable):
     number: int
     model: str
-    task: Literal["fit", "check", "accept", "rename"]  # all but a check make an attempt
+    task: Literal["fit", "check", "accept", "states"]  # all but a check make an attempt
     began: datetime
     choices: dict[str, Any]
     command: str
@@ -38,6 +39,12 @@ class Run(SettingsTable):
     deleted: bool = False
     problem: str = ""
     result: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def goal(self) -> Goal:
+        if (goal := goal_of(self.choices)) is None:
+            raise PlantsenseError(f"The record of run {self.number} names no job.")
+        return goal
 
     @property
     def is_active(self) -> bool:
@@ -108,6 +115,7 @@ class Runs:
         for number in self._numbers():
             try:
                 run = load_settings(self._folder.path(run_file(number, _RECORD)), Run)
+                _ = run.goal
                 yield run.model_copy(update={"number": number})
             except PlantsenseError as fault:
                 log.warning("Run %d is left out. %s", number, fault)

@@ -1,4 +1,4 @@
-"""One model's data as its choices shape it: its tags, and the periods that are marked."""
+"""One model's data as its choices shape it: its tags, derived tags and condition."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from plantsense.data.selection import Selected, select, wanted_tags
 from plantsense.data.table import TIME, Table, micros, tags_of, zone_of
 from plantsense.data.tags import why_unusable
 from plantsense.errors import PlantsenseError, unknown_name
-from plantsense.jobs.options import EVENTS, LAB
-from plantsense.times import ALWAYS, NEVER, from_micros, parse_period, parse_time, to_micros
+from plantsense.jobs.options import LAB
+from plantsense.times import ALWAYS, from_micros, to_micros
 from plantsense.workbench.goals import Choices
 from plantsense.workbench.tables import LoadedTable, Tables
 
@@ -35,8 +35,7 @@ class ChosenData:
 
     @cached_property
     def lab(self) -> Table | None:
-        """None also if it cannot be read, which its own preview says."""
-        sheet = self._extra(LAB.name)
+        sheet = self.extra_table(LAB.name)
         return sheet if sheet is not None and TIME in sheet.columns and self.has_times else None
 
     @property
@@ -71,18 +70,18 @@ class ChosenData:
         ]
         return {
             "tags": tags,
-            "span": self._span(),
+            "span": self.span(),
             "shortest": self._shortest_view(),
             "has_times": self.has_times,
-            "skipped": self.skipped(),
-            "labels": self._labels(),
             "problem": problem,
             "effect": effect,
         }
 
     def used(self) -> list[str]:
-        given = {key: self.choices.get(key) for key in ("tags", "exclude")}
-        return wanted_tags(Selection(**given), self.known, [*self.formulas])  # type: ignore[arg-type]
+        ticks = Selection(
+            tags=self.choices.get("tags", ()), exclude=self.choices.get("exclude", ())
+        )
+        return wanted_tags(ticks, self.known, [*self.formulas])
 
     def tick(self, tags: list[str], is_used: bool) -> Choices:
         """The choices `tags` and `exclude` after the change, in the shorter way to say it."""
@@ -113,12 +112,13 @@ class ChosenData:
         """The first and the last position of each period in which the condition does not hold."""
         if "when" not in self.choices:
             return np.empty((0, 2), int)
-        return self.plant.worked_out.get(
-            ("periods", repr(self._selection(self.choices["when"]))),
-            lambda: np.array([(p.start, p.end) for p in self.by_condition().left_out], int).reshape(
-                -1, 2
-            ),
-        )
+
+        def edges() -> np.ndarray:
+            periods = [(period.start, period.end) for period in self.by_condition().left_out]
+            return np.array(periods, int).reshape(-1, 2)
+
+        key = "periods", repr(self._selection(self.choices["when"]))
+        return self.plant.worked_out.get(key, edges)
 
     def on_clock(self, time: int) -> float:
         return to_micros(from_micros(time, self.zone).replace(tzinfo=None)) / 1000
@@ -126,10 +126,8 @@ class ChosenData:
     def _condition_effect(self) -> str:
         if "when" not in self.choices:
             return ""
-        kept = self.by_condition()
-        return (
-            " ".join(note for note in kept.notes if "does not hold" in note) or "It always holds."
-        )
+        said = (note for note in self.by_condition().notes if self.choices["when"] in note)
+        return next(said, "It always holds.")
 
     def _selection(self, when: str | None) -> Selection:
         formulas, every = [*self.formulas.values()], self.choices.get("every")
@@ -147,7 +145,7 @@ class ChosenData:
         needed = Table.of(pl.DataFrame(columns), table.about)
         return self.plant.worked_out.get(repr(selection), lambda: select(needed, selection))
 
-    def _span(self) -> list[float]:
+    def span(self) -> list[float]:
         table = self.plant.table
         if not (self.has_times and table.height):
             return [1, table.height]
@@ -160,34 +158,8 @@ class ChosenData:
         steps = np.diff(micros(self.plant.table[TIME]))
         return _FEWEST_ROWS * max(float(steps[steps > 0].min(initial=ALWAYS)) / 1000, 1)
 
-    def skipped(self) -> list[dict[str, Any]]:
-        """The periods that are left out by their times, each with the choice that does so."""
-        if not self.has_times:
-            return []
-        choices, zone = self.choices, self.zone
-        periods = [("skip", text, *parse_period(text, zone)) for text in choices.get("skip", ())]
-        if text := choices.get("from"):
-            periods.append(("from", text, NEVER, parse_time(text, zone) - 1))
-        if text := choices.get("to"):
-            periods.append(("to", text, parse_time(text, zone, end=True) + 1, ALWAYS))
-        first, last = self._span()
-        return [
-            {"key": key, "item": text}
-            | {"start": first if start == NEVER else self.on_clock(start)}
-            | {"end": last if end == ALWAYS else self.on_clock(end)}
-            for key, text, start, end in periods
-        ]
-
-    def _labels(self) -> list[dict[str, Any]]:
-        if (events := self._extra(EVENTS.name)) is None:
-            return []
-        starts, ends = (micros(events[edge]).tolist() for edge in ("start", "end"))
-        return [
-            {"label": label, "start": self.on_clock(start), "end": self.on_clock(end)}
-            for start, end, label in zip(starts, ends, events["label"], strict=True)
-        ]
-
-    def _extra(self, role: str) -> Any:
+    def extra_table(self, role: str) -> Any:
+        """None also if it cannot be read, which its own preview says."""
         with suppress(PlantsenseError):
             return self.tables.of(self.choices, role).table if role in self.choices else None
         return None

@@ -53,7 +53,7 @@ class Workbench:
         runs = [
             run.model_dump(mode="json")
             | (self._progress(run) if run.is_active else {"progress": []})
-            | {"goal": getattr(goal_of(run.choices), "name", "")}
+            | {"goal": run.goal.name}
             for run in self.runs.all()
         ]
         return {

@@ -24,6 +24,7 @@ from plantsense.reports.chart import (
     named_ticks,
 )
 from plantsense.times import from_micros, parse_time
+from plantsense.workbench.periods import skipped
 from plantsense.workbench.previews import FINDINGS
 from plantsense.workbench.selected import ChosenData
 
@@ -189,8 +190,8 @@ class TrendView:
         return getattr(self._findings(readings), "sampling", "")
 
     def _is_left_out(self, x: np.ndarray) -> np.ndarray:
-        skipped = [[*map(self._position, (m["start"], m["end"]))] for m in self.data.skipped()]
-        periods = np.vstack([self.data.unmet_condition(), np.array(skipped, int).reshape(-1, 2)])
+        by_time = (period for _, _, period in skipped(self.data))
+        periods = np.vstack([self.data.unmet_condition(), *by_time])
         starts, ends = np.sort(periods, axis=0).T
         return np.searchsorted(starts, x, "right") > np.searchsorted(ends, x)
 

@@ -8,7 +8,7 @@ from starlette.requests import ClientDisconnect
 from plantsense.errors import PlantsenseError, unknown_name
 from plantsense.fleet.settings import FILES
 from plantsense.reports.rendering import figure_json
-from plantsense.workbench import previews
+from plantsense.workbench import periods, previews
 from plantsense.workbench.choices import set_choice
 from plantsense.workbench.state import Workbench
 from plantsense.workbench.tables import ROLES
@@ -57,7 +57,8 @@ def add_routes(app: FastAPI, workbench: Workbench) -> None:
 
     @app.get("/api/models/{model}/tags")
     def tags(model: str) -> dict[str, Any]:
-        return workbench.data_of(model).overview()
+        data = workbench.data_of(model)
+        return data.overview() | periods.marks(data)
 
     @app.get("/api/models/{model}/trend")
     def trend(

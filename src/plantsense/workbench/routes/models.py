@@ -6,7 +6,7 @@ from fastapi import Body, FastAPI
 from pydantic import BaseModel, Field
 
 from plantsense.settings import FilePath
-from plantsense.workbench import labels
+from plantsense.workbench import periods
 from plantsense.workbench.choices import (
     add_choice,
     option_of,
@@ -66,13 +66,13 @@ def add_routes(app: FastAPI, workbench: Workbench) -> None:
     @app.post("/api/models/{model}/label")
     def label(model: str, period: Text, label: Text) -> Choices:
         with choices_file.editing(model) as choices:
-            labels.add_label(workbench.folder, ChosenData(tables, choices), period, label)
+            periods.add_label(workbench.folder, ChosenData(tables, choices), period, label)
         return choices
 
     @app.post("/api/models/{model}/unlabel")
     def unlabel(model: str, start: Annotated[float, Body()], label: Text) -> Choices:
         with choices_file.editing(model) as choices:
-            labels.remove_label(workbench.folder, ChosenData(tables, choices), start, label)
+            periods.remove_label(workbench.folder, ChosenData(tables, choices), start, label)
         return choices
 
 
@@ -101,4 +101,4 @@ def _check_against_data(workbench: Workbench, choices: Choices, keys: set[str]) 
     if keys & choices.keys() & {"when", "derive"}:
         data.by_condition()
     if keys & choices.keys() & {"skip", "from", "to"}:
-        data.skipped()
+        periods.skipped(data)

@@ -45,7 +45,7 @@ def _add_starts(app: FastAPI, workbench: Workbench) -> None:
 
     @app.post("/api/runs/{number}/accept")
     def accept(number: int, request: AcceptRequest) -> Run:
-        return attempts.accept(runs[number], request.model_dump())
+        return attempts.accept(runs[number], **request.model_dump())
 
     @app.post("/api/runs/{number}/states")
     def states(number: int, names: Texts) -> Run:

@@ -49,7 +49,7 @@ export function dataStep() {
   );
 }
 
-export const loadPreview = (role, answer = "") => load(modelPath(`/preview/${role}${answer}`), model().versions[role]);
+const loadPreview = (role, answer = "") => load(modelPath(`/preview/${role}${answer}`), model().versions[role]);
 
 function understood(role) {
   const { data, error } = loadPreview(role), prefix = role === "files" ? "" : `${role}_reading.`;

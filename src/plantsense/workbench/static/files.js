@@ -4,7 +4,7 @@ import { el } from "./dom.js";
 import { button, name, waiting } from "./parts.js";
 import { act, ask, model, modelPath, notify, openModel, store, undoable } from "./store.js";
 
-export const sizeText = (bytes) => (bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(bytes < 1e7 ? 1 : 0)} MB`);
+const sizeText = (bytes) => (bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(bytes < 1e7 ? 1 : 0)} MB`);
 
 // A file from elsewhere is copied into the folder. The first file of all also makes a model.
 export function choose({ key, several }, files) {

@@ -3,7 +3,7 @@
 import { el } from "./dom.js";
 import { notify, store } from "./store.js";
 
-export const TONES = { good: "good", doubtful: "uncertain", bad: "bad" };
+const TONES = { good: "good", doubtful: "uncertain", bad: "bad" };
 const SIGNS = { good: "✓", doubtful: "!", bad: "✕" };
 
 // Keeps a name in a right-to-left script from reordering the text around it.

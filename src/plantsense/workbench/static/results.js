@@ -44,7 +44,7 @@ function card(run, before, isCurrent) {
   const { number, attempt, result, state, task } = run;
   const remove = () => undoable(`Deleted attempt ${attempt}.`, "attempts", `runs/${number}/delete`, { deleted: true }, () => setDeleted(run, false));
   const parent = store.state.runs.find((each) => each.number === run.parent)?.attempt;
-  const change = { accept: `Attempt ${parent} with an acceptance`, rename: `Attempt ${parent} with named states` }[task] ?? (before?.goal === run.goal && differences([before, run]).map(({ label, texts }) => `${label}: ${texts[1]}`).join("; "));
+  const change = { accept: `Attempt ${parent} with an acceptance`, states: `Attempt ${parent} with named states` }[task] ?? (before?.goal === run.goal && differences([before, run]).map(({ label, texts }) => `${label}: ${texts[1]}`).join("; "));
   return el(
     "li", { id: `attempt-${number}`, class: "panel", "aria-current": isCurrent },
     el(

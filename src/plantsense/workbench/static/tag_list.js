@@ -2,7 +2,7 @@
 
 import { count, el } from "./dom.js";
 import { button, errorAt, matcher, name } from "./parts.js";
-import { go, goal, model, modelPath, notify, redraw, send, store, undoable } from "./store.js";
+import { go, model, modelPath, notify, redraw, send, store, undoable } from "./store.js";
 
 const AT_FIRST = 4, ROWS_AT_A_TIME = 150;
 let search = "", rowsShown = ROWS_AT_A_TIME;

@@ -1,6 +1,7 @@
-"""Periods that were labelled on the trends, as a list of events that `fit classifier` takes."""
+"""The periods that are marked on the trends: left out, or labelled for a classifier."""
 
 from itertools import count
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,11 +11,41 @@ from plantsense.errors import OptionError
 from plantsense.files import make_folder
 from plantsense.io.writing import write_table
 from plantsense.jobs.options import EVENTS
-from plantsense.times import ALWAYS, NEVER, parse_period
+from plantsense.times import ALWAYS, NEVER, parse_period, parse_time
 from plantsense.workbench.folder import Folder
 from plantsense.workbench.selected import ChosenData
 
 Event = tuple[int, int, str]
+
+
+def marks(data: ChosenData) -> dict[str, Any]:
+    """On the page's clock. A period that is left out has the choice that it comes from."""
+    first, last = data.span()
+
+    def edges(start: int, end: int) -> dict[str, float]:
+        return {
+            "start": first if start == NEVER else data.on_clock(start),
+            "end": last if end == ALWAYS else data.on_clock(end),
+        }
+
+    events = data.extra_table(EVENTS.name)
+    return {
+        "skipped": [{"key": k, "item": text} | edges(*period) for k, text, period in skipped(data)],
+        "labels": [{"label": label} | edges(start, end) for start, end, label in _rows(events)],
+    }
+
+
+def skipped(data: ChosenData) -> list[tuple[str, str, tuple[int, int]]]:
+    """The key, the value and the period of each choice that leaves out rows by their times."""
+    if not data.has_times:
+        return []
+    choices, zone = data.choices, data.zone
+    periods = [("skip", text, parse_period(text, zone)) for text in choices.get("skip", ())]
+    if text := choices.get("from"):
+        periods.append(("from", text, (NEVER, parse_time(text, zone) - 1)))
+    if text := choices.get("to"):
+        periods.append(("to", text, (parse_time(text, zone, end=True) + 1, ALWAYS)))
+    return periods
 
 
 def add_label(folder: Folder, data: ChosenData, period: str, label: str) -> None:
@@ -31,9 +62,14 @@ def remove_label(folder: Folder, data: ChosenData, start: float, label: str) -> 
 
 
 def _events(data: ChosenData) -> list[Event]:
-    if EVENTS.name not in data.choices:
+    """A list that cannot be read raises here, so that it is not replaced by a shorter one."""
+    is_chosen = EVENTS.name in data.choices
+    return _rows(data.tables.of(data.choices, EVENTS.name).table if is_chosen else None)
+
+
+def _rows(events: pl.DataFrame | None) -> list[Event]:
+    if events is None:
         return []
-    events = data.tables.of(data.choices, EVENTS.name).table
     starts, ends = (micros(events[edge]).tolist() for edge in ("start", "end"))
     return [*zip(starts, ends, events["label"], strict=True)]
 
