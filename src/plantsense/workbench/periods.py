@@ -12,10 +12,11 @@ from plantsense.files import make_folder
 from plantsense.io.writing import write_table
 from plantsense.jobs.options import EVENTS
 from plantsense.times import ALWAYS, NEVER, parse_period, parse_time
-from plantsense.workbench.folder import Folder
+from plantsense.workbench.folder import OWN_FOLDER, Folder
 from plantsense.workbench.selected import ChosenData
 
 Event = tuple[int, int, str]
+_HOME = f"{OWN_FOLDER}/labels"
 
 
 def marks(data: ChosenData) -> dict[str, Any]:
@@ -82,8 +83,8 @@ def _save(folder: Folder, data: ChosenData, events: list[Event]) -> None:
         return
     starts, ends, labels = zip(*sorted(events), strict=True)
     times = {"start": stamps(np.array(starts), data.zone), "end": stamps(np.array(ends), data.zone)}
-    make_folder(folder.own / "labels")
-    paths = (folder.own / "labels" / f"labels-{number}.csv" for number in count(1))
+    make_folder(folder.path(_HOME))
+    paths = (folder.path(f"{_HOME}/labels-{number}.csv") for number in count(1))
     path = next(path for path in paths if not path.exists())
     write_table(pl.DataFrame(times | {"label": labels}), path)
     data.choices[EVENTS.name] = folder.name_of(path)
