@@ -185,3 +185,29 @@ def test_a_drift_too_slow_to_show_in_half_of_the_history_is_found(steady, frame,
     monitor = Monitor().fit(frame(rows[:2000]))
     assert "The plant drifts" in monitor.summary()
     assert monitor.predict(frame(rows))["alarm"][2000:].mean() <= 0.01
+
+
+def test_a_deviation_at_its_limit_does_not_chatter_for_ever(drifting, history, frame):
+    """Empty rows break its alarms into short ones, which never settle."""
+    rows = history[TRAINED:][:3000].copy()
+    rows[FAULT:, 4] += 2.3
+    rows[np.random.default_rng(0).random(len(rows)) < 0.3] = np.nan
+    outputs = drifting.predict(frame(rows, first=TRAINED))
+    assert outputs["alarm"][FAULT + 500 :].mean() < 0.01
+    assert names(outputs, "changed", "T4")[-500:].all()
+
+
+@pytest.mark.parametrize(("size", "is_left_out"), [(1.5, False), (40, True)])
+def test_only_a_gross_period_is_left_out_of_the_history(history, frame, size, is_left_out):
+    rows = history[:3000].copy()
+    rows[1000:1120, 4] += size
+    evaluation = Monitor().fit(frame(rows)).evaluation_
+    assert evaluation.suspicious[0].suspects[0] == "T4"
+    assert evaluation.suspicious_left_out == is_left_out
+
+
+def test_a_few_settling_times_cannot_vouch_for_the_rate(drifting, history, frame):
+    short = Monitor().fit(frame(history[2000:4400])).evaluation_.verdict
+    assert short.startswith("Short test for a plant that drifts")
+    assert (short.level, short.caution) == ("doubtful", "")
+    assert drifting.evaluation_.verdict.level == "good"

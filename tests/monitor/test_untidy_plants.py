@@ -182,3 +182,13 @@ def test_a_line_between_a_few_readings_may_change_its_slope_however_it_is_rounde
     outputs = Monitor().fit(frame(rows[:400])).predict(frame(rows))
     assert outputs["alarm"][400:650].mean() <= 0.01
     assert outputs["suspects"][651] == "T3"
+
+
+def test_a_switch_that_moved_once_in_training_may_move_again(frame, steady):
+    rows = steady(2000, tags=4)
+    rows[:, 3] = np.arange(2000) >= 300
+    rows[1000:, 3] = np.arange(1000) // 25 % 2
+    rows[1950:, 3] = 5
+    outputs = Monitor().fit(frame(rows[:1000])).predict(frame(rows))
+    assert not outputs["suspects"][1000:1950].str.contains("T3").any()
+    assert outputs["suspects"][1951] == "T3"

@@ -98,7 +98,7 @@ def _all_finite(column: np.ndarray) -> bool:
 
 
 def row_texts(rows: np.ndarray, text_of: Callable[[np.ndarray], str]) -> np.ndarray:
-    """A text for each row. Trouble lasts for many rows, so one is built only where they change."""
-    changes = np.ones(len(rows), bool)
-    changes[1:] = (rows[1:] != rows[:-1]).any(axis=tuple(range(1, rows.ndim)))
-    return np.array([text_of(row) for row in rows[changes]], object)[changes.cumsum() - 1]
+    """A text for each row. Trouble lasts for many rows, so equal ones share their text."""
+    keys = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}").ravel().tolist()
+    texts = {key: text_of(np.frombuffer(key, rows.dtype)) for key in set(keys)}
+    return np.fromiter(map(texts.get, keys), object, len(keys))

@@ -1,11 +1,10 @@
 """How doubtful inputs lower the status of a row."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
-from plantsense.numerics.compiled import compiled
+from plantsense.numerics.compiled import compiled, vectorised
 from plantsense.runtime.block import Block
 from plantsense.runtime.limits import FROZEN, MISSING, OUT_OF_RANGE
 from plantsense.runtime.outputs import BAD, UNCERTAIN, Outputs, row_texts
@@ -28,40 +27,50 @@ class StatusRule:
         """`weights` say how much the model depends on each tag, and sum to one."""
         if not np.count_nonzero(block.quality):
             return
-        doubtful = (block.quality != 0) @ weights > self.uncertain_above
+        doubtful_shares, missing_shares = _shares(block.quality, weights)
+        doubtful = doubtful_shares > self.uncertain_above
         if np.count_nonzero(doubtful):
             quality = block.quality[doubtful]
             outputs.flag(doubtful, UNCERTAIN, _reasons(quality, block.tags, weights))
-            is_bad = (quality == MISSING) @ weights > self.bad_above
-            outputs.status[np.flatnonzero(doubtful)[is_bad]] = BAD
+            outputs.status[doubtful & (missing_shares > self.bad_above)] = BAD
+
+
+@vectorised
+def _shares(quality: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the weight in each row: on doubtful readings, and on missing ones."""
+    if quality.shape[1] != len(weights):
+        raise ValueError("the weights do not fit the tags")
+    doubtful_shares, missing_shares = np.empty(len(quality)), np.empty(len(quality))
+    for row in range(len(quality)):
+        doubtful = missing = 0.0
+        for tag in range(len(weights)):
+            doubtful += weights[tag] * (quality[row, tag] != 0)
+            missing += weights[tag] * (quality[row, tag] == MISSING)
+        doubtful_shares[row], missing_shares[row] = doubtful, missing
+    return doubtful_shares, missing_shares
 
 
 def _reasons(quality: np.ndarray, tags: tuple[str, ...], weights: np.ndarray) -> np.ndarray:
     order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-    named, others = _first_doubtful(quality, order)
 
     def text(row: np.ndarray) -> str:
-        return "; ".join([f"{tags[tag]} {_WORDS[code]}" for tag, code in row.tolist() if code])
+        count, *cells = row.tolist()
+        named = zip(cells[::2], cells[1::2], strict=True)
+        text = "; ".join([f"{tags[tag]} {_WORDS[code]}" for tag, code in named if code])
+        return f"{text} (and {count - _TAGS_NAMED} more)" if count > _TAGS_NAMED else text
 
-    # The count changes much more often than the names do.
-    return row_texts(named, text) + _endings(len(tags))[others]
+    return row_texts(_first_doubtful(quality, order), text)
 
 
 @compiled
-def _first_doubtful(quality: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's first doubtful tags in `order`, each with its quality, and how many follow."""
-    named = np.zeros((len(quality), _TAGS_NAMED, 2), np.int64)
-    others = np.zeros(len(quality), np.int64)
+def _first_doubtful(quality: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """For each row: the count of its doubtful tags, then the first few, each with its quality."""
+    found = np.zeros((len(quality), 1 + 2 * _TAGS_NAMED), np.int32)
     for row in range(len(quality)):
         count = 0
         for tag in order:
             if count < _TAGS_NAMED and quality[row, tag]:
-                named[row, count, 0], named[row, count, 1] = tag, quality[row, tag]
+                found[row, 1 + 2 * count], found[row, 2 + 2 * count] = tag, quality[row, tag]
             count += quality[row, tag] != 0
-        others[row] = max(count - _TAGS_NAMED, 0)
-    return named, others
-
-
-@cache
-def _endings(most: int) -> np.ndarray:
-    return np.array(["", *(f" (and {count} more)" for count in range(1, most))], object)
+        found[row, 0] = count
+    return found

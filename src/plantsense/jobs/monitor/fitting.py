@@ -25,6 +25,7 @@ from plantsense.runtime.training_data import TrainingData
 FEWEST_ROWS = 50
 MOST_TAGS = 1000
 _WILD_SCORE = 2.0
+_RECURRING_SCORE = 10.0  # On a plant that drifts, periods no wilder than this will come again.
 _SAME_PERIOD_ROWS = 12
 _LONGEST_DELAY = timedelta(minutes=30)  # by default; slower rows are averages, and need none
 _SETTLING_ROWS = 64
@@ -64,7 +65,7 @@ def check_training(training: TrainingData, options: MonitorOptions) -> None:
 def fit_monitor(training: TrainingData, options: MonitorOptions, method: str) -> MonitorFit:
     """A history that is calm but for a few wild periods is fitted again without them.
 
-    Where they are many, they are how the plant behaves, and they stay.
+    Where they are many, or mild on a plant that drifts, they are how it behaves, and they stay.
     """
     data, rule = NormalData(training.block, training.runs), _alarm_rule(training, options)
     if len(data) < FEWEST_ROWS * 3 // 4:  # A quarter of the rows is kept for the test.
@@ -85,7 +86,9 @@ def fit_monitor(training: TrainingData, options: MonitorOptions, method: str) ->
     periods = _wild_periods(held_out)
     suspicious = [_episode(held_out, period, training.block) for period in periods]
     rows = [slice(held_out.rows[p.start], held_out.rows[p.stop - 1] + 1) for p in periods]
-    calm = data.without(rows) if len(rows) <= 5 else data
+    drifts = isinstance(engine, ChartMonitor) and engine.charts.adaptation.drifts
+    are_usual = len(rows) > 5 or (drifts and held_out.scores.max() <= _RECURRING_SCORE)
+    calm = data if are_usual else data.without(rows)
     left_out = 0.88 * len(data) <= len(calm) <= 0.995 * len(data)
     engine, block = fit(calm)[0] if left_out else engine, training.block
     other_levels = [

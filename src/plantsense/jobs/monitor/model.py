@@ -52,6 +52,7 @@ from plantsense.runtime.outputs import Status
 from plantsense.runtime.preprocessing import Preprocessor
 from plantsense.runtime.stream import Stream
 from plantsense.runtime.training_data import TrainingData
+from plantsense.threads import one_thread
 from plantsense.times import ALWAYS, parse_time
 
 _MOST_SUSPICIOUS = 100
@@ -96,7 +97,8 @@ class Monitor(MonitorOptions, Model[MonitorEngine, MonitorEvaluation, MonitorOut
         training = TrainingData.choose(as_table(data), self.selection())
         check_training(training, self)
         methods = METHODS if self.method == "compare" else [self.method]
-        trials = [self._test_and_fit(training, method) for method in methods]
+        with one_thread():
+            trials = [self._test_and_fit(training, method) for method in methods]
         (fit, evaluation), *others = sorted(trials, key=lambda trial: verdict.rank(trial[1]))
         evaluation = replace(evaluation, rivals=[other for _, other in others])
         return self._keep_fit(fit.preprocessor, fit.engine, evaluation, Provenance.of(training))

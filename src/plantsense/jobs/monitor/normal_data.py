@@ -49,6 +49,11 @@ class TagScales:
         """The standard deviation, which is zero for a constant tag."""
         return np.where(np.isfinite(self.scaler.scale), self.scaler.scale, 0)
 
+    @property
+    def width(self) -> np.ndarray:
+        """Of the range, in standard deviations."""
+        return (self.high - self.low) / self.scaler.scale
+
     def absent(self, block: Block) -> np.ndarray:
         """The readings that say nothing about the plant: missing, or frozen in mid-range.
 

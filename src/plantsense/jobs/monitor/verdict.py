@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 BLIND_STEP = 10.0  # standard deviations
 _FEWEST_ROWS_COUNTED = 100
 _FEWEST_TEST_ROWS = 250  # Monitors of shorter histories often pass the test and then miss the rate.
+_FEWEST_SETTLING_TIMES = 10  # in a test; the wider limits of the start last about so long
 _SHARPER = 0.9
 
 
@@ -59,6 +60,13 @@ def judge(result: MonitorEvaluation) -> Verdict:
     baseline_floods = result.baseline.share > max(2 * result.false_alarms, alarms.share)
     if result.is_test and not (typical < _SHARPER * result.baseline.step or baseline_floods):
         headline = f"No better than fixed limits: it catches a step of {step} and alarms on {rate}."
+        return Verdict("doubtful", headline, _reasons(result), passed=True)
+    if result.is_test and alarms.watched < _FEWEST_SETTLING_TIMES * result.settling_time:
+        headline = (
+            f"Short test for a plant that drifts: alarms on {rate} ({asked}), but "
+            f"{lasting(alarms.watched)} is too short to show how often it changes. "
+            f"It catches a step of {step}."
+        )
         return Verdict("doubtful", headline, _reasons(result), passed=True)
     if result.is_test and alarms.share > 2 * result.false_alarms:
         asked += ", which so short a test does not rule out"

@@ -98,6 +98,12 @@ def _chart_monitor(old: Fields) -> Fields:
     }
 
 
+@migrates("chart monitor", 2)
+def _limits_learn_from_ended_excursions_only(old: Fields) -> Fields:
+    adaptation = old["charts"]["adaptation"] | {"near_factor": 1.0, "decay_intervals": 1}
+    return old | {"charts": old["charts"] | {"adaptation": adaptation}}
+
+
 def _bank(
     signals: np.ndarray, windows: np.ndarray, centres: np.ndarray, limits: np.ndarray
 ) -> Fields:

@@ -1,15 +1,16 @@
 """Keeping up with a plant that drifts. All of it happens at the end of an interval of rows.
 
-Nothing is learned from a tag while it is in alarm. A deviation that has stopped growing becomes
+A centre stands still while its tag is over a limit. A deviation that has stopped growing becomes
 an allowance, which can only shrink, and the chart's centre then follows it slowly.
 """
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from plantsense.jobs.monitor.charts.bank import INTERVALS, UP, BankState, ChartBank, limit_of
-from plantsense.numerics.compiled import in_place, inlined
+from plantsense.numerics.compiled import in_place, in_place_unchecked, inlined
 from plantsense.times import NEVER
 
 
@@ -24,10 +25,12 @@ class AdaptationRule(NamedTuple):
     settled_height: float = 0.8  # of its limit: where the peak of a settled deviation lies
     near_limit: float = 0.5  # an excursion beyond this share of its limit widens the limit...
     brief_intervals: int = 4
-    brief_power: float = 0.2  # ...by this power of its size if it was brief,
+    brief_power: float = 0.3  # ...by this power of its size if it was brief,
     long_factor: float = 1.3  # and by this factor if it was long and the tag's own,
+    near_factor: float = 1.01  # and by this for each of its intervals, a settling time later,
     fault_height: float = 2.0  # unless it reached so many limits, which no widening would stop
-    limit_decay: float = 0.001  # of the logarithm of a limit's factor
+    limit_decay: float = 0.016  # of the logarithm of a limit's factor,
+    decay_intervals: int = INTERVALS  # once in so many, as a power is slow to compute
     high_score: float = 0.8  # all limits widen while over `high_share` of the scores are so high
     high_share: float = 0.4
     widening_gain: float = 0.032
@@ -99,33 +102,34 @@ def update_allowances(
     """An allowance is set when its tag settles, shrinks with the peaks, and covers the accepted."""
     for side in range(2):
         for chart in range(state.offsets.shape[0]):
+            allowances, acceptances = state.allowances[side, chart], state.accepted[side, chart]
             for tag in range(len(settled)):
-                allowance = state.allowances[side, chart, tag]
-                if not (allowance or state.accepted[side, chart, tag] or settled[tag]):
+                allowance = allowances[tag]
+                if (allowance == 0) & (acceptances[tag] == 0) & ~settled[tag]:
                     continue
                 offset = (1 - 2 * side) * state.offsets[chart, tag]
                 limit = limit_of(bank, state, side, chart, tag) * widening
                 needed = recent_peak(state, side, chart, tag) - offset - rule.settled_height * limit
                 allowance = needed if settled[tag] else min(allowance, needed)
                 # What was accepted is never learned again, so it gets a whole limit of room.
-                accepted = state.accepted[side, chart, tag] - max(offset, 0)
+                accepted = acceptances[tag] - max(offset, 0)
                 is_notable = accepted > rule.near_limit * limit
-                state.allowances[side, chart, tag] = max(allowance, accepted * is_notable, 0)
+                allowances[tag] = max(allowance, accepted * is_notable, 0)
 
 
-@in_place
+@in_place_unchecked
 def follow_centres(
     rule: AdaptationRule, bank: ChartBank, state: BankState, alarms: TagAlarms
 ) -> None:
-    for chart in range(state.offsets.shape[0]):
-        for tag in range(state.offsets.shape[1]):
-            if not alarms.is_over[tag]:
-                step = rule.centre_gain * (state.smooth[chart, tag] - state.offsets[chart, tag])
-                state.offsets[chart, tag] += step
-                state.means[chart, tag] -= step / bank.limits[UP, chart, tag]
+    for chart in range(len(bank.signals)):
+        offsets, means, smooth = state.offsets[chart], state.means[chart], state.smooth[chart]
+        for tag in range(len(offsets)):
+            step = rule.centre_gain * (not alarms.is_over[tag]) * (smooth[tag] - offsets[tag])
+            offsets[tag] += step
+            means[tag] -= step / bank.limits[UP, chart, tag]
 
 
-@in_place
+@in_place_unchecked
 def learn_limits(
     rule: AdaptationRule,
     bank: ChartBank,
@@ -133,26 +137,43 @@ def learn_limits(
     alarms: TagAlarms,
     newest: int,
     widening: float,
+    has_ended: np.ndarray,
 ) -> None:
-    """An excursion counts once, when it is over, so that no limit runs ahead of a growing fault."""
+    """An excursion counts when it is over or old, so no limit runs ahead of a growing fault."""
     for chart in range(len(bank.signals)):
         for side in range(1 + bank.two_sided[chart]):
-            # Views are taken once, as each use of a named tuple's array in the loop costs time.
             limits, factors = bank.limits[side, chart], state.factors[side, chart]
             offsets, allowances = state.offsets[chart], state.allowances[side, chart]
-            peaks, is_named = state.peaks[:, side, chart], alarms.is_named
+            last, before = state.peaks[newest, side, chart], state.peaks[newest - 1, side, chart]
+            oldest, sign = state.peaks[(newest + 1) % INTERVALS, side, chart], 1 - 2 * side
             for tag in range(len(limits)):
                 limit = limits[tag] * factors[tag] * widening
-                base = (1 - 2 * side) * offsets[tag] + allowances[tag]
-                length, peak, edge = 0, -np.inf, base + rule.near_limit * limit
-                if peaks[newest, tag] <= edge:
-                    while length < INTERVALS - 1 and peaks[newest - 1 - length, tag] > edge:
-                        length, peak = length + 1, max(peak, peaks[newest - 1 - length, tag])
-                factor, height = factors[tag], (peak - base) / limit
-                if length > rule.brief_intervals:
-                    if is_named[tag] and height < rule.fault_height:
-                        factor *= rule.long_factor
-                elif length:
-                    factor *= min((height / rule.near_limit) ** rule.brief_power, rule.long_factor)
-                if factor > 1:
-                    factors[tag] = factor ** (1 - rule.limit_decay)
+                base = sign * offsets[tag] + allowances[tag]
+                edge = base + rule.near_limit * limit
+                has_ended[tag] = (last[tag] <= edge) & (before[tag] > edge)
+                is_near = (edge < oldest[tag]) & (oldest[tag] < base + rule.fault_height * limit)
+                # A settled deviation lies near its limit by design.
+                is_near &= (allowances[tag] == 0) & ~has_ended[tag]
+                factors[tag] *= rule.near_factor if is_near else 1.0
+            for tag in range(len(limits)):
+                if has_ended[tag]:
+                    limit = limits[tag] * factors[tag] * widening
+                    base = sign * offsets[tag] + allowances[tag]
+                    peaks, is_named = state.peaks[:, side, chart, tag], alarms.is_named[tag]
+                    factors[tag] *= _after_excursion(rule, peaks, newest, base, limit, is_named)
+            for tag in range(len(limits) if newest % rule.decay_intervals == 0 else 0):
+                factors[tag] **= 1 - rule.limit_decay
+
+
+@in_place
+def _after_excursion(
+    rule: AdaptationRule, peaks: np.ndarray, newest: int, base: float, limit: float, is_named: bool
+) -> float:
+    """The factor on a limit, for the excursion from `base` that ended before the newest peak."""
+    length, peak = 0, -np.inf
+    while length < INTERVALS - 1 and peaks[newest - 1 - length] > base + rule.near_limit * limit:
+        length, peak = length + 1, max(peak, peaks[newest - 1 - length])
+    height = (peak - base) / limit
+    if length <= rule.brief_intervals:
+        return min(math.pow(height / rule.near_limit, rule.brief_power), rule.long_factor)
+    return rule.long_factor if is_named and height < rule.fault_height else 1.0

@@ -68,7 +68,7 @@ class Heights(NamedTuple):
 @compiled
 def new_heights(rows: int, tags: int) -> Heights:
     shape = rows, tags
-    return Heights(np.empty(shape), np.empty(shape), np.empty(shape), np.empty((4, tags)))
+    return Heights(np.empty(shape), np.empty(shape), np.empty(shape), np.empty((3, tags)))
 
 
 @inlined
@@ -96,9 +96,7 @@ def advance(
     _check_shapes(bank, state, signals, first, end, interval, found)
     for highest_yet in (found.related, found.alone, found.weighted):
         highest_yet.fill(0)
-    # Filled in loops of their own, so that the compiler can take several tags at once.
-    deviation, mean = found.scratch[0], found.scratch[1]
-    upper, lower = found.scratch[2], found.scratch[3]
+    mean, upper, lower = found.scratch[0], found.scratch[1], found.scratch[2]
     for chart in range(charts):
         gain, ceiling, weight = 1 / bank.windows[chart], bank.ceilings[chart], bank.weights[chart]
         most = bank.largest_input if gain < 1 else NO_LIMIT
@@ -107,34 +105,31 @@ def advance(
         smooth = state.smooth[chart]
         above, below = state.allowances[UP, chart], state.allowances[DOWN, chart]
         high, low = state.peaks[interval, UP, chart], state.peaks[interval, DOWN, chart]
+        heights = found.alone if bank.alone[chart] else found.related
         for tag in range(tags):
             upper[tag] = bank.limits[UP, chart, tag] * state.factors[UP, chart, tag] * widening
             lower[tag] = bank.limits[DOWN, chart, tag] * state.factors[DOWN, chart, tag] * widening
             mean[tag] = state.means[chart, tag] * bank.limits[UP, chart, tag]
+        signal = signals[bank.signals[chart], first:end]
+        # With more arrays in one loop, the compiler would no longer take several tags at once.
         for row in range(end - first):
-            signal = signals[bank.signals[chart], first + row]
             for tag in range(tags):
-                value = signal[tag] - centre[tag]
-                is_read = value == value
-                # An absent reading counts as a signal of zero, as far as that is harmless.
-                deviation[tag] = (
-                    value - offset[tag] if is_read else min(-centre[tag], upper[tag] / 2)
-                )
-                smooth[tag] += gain * (value - smooth[tag]) if is_read else 0.0
-            for tag in range(tags):
-                high[tag], low[tag] = max(high[tag], smooth[tag]), max(low[tag], -smooth[tag])
-            if weight:
-                for tag in range(tags):
-                    excess = max(deviation[tag] - above[tag], -deviation[tag] - below[tag])
-                    found.weighted[row, tag] = max(found.weighted[row, tag], weight * excess)
-            heights = found.alone[row] if bank.alone[chart] else found.related[row]
+                value, last = signal[row, tag] - centre[tag], smooth[tag]
+                smooth[tag] = last = last + (gain * (value - last) if value == value else 0.0)
+                high[tag], low[tag] = max(high[tag], last), max(low[tag], -last)
+        for row in range(end - first):
             for tag in range(tags):
                 up, low_limit, over, under = upper[tag], lower[tag], above[tag], below[tag]
-                taken = min(max(deviation[tag], -under - most * low_limit), over + most * up)
+                value, moved = signal[row, tag] - centre[tag], offset[tag]
+                # An absent reading counts as a signal of zero, as far as that is harmless.
+                deviation = value - moved if value == value else min(-centre[tag], up / 2)
+                excess = weight * max(deviation - over, -deviation - under)
+                taken = min(max(deviation, -under - most * low_limit), over + most * up)
                 value = mean[tag] + gain * (taken - mean[tag])
                 height = max((value - over) / up, down * (-value - under) / low_limit)
-                heights[tag] = max(heights[tag], height)
                 mean[tag] = min(max(value, -under - ceiling * low_limit), over + ceiling * up)
+                heights[row, tag] = max(heights[row, tag], height)
+                found.weighted[row, tag] = max(found.weighted[row, tag], excess)
         for tag in range(tags):
             state.means[chart, tag] = mean[tag] / bank.limits[UP, chart, tag]
 

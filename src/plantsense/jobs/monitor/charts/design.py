@@ -14,14 +14,16 @@ from plantsense.jobs.monitor.charts.signals import (
     TagGroup,
     side_by_side,
 )
+from plantsense.jobs.monitor.normal_data import TagScales
 
 _FROZEN_SCORE = 1.1
 _SMALLEST_JUMP = 2.0  # standard deviations
-_SMALLEST_STEP = 0.25  # standard deviations; a plant that drifts does not hold any relation closer
-_MODE_MARGIN = (
-    1.5  # A mixture is less sure of itself than a line, and must also be this much sharper.
-)
-_SLOW_MARGIN = 1.15  # The history holds too few excursions of the slowest chart to show its tail.
+_SMALLEST_STEP = 0.5  # standard deviations; a plant that drifts does not hold any relation closer
+_MARGINS = {
+    Signal.JUMP: 1.3,  # Jumps have the heaviest tails.
+    Signal.MODE_RESIDUAL: 1.5,  # A mixture is less sure of itself than a line.
+    Signal.SLOW_RESIDUAL: 1.15,  # The history holds too few of its excursions to show its tail.
+}
 _TRUSTED_LIMIT = 6.0  # Residuals that need a wider limit count for less in naming the suspects.
 
 
@@ -40,7 +42,7 @@ def chart_specs(rows: int, drifts: bool) -> tuple[list[ChartSpec], list[ChartSpe
         ChartSpec(Signal.MODE_RESIDUAL, 4),
     ]
     if drifts:
-        specs += [ChartSpec(Signal.RESIDUAL, 4, weight=1), ChartSpec(Signal.LEVEL, 4)]
+        specs += [ChartSpec(Signal.RESIDUAL, 6, weight=1)]
         specs += [ChartSpec(Signal.DISPERSION, 8), ChartSpec(Signal.ROUGHNESS, 8)]
         return [*specs, ChartSpec(Signal.INNOVATION, 1, weight=1)], []
     slowest = int(np.clip(rows // 20, 8, 200))
@@ -70,6 +72,7 @@ def tag_bank(
     specs: list[ChartSpec],
     charts: list[ChartQuantiles],
     groups: list[TagGroup],
+    scales: TagScales,
     widening: float,
     drifts: bool,
 ) -> ChartBank:
@@ -77,11 +80,13 @@ def tag_bank(
     bank = _bank(specs, charts, widening, len(related))
     signals, limits = bank.signals, bank.limits
     response = side_by_side([group.step_response for group in groups], groups)[signals]
-    limits[:, signals == Signal.MODE_RESIDUAL] *= _MODE_MARGIN
-    limits[:, signals == Signal.SLOW_RESIDUAL] *= _SLOW_MARGIN
+    for signal, margin in _MARGINS.items():
+        limits[:, signals == signal] *= margin
     limits[:, ~_watched(bank, response, related, drifts)] = NO_LIMIT
     limits[:, signals == Signal.FROZEN] = 1 / _FROZEN_SCORE
-    limits[:, signals == Signal.JUMP] = limits[:, signals == Signal.JUMP].clip(_SMALLEST_JUMP)
+    # A switch that has moved too seldom to show the tail of its jumps may cross its whole range.
+    least = np.maximum(_MARGINS[Signal.JUMP] * scales.width * ~related, _SMALLEST_JUMP)
+    limits[:, signals == Signal.JUMP] = limits[:, signals == Signal.JUMP].clip(least)
     residual = limits[:, signals == Signal.RESIDUAL].max(axis=(0, 1))
     if drifts:
         np.maximum(limits, _SMALLEST_STEP * response, out=limits)
@@ -89,7 +94,7 @@ def tag_bank(
         trust = _TRUSTED_LIMIT / np.median(residual[residual < NO_LIMIT])
         bank.weights[signals == Signal.RESIDUAL] *= min(trust, 1)
     for k, (spec, chart) in enumerate(zip(specs, charts, strict=True)):
-        if _shows_creep(spec):
+        if _shows_creep(spec, specs):
             ranges = np.maximum(chart.ranges, np.where(limits[:, k] < NO_LIMIT, limits[:, k], 0))
             bank.ranges[:, k] = np.where(related | (spec.signal in ALONE), ranges, np.inf)
     return bank._replace(two_sided=~np.isin(signals, ONE_SIDED), alone=np.isin(signals, ALONE))
@@ -107,13 +112,13 @@ def _watched(
     steps = bank.limits.max(axis=0) / response.clip(1e-9)
     by_line = steps[(signals == Signal.RESIDUAL) & (bank.windows > 1)]
     in_mode = signals == Signal.MODE_RESIDUAL
-    watched[in_mode] &= _MODE_MARGIN * steps[in_mode] < by_line
+    watched[in_mode] &= _MARGINS[Signal.MODE_RESIDUAL] * steps[in_mode] < by_line
     return watched
 
 
-def _shows_creep(spec: ChartSpec) -> bool:
-    is_smoothed = spec.signal in (Signal.RESIDUAL, Signal.LEVEL) and spec.window > 1
-    return is_smoothed or spec.signal == Signal.BASELINE
+def _shows_creep(spec: ChartSpec, specs: list[ChartSpec]) -> bool:
+    is_smoothest = spec.window == max(each.window for each in specs if each.signal == spec.signal)
+    return is_smoothest and spec.signal in (Signal.RESIDUAL, Signal.LEVEL, Signal.BASELINE)
 
 
 def _bank(
@@ -122,7 +127,10 @@ def _bank(
     """One-sided charts that involve other tags, and whose creep is not checked."""
     shape = len(specs), tags
     windows = np.array([spec.window for spec in specs], np.int64)
-    limits = np.reshape([q.tails * q.tolerance * widening for q in charts], (len(specs), 2, tags))
+    # Roughness is the square root of a change, and so takes the root of the margin on a change.
+    powers = [0.5 if spec.signal == Signal.ROUGHNESS else 1 for spec in specs]
+    sides = [q.tails * (q.tolerance * widening) ** p for q, p in zip(charts, powers, strict=True)]
+    limits = np.reshape(sides, (len(specs), 2, tags))
     return ChartBank(
         signals=np.array([spec.signal for spec in specs], np.int64),
         windows=windows,

@@ -20,10 +20,12 @@ from plantsense.modelfile.codec import stored_form
 from plantsense.runtime.block import Block
 from plantsense.runtime.limits import FROZEN, OUT_OF_RANGE
 from plantsense.runtime.outputs import Outputs
+from plantsense.threads import numpy_on_one_thread
 from plantsense.times import NEVER
 
 _CLEAR_OF_NOISE = 1.5  # A slow chart that only just reaches its limit may stay under it for long.
 _CELLS_AT_ONCE = 20_000  # The signals of so many cells stay in the cache.
+_FEWEST_ROWS_AT_ONCE = 64
 
 
 @stored_form("chart monitor state", version=2)
@@ -36,7 +38,7 @@ class ChartMonitorState:
     changed: tuple[str, str] = ("", "")  # the outputs `changed` and `changed_detail`
 
 
-@stored_form("chart monitor", version=2)
+@stored_form("chart monitor", version=3)
 @dataclass(frozen=True)
 class ChartMonitor:
     """The score is the highest chart, in units of its limit."""
@@ -60,9 +62,10 @@ class ChartMonitor:
             raise ValueError("the monitor does not fit its tags")
         if tags.dtype.kind != "i" or tags.tolist() != list(range(len(self.never_frozen))):
             raise ValueError("the groups do not hold each tag once")
-        each = self.charts.each
-        if not (
-            self.charts.adaptation.interval_rows > 0 and each.ranges.shape == each.limits.shape
+        each, rule = self.charts.each, self.charts.adaptation
+        if (
+            min(rule.interval_rows, rule.decay_intervals) < 1
+            or each.ranges.shape != each.limits.shape
         ):
             raise ValueError("the charts cannot adapt")
 
@@ -81,18 +84,28 @@ class ChartMonitor:
             bank.means[:], bank.smooth[:] = 0, bank.offsets
 
     def run(self, state: ChartMonitorState, block: Block) -> Outputs:
-        size = max(_CELLS_AT_ONCE // len(block.tags), 64)
-        if len(block) <= size and not block.times[0] <= self.trained_until < block.times[-1]:
-            return self._run(state, block)
-        trained = int(np.searchsorted(block.times, self.trained_until, "right"))
-        cuts = sorted({*range(0, len(block), size), trained, len(block)})
-        return Outputs.joined([self._run(state, block[a:b]) for a, b in pairwise(cuts)])
+        suspects = np.full((len(block), self.output_rule.most_suspects), -1)
+        found = np.empty(len(block)), np.empty(len(block)), suspects
+        texts: dict[int, tuple[str, str]] = {}  # by the row from which each holds
+        parts = self._parts(block)
+        # On a busy machine, threads that wait for each other make this ten times as slow.
+        with numpy_on_one_thread(len(block) > _FEWEST_ROWS_AT_ONCE):
+            for rows in parts:
+                part = block[rows] if len(parts) > 1 else block
+                news = self._chart(state, part, (found[0][rows], found[1][rows], suspects[rows]))
+                texts |= {rows.start + row: text for row, text in news.items()}
+        outputs = self.output_rule.outputs(block, self._weights, *found)
+        for first, end in pairwise([*texts, len(block)]):
+            names, detail = texts[first]
+            outputs.columns["changed"][first:end] = names
+            outputs.columns["changed_detail"][first:end] = detail
+        return outputs
 
     def signals(self, state: ChartMonitorState, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """Of each tag and of each group."""
         absent = self.scales.absent(block)
         found = [
-            group.signals(scaled, lagged, self._signals_charted)
+            group.signals(scaled, lagged, self._signals_charted, len(self.charts.joint.signals) > 0)
             for group, scaled, lagged in self._lagged(state, block, absent)
         ]
         signals = side_by_side([each for each, _ in found], self.groups)
@@ -170,12 +183,24 @@ class ChartMonitor:
             unit=self.units[tag] if self.units else "",
         )
 
-    def _run(self, state: ChartMonitorState, block: Block) -> Outputs:
+    def _parts(self, block: Block) -> list[slice]:
+        """Small ones, each wholly inside or outside the training period."""
+        size = max(_CELLS_AT_ONCE // len(block.tags), _FEWEST_ROWS_AT_ONCE)
+        cuts = {*range(0, len(block), size), len(block)}
+        if block.times[0] <= self.trained_until:
+            cuts.add(int(np.searchsorted(block.times, self.trained_until, "right")))
+        return [slice(first, end) for first, end in pairwise(sorted(cuts))]
+
+    def _chart(
+        self,
+        state: ChartMonitorState,
+        block: Block,
+        found: tuple[np.ndarray, np.ndarray, np.ndarray],
+    ) -> dict[int, tuple[str, str]]:
+        """Fill the scores, alarms and suspects. Returns `state.changed` by the row it begins in."""
         self._note_training(state, int(block.times[0]) <= self.trained_until)
         signals, joint = self.signals(state, block)
-        suspects = np.full((len(block), self.output_rule.most_suspects), -1)
-        found = np.empty(len(block)), np.empty(len(block)), suspects
-        texts, row = {0: state.changed}, 0  # by the row from which each holds
+        texts, row = {0: state.changed}, 0
         while row < len(block):
             row, is_news = run_charts(
                 self.charts, state.charts, self._smearing, block.times, signals, joint, row, found
@@ -183,12 +208,7 @@ class ChartMonitor:
             if is_news:
                 self.note_changes(state, block.tags)
                 texts[row - 1] = state.changed
-        outputs = self.output_rule.outputs(block, self._weights, *found)
-        for first, end in pairwise([*texts, len(block)]):
-            names, detail = texts[first]
-            outputs.columns["changed"][first:end] = names
-            outputs.columns["changed_detail"][first:end] = detail
-        return outputs
+        return texts
 
     def _note_training(self, state: ChartMonitorState, in_training: bool) -> None:
         """The fit has learned from the training rows, so they must not be learned from twice."""

@@ -45,7 +45,7 @@ _DRIFTING_TAGS = 0.25  # If more of them drift, it is the plant that does.
 _LASTING_WIDENING = 1.3  # at most; the rest of what was needed wears off while all is quiet
 _FIRST_WIDENING = 2.5  # at most
 _SETTLING_TIMES_TO_START = 6
-_STEADY_INTERVAL = 32  # rows; nothing settles on a steady plant, and long intervals are faster
+_STEADY = AdaptationRule(32, drifts=False)  # Nothing settles, and long intervals are faster.
 _FAST_WINDOW = 12  # rows; a slower chart would make a wild period look longer than it was
 
 
@@ -58,14 +58,15 @@ class _HeldOutCharts(NamedTuple):
 def fit_charts(
     data: NormalData, false_alarms: float, rule: AlarmRule, settling_rows: int
 ) -> tuple[ChartMonitor, HeldOutRows]:
-    adaptation = AdaptationRule(_STEADY_INTERVAL, drifts=False)
-    needed = _replay_forwards(data, false_alarms, rule, adaptation)
+    adaptation = _STEADY
+    needed = at_first = _replay_forwards(data, false_alarms, rule, adaptation)
     if len(data) >= 2 * settling_rows and (needed > _CHANCE_WIDENING or _many_tags_drift(data)):
         adaptation = AdaptationRule(-(-settling_rows // INTERVALS), drifts=True)
         needed = _replay_forwards(data, false_alarms, rule, adaptation)
     lasting = min(needed, _LASTING_WIDENING)
     engine, scores = _fit(data, false_alarms, rule, adaptation, lasting)
-    first = min(needed / lasting, _FIRST_WIDENING) if adaptation.drifts else 1.0
+    # A monitor that has not adapted yet is like one that cannot.
+    first = min(max(at_first, needed) / lasting, _FIRST_WIDENING) if adaptation.drifts else 1.0
     return replace(engine, first_widening=first), scores
 
 
@@ -122,7 +123,7 @@ def _fit(
     smoothed_residual = [s.signal == Signal.RESIDUAL and s.window > 1 for s in specs].index(True)
     suspects = SuspectRule(smoothed_residual)
     charts = Charts(
-        each=tag_bank(specs, each, groups, widening, drifts),
+        each=tag_bank(specs, each, groups, data.statistics.scales, widening, drifts),
         joint=joint_bank(joint_specs, joint, groups, widening),
         level_chart=[(spec.signal, spec.window) for spec in specs].index((Signal.LEVEL, 1)),
         alarm=rule,
@@ -194,7 +195,9 @@ def _learn_group(
         if piece.after_break:
             means, joint_means = np.zeros((len(specs), len(tags))), np.zeros((len(joint_specs), 1))
         kept = slice(-piece.rows.start % every, None, every)
-        signals, joint_signals = folds[piece.fold].signals(scaled, lagged, wanted)
+        signals, joint_signals = folds[piece.fold].signals(
+            scaled, lagged, wanted, bool(joint_specs)
+        )
         rows.append(np.arange(piece.rows.start, piece.rows.stop)[kept])
         each.append(_chart(specs, signals, means)[:, kept].copy())
         joint.append(_chart(joint_specs, joint_signals, joint_means)[:, kept].copy())

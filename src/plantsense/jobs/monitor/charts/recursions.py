@@ -66,7 +66,8 @@ class _Workspace(NamedTuple):
     each: Heights
     joint: Heights
     excursions: np.ndarray
-    settled: np.ndarray  # by tag
+    settled: np.ndarray  # these two are by tag
+    has_ended: np.ndarray
 
 
 @compiled
@@ -86,9 +87,21 @@ def run_charts(
     another by the factor `smearing`.
     """
     rows, tags = min(charts.adaptation.interval_rows, len(times)), signals.shape[2]
+    _check_state(state, tags)
     each, joint = new_heights(rows, tags), new_heights(rows, joint_signals.shape[2])
-    work = _Workspace(each, joint, np.empty(rows), np.empty(tags, np.bool_))
+    work = _Workspace(
+        each, joint, np.empty(rows), np.empty(tags, np.bool_), np.empty(tags, np.bool_)
+    )
     return _run(charts, state, smearing, times, signals, joint_signals, first, outputs, work)
+
+
+@in_place
+def _check_state(state: ChartsState, count: int) -> None:
+    """What `advance` does not check, for the other loops that check no index."""
+    tags = state.tags
+    sizes = len(tags.contributions), len(tags.residuals), len(tags.is_over), len(tags.is_named)
+    if not (min(sizes) == max(sizes) == count and len(state.each.peaks) == INTERVALS):
+        raise ValueError("the state does not fit the charts")
 
 
 @in_place
@@ -104,7 +117,7 @@ def _run(
     work: _Workspace,
 ) -> tuple[int, bool]:
     (scores, alarms, suspects), length = outputs, charts.adaptation.interval_rows
-    heights, joint, excursions, settled = work
+    heights, joint, excursions = work.each, work.joint, work.excursions
     while first < len(times):
         interval, done = state.rows[0] // length % INTERVALS, state.rows[0] % length
         end, widening = min(first + length - done, len(times)), state.widening[0]
@@ -127,12 +140,13 @@ def _run(
         name_suspects(
             rule, charts.each, state.each, tags, smearing, residuals, heights, found, named
         )
-        _count_alarms(charts, tags, heights, found, named, times[first:end])
+        if scores[first:end].max() > 1 or found.any() or tags.rows.any():
+            _count_alarms(charts, tags, heights, found, named, times[first:end])
         state.rows[0] += end - first
         first = end
         is_complete = state.rows[0] % length == 0
         if is_complete and _adapt(
-            charts, state, smearing, interval, times[end - 1], scores[end - 1], settled
+            charts, state, smearing, interval, times[end - 1], scores[end - 1], work
         ):
             return end, True
     return first, False
@@ -203,10 +217,11 @@ def _adapt(
     newest: int,
     time: int,
     score: float,
-    settled: np.ndarray,
+    work: _Workspace,
 ) -> bool:
     """At the end of an interval. Tells whether the changes now differ."""
     rule, bank, tags, widening = charts.adaptation, charts.each, state.tags, state.widening[0]
+    settled = work.settled
     settled.fill(False)
     for tag in range(len(settled) if rule.drifts else 0):
         is_due = tags.rows[tag] >= INTERVALS * rule.interval_rows
@@ -217,7 +232,7 @@ def _adapt(
                 _remove_if_large(charts, state, tag)
     update_allowances(rule, bank, state.each, widening, settled)
     if rule.drifts:
-        learn_limits(rule, bank, state.each, tags, newest, widening)
+        learn_limits(rule, bank, state.each, tags, newest, widening, work.has_ended)
         follow_centres(rule, bank, state.each, tags)
         excess = (score > rule.high_score) - rule.high_share
         state.widening[0] = max(widening * (1 + rule.widening_gain * excess), 1.0)

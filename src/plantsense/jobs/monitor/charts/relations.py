@@ -35,7 +35,7 @@ class RecentRows:
 
     def extend(self, drift: Drift, scaled: np.ndarray, absent: np.ndarray) -> "LaggedRows":
         baselines = drift.baselines(self.baselines, scaled, absent)
-        rows = scaled - baselines
+        rows = scaled - baselines if len(drift.tags) else scaled
         if not self.count:
             self.rows[:], self.absent[:] = rows[0], absent[0]
         rows, absent = np.concatenate([self.rows, rows]), np.concatenate([self.absent, absent])

@@ -11,6 +11,7 @@ from plantsense.jobs.monitor.charts.drift import Drift
 from plantsense.jobs.monitor.charts.modes import OperatingModes
 from plantsense.jobs.monitor.charts.relations import LAGS, LaggedRows, Relations
 from plantsense.jobs.monitor.normal_data import NormalData
+from plantsense.numerics.compiled import in_place_unchecked
 
 _LARGEST_GROUP = 128
 
@@ -55,11 +56,12 @@ class TagGroup:
     usual_dispersion: float = 0.822  # of Gaussian noise
 
     def signals(
-        self, scaled: np.ndarray, lagged: LaggedRows, wanted: Container[int]
+        self, scaled: np.ndarray, lagged: LaggedRows, wanted: Container[int], joins: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """Signals × rows × tags, NaN where absent, and the joint signals as if of one tag.
 
-        FROZEN is zero here. Signals that are not `wanted` may be left unset.
+        FROZEN is zero here. Signals that are not `wanted` may be left unset, and so may the
+        joint ones unless it `joins`.
         """
         count, tags = scaled.shape
         cells = self.relations.complete(lagged)
@@ -67,14 +69,13 @@ class TagGroup:
         innovation, dispersion = each[Signal.INNOVATION], each[Signal.DISPERSION]
         np.matmul(cells, self._innovation, out=innovation)
         np.matmul(row, self.relations.residual, out=each[Signal.RESIDUAL])
-        np.minimum(np.sqrt(np.abs(innovation)), self.largest_dispersion, out=dispersion)
-        dispersion -= self.usual_dispersion
+        _dispersion(innovation, self.largest_dispersion, self.usual_dispersion, dispersion)
         each[Signal.LEVEL], each[Signal.FROZEN] = scaled, 0
         np.subtract(row, cells[:, LAGS * tags :], out=each[Signal.JUMP])
         if Signal.SLOW_RESIDUAL in wanted:
             np.matmul(row, self.relations.slow_residual, out=each[Signal.SLOW_RESIDUAL])
         if Signal.ROUGHNESS in wanted:
-            np.sqrt(np.abs(row - cells[:, tags : 2 * tags]), out=each[Signal.ROUGHNESS])
+            _roughness(cells, each[Signal.ROUGHNESS])
         if Signal.MODE_RESIDUAL in wanted:
             is_whole = lagged.absent is None or ~lagged.absent[:, :tags].any(axis=1, keepdims=True)
             rows = (row + self.relations.mean[:tags]) * self.related
@@ -82,7 +83,11 @@ class TagGroup:
             each[Signal.MODE_RESIDUAL] = np.where(is_whole, in_mode, np.nan)
         if Signal.BASELINE in wanted:
             each[Signal.BASELINE] = lagged.baselines
-        return each, self._mark_absent_and_join(each, row, lagged)
+        self._mark_absent(each, lagged)
+        joint = np.empty((len(JointSignal), count, 1))
+        if joins:
+            self._join(each, row, lagged, joint)
+        return each, joint
 
     def expected(self, lagged: LaggedRows) -> np.ndarray:
         """What each scaled tag should read, given the others."""
@@ -101,10 +106,7 @@ class TagGroup:
         response[[Signal.LEVEL, Signal.JUMP, Signal.BASELINE]] = 1
         return response
 
-    def _mark_absent_and_join(
-        self, each: np.ndarray, row: np.ndarray, lagged: LaggedRows
-    ) -> np.ndarray:
-        dispersion, residual = each[Signal.DISPERSION], each[Signal.RESIDUAL]
+    def _mark_absent(self, each: np.ndarray, lagged: LaggedRows) -> None:
         tags = len(self.tags)
         if lagged.first:
             each[[Signal.INNOVATION, Signal.DISPERSION, Signal.ROUGHNESS], : lagged.first] = np.nan
@@ -112,12 +114,15 @@ class TagGroup:
             each[:, lagged.absent[:, :tags]] = np.nan
             each[Signal.ROUGHNESS, lagged.absent[:, tags : 2 * tags]] = np.nan
             each[Signal.JUMP, lagged.absent[:, LAGS * tags :]] = np.nan
+
+    def _join(
+        self, each: np.ndarray, row: np.ndarray, lagged: LaggedRows, joint: np.ndarray
+    ) -> None:
+        dispersion, residual = each[Signal.DISPERSION], each[Signal.RESIDUAL]
         if lagged.first or lagged.absent is not None:
             dispersion, residual = np.nan_to_num(dispersion), np.nan_to_num(residual)
-        joint = np.empty((len(JointSignal), len(row), 1))
         np.matmul(dispersion, self._shares[0], out=joint[JointSignal.DISPERSION])
         joint[JointSignal.DISTANCE] = np.sqrt(np.abs((row * residual) @ self._shares[1])) - 1
-        return joint
 
     @cached_property
     def _innovation(self) -> np.ndarray:
@@ -127,6 +132,21 @@ class TagGroup:
     def _shares(self) -> np.ndarray:
         shares = self.related / max(self.related.sum(), 1)
         return np.array([shares, shares * self.relations.residual.diagonal()])[:, :, None]
+
+
+@in_place_unchecked
+def _dispersion(innovation: np.ndarray, largest: float, usual: float, found: np.ndarray) -> None:
+    for row in range(len(found)):
+        for tag in range(found.shape[1]):
+            found[row, tag] = min(np.sqrt(abs(innovation[row, tag])), largest) - usual
+
+
+@in_place_unchecked
+def _roughness(cells: np.ndarray, found: np.ndarray) -> None:
+    for row in range(len(found)):
+        now, before = cells[row], cells[row, found.shape[1] :]
+        for tag in range(found.shape[1]):
+            found[row, tag] = np.sqrt(abs(now[tag] - before[tag]))
 
 
 def group_tags(data: NormalData) -> list[np.ndarray]:

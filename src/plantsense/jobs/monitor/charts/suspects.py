@@ -14,7 +14,7 @@ from plantsense.jobs.monitor.charts.bank import (
     highest,
     limit_of,
 )
-from plantsense.numerics.compiled import compiled, in_place
+from plantsense.numerics.compiled import compiled, in_place_unchecked
 
 _FIRST = 1e12
 _LEAST_VARIANCE = 0.05  # A tag that the suspects explain more fully cannot be told from them.
@@ -30,7 +30,7 @@ class SuspectRule(NamedTuple):
     unexplained: float = 3.0  # a further one has this many standard deviations of its own
 
 
-@in_place
+@in_place_unchecked
 def name_suspects(
     rule: SuspectRule,
     bank: ChartBank,
@@ -44,17 +44,15 @@ def name_suspects(
 ) -> None:
     """`residuals` are rows × tags. An error in one tag shows in another's times `smearing`."""
     chart, count = rule.residual_chart, len(tags.contributions)
+    contributions, means, offsets = tags.contributions, tags.residuals, state.offsets[chart]
+    above, below = state.allowances[UP, chart], state.allowances[DOWN, chart]
     for row in range(len(alarms)):
         for tag in range(count):
-            tags.contributions[tag] += rule.gain * (
-                heights.weighted[row, tag] - tags.contributions[tag]
-            )
+            contributions[tag] += rule.gain * (heights.weighted[row, tag] - contributions[tag])
         for tag in range(count if chart >= 0 else 0):
-            value, excess = residuals[row, tag] - state.offsets[chart, tag], 0.0
-            if not np.isnan(value):
-                excess = max(value - state.allowances[UP, chart, tag], 0)
-                excess += min(value + state.allowances[DOWN, chart, tag], 0)
-            tags.residuals[tag] += rule.gain * (excess - tags.residuals[tag])
+            value = residuals[row, tag] - offsets[tag]
+            excess = max(value - above[tag], 0.0) + min(value + below[tag], 0.0)
+            means[tag] += rule.gain * ((excess if value == value else 0.0) - means[tag])
         if alarms[row]:
             _rank(rule, bank, state, tags, smearing, heights, row, suspects[row])
 
