@@ -39,7 +39,7 @@ class RowBuffer:
         """The row in force at `sampled` (see `rows_in_force`), or the nearest one kept."""
         if not len(self.times):
             return None
-        distances = np.abs(self.times - sampled - (period - 1) // 2)
+        distances = np.abs(self.times - sampled - max(period - 1, 0) // 2)
         nearest = distances.argmin()
         if self.stride == 1 and len(later := np.flatnonzero(self.times >= sampled)):
             nearest = later[self.times[later].argmin()]
