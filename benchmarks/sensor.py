@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,7 +55,7 @@ def speed(data: Path) -> Iterator[Race]:
     work = "`SoftSensor.predict`, 20,000 rows × 20 tags, 120 new results"
     yield Race(work, seconds(lambda: sensor.predict(plant, lab), 2))
     yield from _analyser()
-    work = "`SoftSensor.fit` of an equation, which also tests `auto`, on the same data"
+    work = "`SoftSensor.fit` of an equation, which also tests `auto`, on the first row's data"
     yield Race(work, seconds(lambda: small.fit("equation"), 2))
     yield from map(_stepping, (200, 1000))
     for rows, tags in ((YEAR // 10, 200), (YEAR, 20), (YEAR, 200)):
@@ -79,9 +80,12 @@ def _analyser() -> Iterator[Race]:
         work = f"`SoftSensor.fit` and `predict`, 12,000 rows × 20 tags, {results:,} results"
         yield Race(work, seconds(lambda case=case: case.score(case.fit()), 2))
     plant, lab = large_unit(YEAR, 20, YEAR).tables()
-    sensor = SoftSensor("y", lab_delay="10min").fit(plant[: YEAR // 12], lab[: YEAR // 12])
-    work = "`SoftSensor.predict`, 525,600 rows × 20 tags, a result at every row"
-    yield Race(work, seconds(lambda: sensor.predict(plant, lab)))
+    for method in ("auto", "equation"):
+        sensor = SoftSensor("y", lab_delay="10min", method=method)
+        sensor.fit(plant[: YEAR // 12], lab[: YEAR // 12])
+        for call in (sensor.predict, sensor.review):
+            work = f"`{call.__name__}` by `{method}`, 525,600 rows × 20 tags, a result at every row"
+            yield Race(work, seconds(partial(call, plant, lab)))
 
 
 def _stepping(results: int) -> Race:

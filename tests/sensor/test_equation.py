@@ -92,3 +92,12 @@ def test_the_fit_and_the_run_use_the_same_bias_update():
     known = (np.arange(50) - 2).clip(min=0)
     expected = residuals - [rule.at(biases[k], time) for k, time in zip(known, times, strict=True)]
     assert rule.errors(residuals[:, None], times, known).ravel() == pytest.approx(expected)
+
+
+def test_an_equation_from_few_results_soon_follows_a_small_lasting_shift(make_unit):
+    unit, rng = make_unit(2400), np.random.default_rng(0)
+    shift = 0.8 * (np.arange(120) >= 80)
+    lab = unit.lab.with_columns(y=pl.col("y") + rng.normal(0, 0.3, 120) + shift)
+    sensor = ps.SoftSensor("y", lab_delay="10min", method="equation")
+    outputs = sensor.fit(unit.plant[:1600], lab[:80]).predict(unit.plant, lab)
+    assert abs((outputs["estimate"].to_numpy() - unit.truth)[1900:2100].mean() - 0.8) < 0.2

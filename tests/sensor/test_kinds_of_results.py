@@ -72,6 +72,12 @@ def test_replicates_do_not_make_noise_look_predictable():
     assert ps.SoftSensor("y").fit(table).verdict_.level != "good"
 
 
+def test_the_test_sets_the_interval_for_samples(of_samples):
+    outputs = of_samples.predict(samples(300, 1))
+    # The errors have a standard deviation of 0.12, so 90% of them are within 0.2.
+    assert (outputs["upper"] - outputs["estimate"]).median() == pytest.approx(0.2, rel=0.2)
+
+
 def test_pls_on_samples_has_no_bias_and_no_lags():
     table = samples(100, 0).with_columns(y=pl.col("y") / 20 + 3 * pl.col("d"))
     equation = ps.SoftSensor("y", method="pls").fit(table).summary().split("y = ")[1]
@@ -110,16 +116,23 @@ def test_a_spike_of_an_analyser_is_set_aside_and_a_step_is_followed(analysed):
     assert "no recent lab result" in silent["reason"][2450]
 
 
-def test_steps_and_a_restart_agree_with_predict_for_an_analyser(analysed):
+@pytest.mark.parametrize("method", ["auto", "equation"])
+def test_steps_and_a_restart_agree_with_predict_for_an_analyser(analysed, method):
     sensor, rows = analysed.sensor, slice(2000, 2200)
+    if method == "equation":
+        sensor = ps.SoftSensor("y", lab_delay="3min", method=method)
+        sensor.fit(analysed.plant[1000:2000], analysed.lab[1000:2000])
     stream, stepped = sensor.start(), []
     for row, (sampled, value) in zip(
         analysed.plant[rows].to_dicts(), analysed.lab[rows].rows(), strict=True
     ):
         stream.add_lab(sampled, value, sampled + timedelta(minutes=3))
-        stepped.append(stream.step(sampled, row).estimate)
+        stepped.append(stream.step(sampled, row)[1:4])
         stream = sensor.start(stream.snapshot()) if len(stepped) == 100 else stream
     np.testing.assert_allclose(
-        stepped, sensor.predict(analysed.plant[rows], analysed.lab[rows])["estimate"]
+        stepped,
+        sensor.predict(analysed.plant[rows], analysed.lab[rows]).select(
+            "estimate", "lower", "upper"
+        ),
     )
-    assert len(stream.state.lab) - len(sensor.engine_.lab) < 40
+    assert method == "equation" or len(stream.state.lab) - len(sensor.engine_.lab) < 40

@@ -192,7 +192,7 @@ class SensorEngine:
                 state.lab, state.calibration = lab[~same], None
                 error = error if np.isfinite(old.errors[0]) else np.nan
                 self._add(state, sampled, value, old.encoded[0], old.input_variance[0], error)
-        elif sampled not in self.learned:
+        elif not self.has_learned(sampled):
             if row is not None:
                 self._add(state, sampled, value, row["encoded"], row["input_variance"], error)
                 if self.validation:
@@ -203,6 +203,13 @@ class SensorEngine:
                     )
             elif state.recent_rows.has_dropped(sampled):
                 log.warning("The lab result %g came too late to learn from.", result)
+
+    def has_learned(self, sampled: int) -> bool:
+        return sampled <= self._last_learned and sampled in self.learned
+
+    @cached_property
+    def _last_learned(self) -> int:
+        return int(self.learned.max())
 
     def _can_use(self, result: float) -> bool:
         if not (is_possible := bool(np.isnan(result) or self.scale.allows(result))):

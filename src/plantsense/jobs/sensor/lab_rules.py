@@ -36,14 +36,17 @@ class IntervalRule:
         """Half the width of the interval, in predicted standard deviations."""
         rows = lab.newest(self.window)
         rows = rows[np.isfinite(lab.errors[rows])]
-        weights = np.exp(-np.arange(len(rows))[::-1] / self.memory)
+        weights, missed = np.exp(np.arange(1 - len(rows), 1) / self.memory), lab.missed[rows]
         # While errors grow, past ones understate the next: raise the quantile by the excess misses.
-        counted = weights**2 * (np.isfinite(lab.missed[rows]) & ~lab.rejected[rows])
-        excess = counted @ np.nan_to_num(lab.missed[rows] - (1 - self.coverage))
+        is_counted = np.isfinite(missed) & ~lab.rejected[rows]
+        counted = weights[is_counted] ** 2
+        excess = counted @ (missed[is_counted] - (1 - self.coverage))
         excess /= counted.sum() + self.prior_results
-        quantile = np.clip(self.coverage + excess, *self.quantile_range)
-        errors = np.r_[self.prior_errors, np.abs(lab.errors[rows])]
-        weights = np.r_[np.full(len(self.prior_errors), self.prior_error_weight), weights]
+        lowest, highest = self.quantile_range
+        quantile = min(max(self.coverage + excess, lowest), highest)
+        prior_weights = np.full(len(self.prior_errors), self.prior_error_weight)
+        errors = np.concatenate([self.prior_errors, np.abs(lab.errors[rows])])
+        weights = np.concatenate([prior_weights, weights])
         order = errors.argsort()
         cumulative = weights[order].cumsum()
         # The next error may be the largest, so it counts half.
@@ -88,9 +91,11 @@ class OutlierRule:
         rows = lab.newest(self.results_for_known_level)
         if not np.all((low <= lab.values[rows]) & (lab.values[rows] <= high)):
             rows = lab.newest(self.results_for_new_level)
+        if not lab.outlier_weight[rows].all():
+            return lab
         innovations = lab.values[rows] - lab.expected[rows]
         ratios = innovations / np.abs(innovations).max() * np.sign(innovations[0])
-        if not (lab.outlier_weight[rows].all() and ratios.min() > self.least_shift_ratio):
+        if not ratios.min() > self.least_shift_ratio:
             return lab
         weight, segments = lab.outlier_weight.copy(), lab.segments.copy()
         weight[rows], segments[rows] = 0, segments.max() + 1

@@ -5,12 +5,15 @@ So it holds a bad reading and does not impute it, and it has no fallback to the 
 
 import logging
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, Self, cast
 
 import numpy as np
 
+from plantsense.data.lab import LabResults
 from plantsense.jobs.sensor.engine import SensorEngine, SensorState
 from plantsense.jobs.sensor.equation.bias import Bias
 from plantsense.jobs.sensor.equation.formula import Equation
@@ -43,6 +46,21 @@ class EquationState(SensorState):
     steps: list[BiasStep] = field(default_factory=list)
     unsettled_rows: int = 0
     width: float = 0.0  # half of the interval, in standard deviations
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.waiting = LabResults()  # only from `receive` until their rows have run
+
+
+class LabEffect(NamedTuple):
+    """All that lab results decide about a row."""
+
+    unclamped: np.ndarray
+    estimate: np.ndarray
+    width: np.ndarray
+    is_set_aside: np.ndarray
+    bias_time: np.ndarray
+    is_passed: np.ndarray
 
 
 @stored_form("sensor equation engine", version=2)
@@ -90,25 +108,14 @@ class EquationEngine(SensorEngine):
         signals = features.delays.run(readings, delays.delays, delays.seen)
         delays.seen += len(block)
         formula = equation.encode(signals).ravel()
-        unclamped = formula + equation.bias_rule.at(state.bias, block.times)
-        estimate = np.minimum(np.maximum(unclamped, equation.low), equation.high)
         is_held = (block.quality == MISSING) @ self.tag_weights > self.status_rule.uncertain_above
         unsettled = _count_unsettled(is_held, state.unsettled_rows, self.settling_rows)
         is_unsettled = np.append(state.unsettled_rows, unsettled[:-1]) > 0
         state.unsettled_rows = int(unsettled[-1])
         doubtful = (block.quality != OK) | (is_unsettled & ~is_held)[:, None]
         std = np.sqrt(equation.variance + doubtful @ self.sensitivity)
-        baselines = baseline_estimates(state.lab, self.scale) if self.validation else {}
-        state.recent_rows.add(
-            block.times,
-            time=block.times,
-            formula=formula,
-            estimate=estimate,
-            std=std,
-            **{name: np.full(len(block), value) for name, value in baselines.items()},
-        )
-
-        half, to_lab = state.width * std, self.scale.to_lab
+        effect = self._follow_lab(state, block.times, formula, std)
+        estimate, half, to_lab = effect.estimate, effect.width * std, self.scale.to_lab
         lower = estimate - half if equation.low else np.maximum(estimate - half, 0)
         outputs = Outputs.of(
             estimate=to_lab(estimate), lower=to_lab(lower), upper=to_lab(estimate + half)
@@ -116,15 +123,56 @@ class EquationEngine(SensorEngine):
         self.status_rule.apply(outputs, block, self.tag_weights)
         problems = {
             "settling after a break or bad readings": is_unsettled & ~is_held,
-            "far beyond any lab result": np.abs(unclamped - estimate) > self.clamp_margin,
-            "the last lab result disagrees and is set aside": state.bias.set_aside != 0,
-            "no recent lab result": block.times - state.bias.time > self.stale_after,
+            "far beyond any lab result": np.abs(effect.unclamped - estimate) > self.clamp_margin,
+            "the last lab result disagrees and is set aside": effect.is_set_aside,
+            "no recent lab result": block.times - effect.bias_time > self.stale_after,
         }
         if self.validation:
-            problems[self.validation.reason] = not state.validation.is_passed
+            problems[self.validation.reason] = ~effect.is_passed
         for reason, rows in problems.items():
-            outputs.flag(np.full(len(block), rows), UNCERTAIN, reason)
+            outputs.flag(rows, UNCERTAIN, reason)
         return outputs
+
+    def receive(self, state: SensorState, results: LabResults) -> np.ndarray:
+        """`run` takes them itself. They change only the bias, so the block need not be cut."""
+        cast(EquationState, state).waiting = results
+        return np.zeros(len(results), bool)
+
+    def _follow_lab(
+        self, state: EquationState, times: np.ndarray, formula: np.ndarray, std: np.ndarray
+    ) -> LabEffect:
+        """Add the bias to each row and store it, learning each waiting result before its row."""
+        due, equation = defaultdict(list), self.learner
+        if len(state.waiting):
+            count = np.searchsorted(state.waiting.reported, times[-1], "right")
+            now, state.waiting = state.waiting[:count], state.waiting[count:]
+            firsts = np.searchsorted(times, now.reported).tolist()
+            for first, *result in zip(
+                firsts, now.sampled.tolist(), now.values.tolist(), strict=True
+            ):
+                due[first].append(result)
+        kinds = float, float, float, bool, np.int64, bool
+        effect = LabEffect(*(np.empty(len(times), kind) for kind in kinds))
+        for first, end in pairwise(sorted({0, len(times), *due})):
+            for sampled, value in due.get(first, ()):
+                self.learn(state, sampled, value)
+            rows = slice(first, end)
+            unclamped = formula[rows] + equation.bias_rule.at(state.bias, times[rows])
+            effect.unclamped[rows], effect.width[rows] = unclamped, state.width
+            effect.estimate[rows] = np.minimum(np.maximum(unclamped, equation.low), equation.high)
+            effect.is_set_aside[rows] = state.bias.set_aside != 0
+            effect.bias_time[rows] = state.bias.time
+            effect.is_passed[rows] = state.validation.is_passed
+            baselines = baseline_estimates(state.lab, self.scale) if self.validation else {}
+            state.recent_rows.add(
+                times[rows],
+                time=times[rows],
+                formula=formula[rows],
+                estimate=effect.estimate[rows],
+                std=std[rows],
+                **{name: np.full(end - first, value) for name, value in baselines.items()},
+            )
+        return effect
 
     def learn(self, state: SensorState, sampled: int, result: float) -> None:
         state = cast(EquationState, state)
@@ -135,7 +183,7 @@ class EquationEngine(SensorEngine):
             self._correct(state, known, value)
             if self.validation:
                 self.validation.correct(state.validation, sampled, result)
-        elif not (np.isnan(value) or sampled in self.learned):
+        elif not (math.isnan(value) or self.has_learned(sampled)):
             row = state.recent_rows.find(
                 sampled, self.period, self.matching_window, self.next_row_share
             )

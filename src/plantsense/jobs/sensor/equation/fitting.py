@@ -80,7 +80,8 @@ def _best_rule(samples: LabSamples, residuals: np.ndarray) -> tuple[BiasRule, fl
     """The rule that does best when each result comes as late as it did, and its RMSE."""
     known = np.searchsorted(np.maximum.accumulate(samples.reported), samples.sampled, "right")
     known = np.minimum(known, np.arange(len(samples)))
-    rules = bias_rules(max(samples.interval, float(np.median(samples.reported - samples.sampled))))
+    delay = float(np.median(samples.reported - samples.sampled))
+    rules = bias_rules(max(samples.interval, delay), len(samples))
     errors = [rmse(rule.errors(residuals[:, None], samples.sampled, known)) for rule in rules]
     limit = max(_LIMIT_IN_ERRORS * min(errors), _LIMIT_IN_STDS * float(samples.values.std()))
     return replace(rules[np.argmin(errors)], error_limit=limit), min(errors)

@@ -14,6 +14,7 @@ from plantsense.jobs.sensor.lab_rules import robust_std
 from plantsense.numerics.gaussian import ridge_precision
 
 _SLOW_GAINS, _FAST_GAINS = (0.03, 0.07, 0.15, 0.3), (0.5, 0.75, 1.0)
+_LEVEL_MEMORIES = 10  # The results must span so many time constants of the level.
 _RECENT_SHARES = (0.1, 0.25, 0.4, 0.6, 0.8, 0.95)  # of the error that the level leaves
 _FADE_TIMES = (0.5, 1.5, 4.0, 12.0)  # lab intervals
 # The prior sizes of coefficients, in standard deviations of the quality and of the tags.
@@ -22,9 +23,12 @@ _HUBER_LIMIT = 2.0  # standard deviations
 _SHRINKING_ROUNDS = 10
 
 
-def bias_rules(interval: float) -> list[BiasRule]:
-    rules = [BiasRule(gain, 0.0, interval) for gain in (*_SLOW_GAINS, *_FAST_GAINS)]
-    for gain, share, fade in product(_SLOW_GAINS, _RECENT_SHARES, _FADE_TIMES):
+def bias_rules(interval: float, results: int) -> list[BiasRule]:
+    """Few results cannot show that the level stays put, so they are offered no very slow rule."""
+    least = min(_LEVEL_MEMORIES / results, _SLOW_GAINS[-2])
+    slow_gains = [gain for gain in _SLOW_GAINS if gain >= least]
+    rules = [BiasRule(gain, 0.0, interval) for gain in (*slow_gains, *_FAST_GAINS)]
+    for gain, share, fade in product(slow_gains, _RECENT_SHARES, _FADE_TIMES):
         rules.append(BiasRule(gain, share * (1 - gain), fade * interval))
     return rules
 
@@ -39,7 +43,8 @@ class BiasedRegression:
     """A ridge regression of results on columns, with Huber's weights and a bias update."""
 
     def __init__(self, results: np.ndarray, times: np.ndarray, interval: float) -> None:
-        self._results, self._times, self._rules = results, times, bias_rules(interval)
+        self._results, self._times = results, times
+        self._rules = bias_rules(interval, len(results))
         self._weights, self._variance = np.ones((len(results), 1)), float(results.var()) or 1.0
         self.adapt(np.empty((len(results), 0)))
 
