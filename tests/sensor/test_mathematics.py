@@ -16,6 +16,7 @@ from plantsense.jobs.sensor.gp.kernel import DriftKernel
 from plantsense.jobs.sensor.gp.posterior import GaussianProcess
 from plantsense.jobs.sensor.gp.projections import FilterBank, RelevanceWeights
 from plantsense.jobs.sensor.gp.tuning import GPTuner
+from plantsense.jobs.sensor.gp.variational import variational_mean
 from plantsense.jobs.sensor.gp.warp import OutputWarp
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
 from plantsense.jobs.sensor.lab_samples import SampleData
@@ -138,3 +139,19 @@ def test_the_row_buffer_holds_the_latest_rows_however_they_are_cut(rng, stride):
     assert buffer.find(50, period=1, window=2, next_row_share=0.25) is None and buffer.has_dropped(
         50
     )
+
+
+def test_the_variational_mean_of_a_normal_posterior_is_its_mean():
+    # A prior of N(0, 1), and one observation of each with the variance 0.25.
+    seen, ones = np.array([1.0, -2.0, 0.0]), np.ones(3)
+    found = variational_mean(lambda x: x + 4 * (x - seen), 0 * ones, 0.4 * ones, ones, 200)
+    np.testing.assert_allclose(found, 0.8 * seen, atol=0.05)
+
+
+def test_the_variational_mean_leaves_a_narrow_minimum():
+    def gradient(x):
+        """Of a wide bowl around 0, with a narrow pit at 1."""
+        return x + (x - 1) / 0.02**2 * 0.1 * np.exp(-0.5 * ((x - 1) / 0.02) ** 2)
+
+    ones = np.ones(1)
+    assert abs(variational_mean(gradient, ones, 0.4 * ones, ones, 60)) < 0.2

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -57,7 +58,7 @@ FITTERS: dict[str, Callable[[], LearnerFitter]] = {
 class SensorFit:
     training: TrainingData  # with only the tags that the engine takes
     engine: SensorEngine
-    influences: list[TagInfluence]
+    find_influences: Callable[[], list[TagInfluence]]  # slow, and a test does without them
     rejected: LabSamples
 
 
@@ -86,13 +87,10 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
 
     scale = samples.constraints.scale
     analysis = SensitivityAnalysis(features, learner, lab, typical, scale)
-    accepted = ~is_rejected(outlier_weight)
-    influences = analysis.influences(samples[accepted], delayed[accepted])
-    memories = np.array([(each.dead_time + each.lag) / (period or 1) for each in influences])
-    imputer = replace(features.imputer, decay=np.exp(-1 / (memories + 0.5)))
+    imputer = replace(features.imputer, decay=np.exp(-1 / (analysis.memories() + 0.5)))
     expected = lab.values.copy()
     # Only a result that may count less needs its expected value.
-    if (odd := (lab.outlier_weight > 0) | samples.are_few).any():
+    if (odd := lab.outlier_weight > 0).any():
         expected[odd] = analysis.posterior.predict(lab.sampled[odd], lab.encoded[odd])[0]
     lab_delay = np.quantile(all_samples.reported - all_samples.sampled, 0.95)
     # So that the row of a very late result is still stored.
@@ -123,8 +121,9 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
         engine = EquationEngine.of(engine, rows_needed)
     if is_analyser:
         engine = _for_analyser(engine, all_samples, rows_needed)
-    influences.sort(key=lambda each: -each.share)
-    return SensorFit(training, engine, influences, samples[is_rejected(outlier_weight)])
+    accepted = ~is_rejected(outlier_weight)
+    influences = partial(analysis.influences, samples[accepted], delayed[accepted])
+    return SensorFit(training, engine, influences, samples[~accepted])
 
 
 def _for_analyser(engine: SensorEngine, samples: LabSamples, rows_needed: int) -> SensorEngine:

@@ -57,8 +57,13 @@ class SensitivityAnalysis:
         changed = (self._estimate(np.where(own, shuffled, rows)) for own in self._columns)
         return np.array([np.mean((estimates - usual) ** 2) / 2 for estimates in changed])
 
+    def memories(self) -> np.ndarray:
+        """For each tag, roughly its dead time plus its lag, in rows."""
+        rows, tags = self._typical_rows(5), range(self.features.tag_count)
+        return np.array([sum(self._times(tag, self._responses(tag, rows))) for tag in tags])
+
     def influences(self, samples: LabSamples, delayed: np.ndarray) -> list[TagInfluence]:
-        """One for each tag. `delayed` are the inputs at the accepted `samples`."""
+        """The largest first. `delayed` are the inputs at the accepted `samples`."""
         training, results = samples.training, samples.values
         tags, period, values = training.tags, training.period_micros, training.block.values
         levels = np.quantile(values[:: 1 + len(values) // 5000], _QUANTILES, axis=0)
@@ -77,10 +82,11 @@ class SensitivityAnalysis:
         to_lab = np.exp(results).mean() if self.scale.is_log else 1.0
         margins = _MARGIN_90 * to_lab * errors / self.features.scaler.scale
         partners = collinear_tags(self.typical[:, main])
-        return [
+        found = [
             replace(each, gain_margin=float(margin), moves_with=tuple(tags[k] for k in others))
             for each, margin, others in zip(found, margins, partners, strict=True)
         ]
+        return sorted(found, key=lambda each: -each.share)
 
     def _column_at(self, tag: int, found: TagInfluence, period: int) -> int:
         """The tag's column whose mean delay is nearest to that of its response."""
@@ -91,18 +97,10 @@ class SensitivityAnalysis:
     def _step_test(
         self, tag: int, name: str, period: int, levels: np.ndarray, settled: np.ndarray
     ) -> TagInfluence:
-        """A dead time and a lag by the two-point method. The gain is the curve's mean slope."""
-        rows, (after, steps) = self._typical_rows(24), self._steps
-        moved = rows[:, None] + _STEP * steps * self._columns[tag]
-        responses = self._estimate(moved.reshape(-1, rows.shape[1])).reshape(len(rows), -1)
-        responses = self.scale.to_lab(responses) - self.scale.to_lab(self._estimate(rows))[:, None]
-        shape = np.mean(responses * np.sign(responses.sum(axis=1))[:, None], axis=0)
-        peak = int(shape.argmax())
-        rise = np.maximum.accumulate(shape[: peak + 1])
-        reached = np.array([0.283, 0.632]) * rise[-1]
-        early, late = np.interp(reached, rise, after[: peak + 1])
-        lag = min(1.5 * (late - early), late)
-        dead_time, lag = self._stated_times(tag) or (round(late - lag), round(lag))
+        """The gain is the mean slope of the response curve."""
+        rows, (after, _) = self._typical_rows(24), self._steps
+        responses = self._responses(tag, rows)
+        dead_time, lag = self._times(tag, responses)
         per_unit = responses / (_STEP * self.features.scaler.scale[tag])
         held = np.where(self._columns[tag], settled, rows[:, None]).reshape(-1, rows.shape[1])
         curves = self.scale.to_lab(self._estimate(held)).reshape(len(rows), -1)
@@ -121,6 +119,23 @@ class SensitivityAnalysis:
             levels=levels,
             curve=curve,
         )
+
+    def _responses(self, tag: int, rows: np.ndarray) -> np.ndarray:
+        """For each of the rows, the change of the estimate at the times after a step."""
+        _, steps = self._steps
+        moved = np.repeat(rows[:, None], 1 + len(steps), axis=1)
+        moved[:, 1:, self._columns[tag]] += _STEP * steps[:, self._columns[tag]]
+        estimates = self.scale.to_lab(self._estimate(moved.reshape(-1, rows.shape[1])))
+        before, after = np.hsplit(estimates.reshape(len(rows), -1), [1])
+        return after - before
+
+    def _times(self, tag: int, responses: np.ndarray) -> tuple[int, float]:
+        """The dead time and the lag in rows, by the two-point method."""
+        shape = np.mean(responses * np.sign(responses.sum(axis=1))[:, None], axis=0)
+        rise, (after, _) = np.maximum.accumulate(shape[: shape.argmax() + 1]), self._steps
+        early, late = np.interp(np.array([0.283, 0.632]) * rise[-1], rise, after[: len(rise)])
+        lag = min(1.5 * (late - early), late)
+        return self._stated_times(tag) or (round(late - lag), round(lag))
 
     def _stated_times(self, tag: int) -> tuple[int, float] | None:
         """The dead time and the lag in rows, if the model has just one of each for the tag."""

@@ -85,6 +85,7 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
             rows = table if evaluation.is_timed else training.table
             grades = self._grades(evaluation, prepared.samples.sampled, rows, sheet)
             fit = holdout.final_fit(evaluation.method)
+            influences = fit.find_influences()
         if unused := [tag for tag in training.tags if tag not in fit.training.tags]:
             training.notes.append(
                 f"Did not use, as they add little (see --keep): {listed(unused)}."
@@ -94,7 +95,7 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
                 fit.rejected.sampled, fit.engine.scale.to_lab(fit.rejected.values)
             ),
             grades=grades,
-            influences=fit.influences,
+            influences=influences,
             beyond_limits=prepared.beyond_limits,
         )
         engine = fit.engine

@@ -10,7 +10,7 @@ from plantsense.jobs.sensor.lab_buffer import LabBuffer
 from plantsense.methods.kernels import Points
 from plantsense.modelfile.codec import stored_form
 
-_ROWS_AT_ONCE = 32
+_DISTANCES_AT_ONCE = 100_000  # so that they stay in the processor's cache
 
 
 @stored_form("sensor gp ensemble", version=2)
@@ -71,8 +71,9 @@ class GPEnsemblePosterior:
             self._origin, self._terms = origin, np.array(list(terms), GP_RECORD)
         points = encoded.reshape(len(encoded), len(self._posteriors), -1).transpose(1, 0, 2)
         nonlinear, nearest = np.empty((*points.shape[:2], 2)), np.empty(points.shape[:2])
-        for first in range(0, len(encoded), _ROWS_AT_ONCE):
-            rows = slice(first, first + _ROWS_AT_ONCE)
+        step = 1 + _DISTANCES_AT_ONCE // (len(points) * len(self._sampled))
+        for first in range(0, len(encoded), step):
+            rows = slice(first, first + step)
             distances = self._points.distances(points[:, rows])
             nonlinear[:, rows] = kernel_sums(distances, self._nonlinear_weights)
             np.minimum.reduce(distances, axis=2, out=nearest[:, rows])

@@ -24,6 +24,7 @@ class GaussianProcess:
     kernel: DriftKernel
     warp: OutputWarp
     usual_novelty: float  # one less the similarity of a typical sample to its nearest neighbour
+    # A fit leaves the next two as they are here. Older model files have other values.
     prior_weight: float = 1.0  # in the ensemble
     # Of a squared error beyond the usual noise, the share that is taken for more noise. Student's
     # t distribution with 3 degrees of freedom gives about a quarter, and a normal one none.

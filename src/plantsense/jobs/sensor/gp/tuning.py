@@ -20,6 +20,7 @@ from plantsense.jobs.sensor.gp.kernel import (
     similarity,
 )
 from plantsense.jobs.sensor.gp.projections import FilterBank, RelevanceWeights
+from plantsense.jobs.sensor.gp.variational import variational_mean
 from plantsense.jobs.sensor.gp.warp import OutputWarp
 from plantsense.jobs.sensor.lab_samples import SampleData
 
@@ -36,10 +37,9 @@ FLEXIBLE = KernelPrior(
     np.array([2, 2, 3, 3, 3, 3, 2, 1, 1.5, 1.5, 1.5]),
 )
 # Few results can be fitted too well by chance, so these do not easily believe in little noise.
-NOISY = FLEXIBLE._replace(std=np.array([2, 2, 1, 3, 3, 3, 2, 1, 1.5, 1.5, 1.5]))
-NOISY_LINEAR = KernelPrior(
-    np.log([3e-4, 1, 0.2, 0.01, 0.01, 3e-4, 0.003, 1.5, 30, 10, 20]),
-    np.array([0.01, 2, 0.7, 0.7, 0.7, 0.01, 0.7, 1, 1.5, 1.5, 1.5]),
+NOISY = KernelPrior(
+    np.log([1, 0.6, 0.12, 0.05, 0.05, 0.05, 0.015, 1.5, 30, 10, 20]),
+    np.array([0.8, 1.5, 0.8, 3, 3, 3, 2, 1, 1.5, 1.5, 1.5]),
 )
 # The location and the log of the width, in standard deviations of the target, and the skew.
 _WARP_PRIOR = np.array([0.0, 0.5, 0.0])
@@ -57,9 +57,8 @@ class GPTuner:
     smoothness: float
     warps: bool
     kernel_prior: KernelPrior = FLEXIBLE
-    # These two are passed on to the `GaussianProcess`.
-    prior_weight: float = 1.0
-    heavy_tail_share: float = 0.0
+    # The uncertainty of the projection that the tuning allows for, as a share of the prior's.
+    uncertainty: float = 0.0
 
     def __post_init__(self) -> None:
         self.prior = np.r_[self.kernel_prior.mean, _WARP_PRIOR, self.projection.prior]
@@ -67,7 +66,14 @@ class GPTuner:
         self.x = self.prior
 
     def tune(self, data: SampleData, evaluations: int) -> None:
-        """Go on from the present `x`. More evaluations than about 25 only fit the noise."""
+        """Go on from the present `x`. A search for the mode fits noise after about 25 steps."""
+        if self.uncertainty:
+            widths = np.zeros(len(self.x))
+            widths[_PROJECTION] = self.uncertainty * self.projection.prior_std
+            self.x = variational_mean(
+                lambda x: self.loss(x, data)[1], self.x, widths, self.prior_std, evaluations
+            )
+            return
         from scipy.optimize import minimize  # Slow to import, and a running sensor does without.
 
         bounds = np.column_stack([self.prior - 6 * self.prior_std, self.prior + 4 * self.prior_std])
@@ -75,14 +81,6 @@ class GPTuner:
         self.x = minimize(
             self.loss, self.x, (data,), "L-BFGS-B", jac=True, bounds=bounds, options=options
         ).x
-
-    def tune_robustly(self, data: SampleData, evaluations: int) -> None:
-        """With heavy tails, tune again with more noise on the results that fit badly."""
-        self.tune(data, evaluations // 2 if self.heavy_tail_share else evaluations)
-        if self.heavy_tail_share:
-            excess = np.maximum(self.residuals(data, np.ones(len(data.values), bool)) ** 2 - 1, 0)
-            noise = self.heavy_tail_share * excess * self.kernel(self.x).noise * data.values.var()
-            self.tune(data._replace(input_variance=data.input_variance + noise), evaluations // 2)
 
     def kernel(self, x: np.ndarray) -> DriftKernel:
         nonlinear, linear, noise, *rest = np.exp(x[_KERNEL]).tolist()
