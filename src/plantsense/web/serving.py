@@ -17,7 +17,6 @@ def server_config(app: Any, **more: Any) -> uvicorn.Config:
         ws="none",
         proxy_headers=False,
         server_header=False,
-        timeout_graceful_shutdown=2,
         **more,
     )
 
@@ -25,7 +24,10 @@ def server_config(app: Any, **more: Any) -> uvicorn.Config:
 def listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except (OSError, TypeError) as fault:
         cause = str(getattr(fault, "strerror", fault)).partition(" (")[0]
         raise PlantsenseError(f"The page cannot listen on {host}, port {port}: {cause}.") from None
+    # Else a small answer waits 40 ms. Connections inherit this; asyncio would not set it for them.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -39,6 +39,7 @@ async def serving(runner: Runner) -> AsyncIterator[None]:
 
     config = server_config(
         make_app(runner, page_token(settings)),
+        timeout_graceful_shutdown=2,
         ssl_certfile=settings.certificate,
         ssl_keyfile=settings.private_key,
     )

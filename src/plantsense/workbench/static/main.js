@@ -4,6 +4,7 @@ import { dataStep, loadDemo, welcome } from "./data.js";
 import { byId, el, show } from "./dom.js";
 import { fitStep } from "./fit.js";
 import { button, errorAt, muted, name, submitting } from "./parts.js";
+import { loadPlotly } from "./plot.js";
 import { resultsStep } from "./results.js";
 import { ask, edit, href, isActive, lastView, loadTags, model, modelPath, openModel, redraw, refresh, runsOfModel, send, setView, store, undoable, viewWith } from "./store.js";
 import { trendsStep } from "./trends.js";
@@ -123,6 +124,6 @@ if (store.state && !model()) {
   const first = store.state.models.find(({ choices }) => !choices.deleted), last = lastView();
   setView(store.state.models.some(({ name }) => name === last.get("model")) ? last : viewWith({ model: first?.name }, ""), "replace");
 }
-suggest("zones", ["UTC", ...Intl.supportedValuesOf("timeZone")]);
 redraw();
+loadPlotly().then(() => suggest("zones", ["UTC", ...Intl.supportedValuesOf("timeZone")]));
 poll();

@@ -12,7 +12,10 @@ import { pan, showPeriod, zoom } from "./zoom.js";
 const MARGIN = { l: 64, r: 12, t: 24, b: 38 };
 const SHORTEST_DRAG = 4, REACH = 12; // pixels
 
-const plotly = new Promise((resolve) => (window.Plotly ? resolve() : byId("plotly").addEventListener("load", resolve)));
+let plotly;
+
+// It keeps the browser busy for a second, which is best spent while the server reads the export.
+export const loadPlotly = () => (plotly ??= new Promise((load) => document.head.append(el("script", { src: "plotly.min.js", load }))));
 let wanted = null, drawn = null, isDrawing = false;
 
 export const plotError = () => drawn?.error;
@@ -40,7 +43,7 @@ async function drawLatest() {
     ...Object.entries({ layout: job.layout, start, end, width: Math.max(size.width, 50), height: Math.max(size.height - MARGIN.b, 50) }),
   ]);
   try {
-    const [answer] = await Promise.all([ask(`${job.path}?${query}`), plotly]);
+    const [answer] = await Promise.all([ask(`${job.path}?${query}`), loadPlotly()]);
     const { figure, lanes } = JSON.parse(JSON.stringify(answer), unpack);
     await Plotly.react(node, figure.data, fitted(figure.layout, job, size.width), { staticPlot: job.layout !== "scatter", displayModeBar: false, showTips: false });
     drawn = { ...job, key, node, lanes, figure };
