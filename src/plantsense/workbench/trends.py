@@ -34,6 +34,7 @@ _HEADING = 24  # pixels above each panel, where the page writes the tag's name
 _LOWEST_PANEL = 16
 _PIXELS_A_TICK = 22
 _SINGLE_ROWS = 150  # in view, up to which each is marked
+_MOST_POINTS = 10_000  # of all trends together, for the browser to draw them at once
 _FEW_POINTS = 2000
 _MOST_STATES = 8
 _SCATTER_CELLS = 110  # along each axis; one point is drawn for each cell that has any
@@ -99,7 +100,8 @@ class TrendView:
         """With `lanes`, which tell the page what to write above each panel."""
         if not 0 < len(self.tags) <= len(COLOURS):
             raise PlantsenseError(f"Show from 1 to {len(COLOURS)} tags at a time.")
-        chart = Chart("", zone=self.data.zone, points=2 * self.width, between=_HEADING)
+        points = min(2 * self.width, _MOST_POINTS // len(self.tags))
+        chart = Chart("", zone=self.data.zone, points=points, between=_HEADING)
         chart.x_title = "" if self.data.has_times else "Row"
         shown = [*map(self._readings, self.tags)]
         draw = {"stack": self._stack, "overlay": self._overlay, "scatter": self._scatter}[layout]
