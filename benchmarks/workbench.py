@@ -1,4 +1,4 @@
-"""The workbench in a real browser, on a year of minutes × 200 tags."""
+"""The workbench in a real browser: a year of minutes × 200 tags, and a small fit."""
 
 import shutil
 import socket
@@ -55,6 +55,18 @@ def speed(data: Path) -> Iterator[Race]:
             page.wait_for_selector("#reading-9", state="attached")
             yield _zooms(page, "Zoom on 10 tags")
             yield Race("A condition, until its effect is shown", seconds(lambda: _condition(page)))
+            page.click("#new-model")
+            page.click("text=Load the demo's plants")
+            page.wait_for_selector("text=Coal feeder frequency")
+            for number, which in enumerate(["first", "second"], 1):
+                work = f"Fit the demo's sensor, until its verdict is shown: the {which} fit"
+                yield Race(work, seconds(lambda number=number: _fit(page, number)))
+
+
+def _fit(page: Page, number: int) -> None:
+    page.click("#step-fit")
+    page.click("#start-fit")
+    page.frame_locator(f"#report-{number}").locator(".headline").wait_for()
 
 
 def _write_export(path: Path) -> None:

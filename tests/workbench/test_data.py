@@ -1,8 +1,11 @@
 """Files come in unchanged, stay inside the folder, and are shown truly."""
 
+import subprocess
+import sys
 from base64 import b64decode
 from datetime import datetime, timedelta
 
+import httpx
 import numpy as np
 import polars as pl
 import pytest
@@ -11,6 +14,7 @@ import plantsense as ps
 from plantsense.errors import PlantsenseError
 from plantsense.io.reading import read_events
 from plantsense.workbench.server import opened
+from tests.workbench.serving import TIMEOUT
 
 START, MINUTE = datetime(2024, 3, 30), 60_000
 AMBIGUOUS = b"time,A\n01/02/2024 10:00,1\n01/02/2024 10:01,2\n"
@@ -86,6 +90,18 @@ def test_other_sites_are_refused(empty):
         "models": [],
         "runs": [],
     }
+
+
+def test_the_command_serves_on_loopback_and_stops_quietly(tmp_path):
+    words = [sys.executable, "-m", "plantsense", "workbench", tmp_path, "--port=0", "--no-browser"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+        try:
+            address = run.stdout.readline().split()[-1]
+            assert address.startswith("http://127.0.0.1:")
+            assert httpx.get(f"{address}health", trust_env=False, timeout=TIMEOUT).is_success
+        finally:
+            run.terminate()
+        assert run.communicate()[1] == ""
 
 
 def test_one_folder_has_one_workbench(empty):

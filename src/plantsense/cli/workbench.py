@@ -1,5 +1,6 @@
 """`plantsense workbench`."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -21,4 +22,5 @@ def workbench(
     """Open a page in the browser, to go from an export to a tested model with the mouse."""
     from plantsense.workbench.server import open_workbench
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # to stop as after Ctrl-C
     open_workbench(folder, port=port, browser=browser)
