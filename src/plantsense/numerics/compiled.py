@@ -47,7 +47,8 @@ def compiled(loop: Loop) -> Loop:
 def in_place(loop: Loop) -> Loop:
     """Like `compiled`, for a loop that makes no array, and so need count no references to one.
 
-    That counting is most of the cost of a call with named tuples of arrays.
+    That counting is most of the cost of a call with named tuples of arrays. Some of NumPy's
+    functions, such as `max`, compile in it only if another loop has compiled them before.
     """
     return cached_njit(boundscheck=True, error_model="numpy", nogil=True, _nrt=False)(loop)
 

@@ -130,8 +130,10 @@ def _run(
         advance(charts.each, state.each, signals, first, end, interval, widening, heights)
         advance(charts.joint, state.joint, joint_signals, first, end, interval, widening, joint)
         levels, found = signals[charts.each.signals[charts.level_chart]], alarms[first:end]
+        is_high = False
         for row in range(first, end):
             scores[row] = max(highest(heights, row - first), highest(joint, row - first))
+            is_high |= scores[row] > 1
             is_plain = scores[row] <= 1 and not np.isnan(levels[row, 0])
             excursion = 0.0 if is_plain else _excursion(charts, state, signals, row, scores[row])
             excursions[row - first] = excursion
@@ -140,7 +142,7 @@ def _run(
         name_suspects(
             rule, charts.each, state.each, tags, smearing, residuals, heights, found, named
         )
-        if scores[first:end].max() > 1 or found.any() or tags.rows.any():
+        if is_high or found.any() or tags.rows.any():
             _count_alarms(charts, tags, heights, found, named, times[first:end])
         state.rows[0] += end - first
         first = end
