@@ -1,29 +1,24 @@
-"""The charts' loops compile on a new installation, where no other loop has compiled before."""
+"""The charts compile when only some loops are cached, as after an interrupted first run."""
 
-import os
-import pickle
 import subprocess
 import sys
-import zipfile
-from pathlib import Path
 
-from plantsense.jobs.loading import loads
-from plantsense.jobs.monitor.charts import engine
+RUN = """
+import sys
+from numba.core.caching import NullCache
+import plantsense as ps
+from plantsense.jobs.monitor.charts import recursions
 
-RUN = """import pickle, sys
-from plantsense.jobs.monitor.charts.recursions import run_charts
-print(run_charts(*pickle.load(sys.stdin.buffer))[0])"""
+recursions.run_charts._cache = NullCache()
+for module in [each for name, each in sys.modules.items() if name.startswith("plantsense")]:
+    for loop in vars(module).values():
+        if getattr(loop, "targetoptions", {}).get("_nrt") is False:
+            loop._cache = NullCache()
+print(ps.load(sys.argv[1]).job)
+"""
 
 
-def test_the_charts_compile_by_themselves(monkeypatch, tmp_path):
-    calls, run_charts = [], engine.run_charts
-    monkeypatch.setattr(engine, "run_charts", lambda *a: calls.append(a) or run_charts(*a))
-    released = zipfile.Path(Path(__file__).parents[1] / "contract/released/format-2.zip")
-    loads((released / "monitor-auto/model.psm").read_bytes(), "monitor")
-    result = subprocess.run(
-        [sys.executable, "-c", RUN],
-        input=pickle.dumps(calls[0]),
-        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
-        capture_output=True,
-    )
-    assert result.stdout.strip() == b"1", result.stderr.decode()[-2000:]
+def test_loops_without_reference_counts_need_no_other_loop_to_compile_first(demo):
+    words = [sys.executable, "-c", RUN, demo.folder / "furnace.psm"]
+    result = subprocess.run(words, capture_output=True, text=True)
+    assert result.stdout.strip() == "monitor", result.stderr[-2000:]
