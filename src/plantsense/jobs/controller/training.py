@@ -15,7 +15,7 @@ def loop_training(table: Table, selection: Selection, roles: Sequence[str]) -> T
     """`roles` are the controlled tag, the manipulated tag and the loads."""
     # A step that shuts the valve looks like a shutdown, but is part of the test.
     selection = copy(selection).set_params(keep_shutdowns=True)
-    table = _with_valve_as_applied(table, roles[1])
+    table = _with_starting_position(table, roles[1])
     training = TrainingData.choose(
         table, selection, roles=roles, tags=roles, drop_wild=True, exact_steps=True
     )
@@ -25,12 +25,14 @@ def loop_training(table: Table, selection: Selection, roles: Sequence[str]) -> T
     return training
 
 
-def _with_valve_as_applied(table: Table, valve: str) -> Table:
-    """A logger may write a step as two rows at one time. Up to then, the first was applied.
+def _with_starting_position(table: Table, valve: str) -> Table:
+    """A logger may write a step as two rows at one time, and such rows are averaged.
 
-    Their mean would halve a step in the first row, and so double the plant's gain.
+    At the first time, their mean would pass for the starting position, and double the gain.
     """
     if TIME not in table.columns or table.schema.get(valve) != pl.Float64:
         return table
-    first = pl.col(valve).drop_nulls().drop_nans().first().over(TIME).fill_null(pl.col(valve))
-    return Table.of(table.with_columns(first), table.about)
+    is_first, position = pl.col(TIME) == pl.col(TIME).first(), pl.col(valve)
+    start = position.filter(is_first & position.is_not_nan()).first()
+    held = pl.when(is_first).then(start.fill_null(position)).otherwise(position)
+    return Table.of(table.with_columns(held.alias(valve)), table.about)
