@@ -50,11 +50,14 @@ async def problems_of(site):
 
 
 async def trust_the_client(server, site):
-    """As an administrator does. The server notices the file a moment later."""
-    for rejected in (server.store / "rejected").glob("*.pem"):
-        rejected.rename(server.store / "trusted" / "certs" / rejected.name)
-    while "refused this client" in (problems := await problems_of(site)):
-        await asyncio.sleep(0.2)
+    """As an administrator does. The server may reject the file again before it notices the move."""
+    trusted = server.store / "trusted" / "certs"
+    for attempt in range(15):
+        for file in [*(server.store / "rejected").glob("*.pem"), *trusted.glob("*.pem")]:
+            file.replace(trusted / f"client-{attempt}.pem")
+        await asyncio.sleep(0.3 * (attempt + 1))
+        if "refused this client" not in (problems := await problems_of(site)):
+            break
     return problems
 
 
