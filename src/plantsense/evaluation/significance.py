@@ -9,7 +9,10 @@ CLEARLY = 1.7  # standard errors: a one-sided test at about 5%
 
 def is_clear_gain(gains: np.ndarray) -> bool:
     """A paired test: whether the mean of these independent gains is clearly above zero."""
-    return len(gains) > 1 and bool(gains.mean() * np.sqrt(len(gains)) > CLEARLY * gains.std(ddof=1))
+    if (count := len(gains)) < 2:
+        return False
+    deviations = gains - (mean := gains.sum() / count)  # `std` takes three times as long.
+    return bool(mean > CLEARLY * np.sqrt(deviations.dot(deviations) / (count - 1) / count))
 
 
 def has_lower_losses(new: LossSeries, old: LossSeries) -> bool:
