@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -80,12 +81,15 @@ def _analyser() -> Iterator[Race]:
         work = f"`SoftSensor.fit` and `predict`, 12,000 rows × 20 tags, {results:,} results"
         yield Race(work, seconds(lambda case=case: case.score(case.fit()), 2))
     plant, lab = large_unit(YEAR, 20, YEAR).tables()
-    for method in ("auto", "equation"):
-        sensor = SoftSensor("y", lab_delay="10min", method=method)
-        sensor.fit(plant[: YEAR // 12], lab[: YEAR // 12])
+    month = lab[: YEAR // 12]
+    # No tag explains a shuffled month, so the sensor fails its test and is judged at each result.
+    shuffled = month.with_columns(month["y"].shuffle(0))
+    for method, results in product(("auto", "equation"), (month, shuffled)):
+        sensor = SoftSensor("y", lab_delay="10min", method=method).fit(plant[: len(month)], results)
         for call in (sensor.predict, sensor.review):
             work = f"`{call.__name__}` by `{method}`, 525,600 rows × 20 tags, a result at every row"
-            yield Race(work, seconds(partial(call, plant, lab)))
+            note = f"verdict `{sensor.verdict_.level}`"
+            yield Race(work, seconds(partial(call, plant, lab)), note=note)
 
 
 def _stepping(results: int) -> Race:

@@ -1,6 +1,7 @@
 """Putting tags on a common scale."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from plantsense.numerics.compiled import vectorised
 
 GLITCH_SPANS = 5.0
+_NORMAL_95 = NormalDist().inv_cdf(0.95)
 _UNBOUNDED = 1e300  # Vectorised loops may not be given infinities.
 
 
@@ -67,3 +69,10 @@ def _standardise(
             distance = (values[row, column] - centre[column]) / scale[column]
             scaled[row, column] = min(max(distance, -limit), limit)
     return scaled
+
+
+def robust_std(residuals: np.ndarray) -> float:
+    """The standard deviation of normal residuals, of which a tenth may be outliers."""
+    # `np.quantile` takes five times as long for a few hundred.
+    sizes = np.sort(np.abs(residuals), axis=None)
+    return float(np.interp(0.9 * (len(sizes) - 1), np.arange(len(sizes)), sizes)) / _NORMAL_95

@@ -18,7 +18,6 @@ from plantsense.jobs.sensor.scale import QualityScale
 from plantsense.jobs.sensor.validation import (
     BASELINES,
     OnlineValidation,
-    ScoredResult,
     ValidationState,
     baseline_estimates,
 )
@@ -61,7 +60,7 @@ class LabCalibration(NamedTuple):
     baselines: dict[str, float]  # only while the sensor is being validated
 
 
-@stored_form("sensor state", version=2)
+@stored_form("sensor state", version=3)
 @dataclass
 class SensorState:
     features: SensorFeaturesState
@@ -126,9 +125,7 @@ class SensorEngine:
         times = block.times if self.period else np.full(len(block), calibration.last_sampled)
         unclipped, variance = calibration.posterior.predict(times, encoded)
         std = np.sqrt(variance + input_variance)
-        baselines = {
-            name: np.full(len(block), value) for name, value in calibration.baselines.items()
-        }
+        baselines: dict[str, np.ndarray | float] = {**calibration.baselines}
         if analysed := self._follow_analyser(state, times, encoded, unclipped, std):
             unclipped = unclipped + analysed.bias
             if baselines:
@@ -196,11 +193,7 @@ class SensorEngine:
             if row is not None:
                 self._add(state, sampled, value, row["encoded"], row["input_variance"], error)
                 if self.validation:
-                    baselines = {name: float(row[name]) for name in BASELINES}
-                    estimate = float(self.scale.to_lab(row["estimate"]))
-                    self.validation.add(
-                        state.validation, ScoredResult(sampled, result, estimate, baselines)
-                    )
+                    self.validation.add(state.validation, sampled, result, row, self.scale)
             elif state.recent_rows.has_dropped(sampled):
                 log.warning("The lab result %g came too late to learn from.", result)
 

@@ -25,14 +25,23 @@ class LabBuffer:
         return len(self.values)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(**{name: column[rows] for name, column in vars(self).items()})
+        return type(self)(*[column[rows] for column in vars(self).values()])
 
     def appended(self, **row: float | np.ndarray) -> Self:
-        return type(self)(**{n: np.concatenate([old, [row[n]]]) for n, old in vars(self).items()})
+        return type(self)(*[inserted(old, len(old), row[n]) for n, old in vars(self).items()])
 
     def newest(self, count: int) -> np.ndarray:
         """The rows of the latest samples, oldest first."""
         return np.argsort(self.sampled, kind="stable")[-count:]
+
+
+def inserted(column: np.ndarray, place: int, cell: float | np.ndarray) -> np.ndarray:
+    """`np.insert`, which is several times slower."""
+    longer = np.empty((len(column) + 1, *column.shape[1:]), column.dtype)
+    longer[:place], longer[place] = column[:place], cell
+    if place < len(column):
+        longer[place + 1 :] = column[place:]
+    return longer
 
 
 def thin_older(sampled: np.ndarray, count: int, newest: int) -> np.ndarray:

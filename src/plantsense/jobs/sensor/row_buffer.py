@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantsense.data.lab import rows_in_force
+from plantsense.numerics.compiled import compiled
 from plantsense.times import NEVER
 
 ROWS_KEPT = 4096
@@ -21,7 +22,8 @@ class RowBuffer:
     seen: int = 0
     began: int = -NEVER
 
-    def add(self, times: np.ndarray, **columns: np.ndarray) -> None:
+    def add(self, times: np.ndarray, **columns: np.ndarray | float) -> None:
+        """A number stands for all the rows."""
         taken = slice(-self.seen % self.stride, None, self.stride)
         first = -(-self.seen // self.stride)
         self.began = self.began if self.seen else int(times[0])
@@ -31,7 +33,7 @@ class RowBuffer:
         places = np.arange(first, end) % self.capacity
         self.times[places] = times[taken]
         for name, column in columns.items():
-            self.columns[name][places] = column[taken]
+            self.columns[name][places] = column if isinstance(column, float) else column[taken]
 
     def find(
         self, sampled: int, period: int, window: int, next_row_share: float
@@ -39,15 +41,16 @@ class RowBuffer:
         """The row in force at `sampled` (see `rows_in_force`), or the nearest one kept."""
         if not len(self.times):
             return None
-        distances = np.abs(self.times - sampled - max(period - 1, 0) // 2)
-        nearest = distances.argmin()
-        if self.stride == 1 and len(later := np.flatnonzero(self.times >= sampled)):
-            nearest = later[self.times[later].argmin()]
-        close = distances[nearest] <= window + (self.stride - 1) * period
-        pair = (nearest + np.array([-1, 0])) % len(self.times)
-        if self.stride == 1 and NEVER < self.times[pair[0]] < sampled < self.times[nearest]:
-            nearest = pair[rows_in_force(self.times[pair], np.array(sampled), next_row_share)]
-        return {name: column[nearest] for name, column in self.columns.items()} if close else None
+        middle = sampled + max(period - 1, 0) // 2
+        row = _first_from(self.times, sampled) if self.stride == 1 else -1
+        if row < 0:
+            row = int(np.abs(self.times - middle).argmin())
+        if abs(self.times[row] - middle) > window + (self.stride - 1) * period:
+            return None
+        if self.stride == 1 and NEVER < self.times[row - 1] < sampled < self.times[row]:
+            pair = np.array([row - 1, row])
+            row = pair[rows_in_force(self.times[pair], np.array(sampled), next_row_share)]
+        return {name: column[row] for name, column in self.columns.items()}
 
     def has_dropped(self, sampled: int) -> bool:
         return self.seen > self.capacity * self.stride and self.began <= sampled < self.times.min()
@@ -58,3 +61,13 @@ class RowBuffer:
             self.times = np.pad(self.times, (0, more), constant_values=NEVER)
             for name, column in self.columns.items():
                 self.columns[name] = np.concatenate([column, np.zeros((more, *column.shape[1:]))])
+
+
+@compiled
+def _first_from(times: np.ndarray, start: int) -> int:
+    """The place of the earliest time at or after `start`, or -1 if there is none."""
+    first = -1
+    for place, time in enumerate(times):
+        if time >= start and (first < 0 or time < times[first]):
+            first = place
+    return first

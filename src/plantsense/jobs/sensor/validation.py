@@ -1,29 +1,34 @@
 """The test that goes on as a sensor runs, if it did not pass the test at its fit."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from plantsense.jobs.sensor.baselines import AVERAGE, LAST_RESULT, BaselineTest, gross_errors
-from plantsense.jobs.sensor.lab_buffer import LabBuffer
+from plantsense.jobs.sensor.lab_buffer import LabBuffer, inserted
 from plantsense.jobs.sensor.scale import QualityScale
 
 BASELINES = LAST_RESULT, AVERAGE
 
 
-class ScoredResult(NamedTuple):
-    """A lab result, and what the sensor and each baseline said at its sample time."""
+class ScoredResults(NamedTuple):
+    """Lab results by sample time, and what the sensor and each baseline said at that time."""
 
-    sampled: int
-    value: float
-    estimate: float
-    baselines: dict[str, float]
+    sampled: np.ndarray = np.empty(0, np.int64)
+    values: np.ndarray = np.empty(0)
+    estimates: np.ndarray = np.empty(0)
+    last_results: np.ndarray = np.empty(0)
+    averages: np.ndarray = np.empty(0)
+
+    def take(self, rows: np.ndarray | slice) -> "ScoredResults":
+        return ScoredResults(*[column[rows] for column in self])
 
 
 @dataclass
 class ValidationState:
-    results: list[ScoredResult] = field(default_factory=list)
+    results: ScoredResults = field(default_factory=ScoredResults)
     is_passed: bool = False
 
 
@@ -35,27 +40,40 @@ class OnlineValidation:
     fewest_results: int = 20
     window: int = 200
 
-    def add(self, state: ValidationState, result: ScoredResult) -> None:
-        results = sorted([*state.results, result], key=lambda each: each.sampled)
-        self._judge(state, results[-self.window :])
+    def add(
+        self,
+        state: ValidationState,
+        sampled: int,
+        value: float,
+        row: Mapping[str, np.ndarray],
+        scale: QualityScale,
+    ) -> None:
+        """`row` is what was stored of the row at the sample time."""
+        said = scale.to_lab(row["estimate"]), row[LAST_RESULT], row[AVERAGE]
+        new: tuple[float | np.ndarray, ...] = sampled, value, *said
+        place = int(state.results.sampled.searchsorted(sampled, "right"))
+        columns = zip(state.results, new, strict=True)
+        longer = [inserted(old, place, cell)[-self.window :] for old, cell in columns]
+        self._judge(state, ScoredResults(*longer))
 
     def correct(self, state: ValidationState, sampled: int, value: float) -> None:
         """NaN withdraws the result."""
-        results = [r._replace(value=value) if r.sampled == sampled else r for r in state.results]
-        self._judge(state, [each for each in results if np.isfinite(each.value)])
+        values = np.where(state.results.sampled == sampled, value, state.results.values)
+        self._judge(state, state.results._replace(values=values).take(np.isfinite(values)))
 
-    def _judge(self, state: ValidationState, results: list[ScoredResult]) -> None:
+    def _judge(self, state: ValidationState, results: ScoredResults) -> None:
         state.results, state.is_passed = results, False
-        if len(results) < self.fewest_results:
+        if len(results.values) < self.fewest_results:
             return
-        values = np.array([each.value for each in results])
-        estimates = np.array([each.estimate for each in results])
-        kept = ~gross_errors(values, [estimates])
-        baselines = {n: np.array([each.baselines[n] for each in results])[kept] for n in BASELINES}
-        state.is_passed = BaselineTest.of(values[kept], estimates[kept], baselines).level == "good"
+        if np.count_nonzero(gross := gross_errors(results.values, results.estimates[None])):
+            results = results.take(~gross)
+        baselines = {LAST_RESULT: results.last_results, AVERAGE: results.averages}
+        test = BaselineTest.of(results.values, results.estimates, baselines)
+        state.is_passed = test.level == "good"
 
 
 def baseline_estimates(lab: LabBuffer, scale: QualityScale) -> dict[str, float]:
     """Like the sensor, the baselines do not use the results that are set aside."""
-    sampled, values = lab.sampled[~lab.rejected], scale.to_lab(lab.values[~lab.rejected])
-    return {LAST_RESULT: values[sampled.argmax()], AVERAGE: values.mean()}
+    accepted = ~lab.rejected
+    sampled, values = lab.sampled[accepted], scale.to_lab(lab.values[accepted])
+    return {LAST_RESULT: values[sampled.argmax()], AVERAGE: values.sum() / len(values)}

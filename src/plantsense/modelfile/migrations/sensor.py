@@ -151,3 +151,17 @@ def _evaluation(old: Fields) -> Fields:
 @migrates("sensor evaluation", 2)
 def _gross_times(old: Fields) -> Fields:
     return old | {"gross_times": np.full(len(old["gross_errors"]), NEVER)}  # They were not kept.
+
+
+@migrates("sensor state", 2)
+@migrates("sensor equation state", 2)
+def _validation_as_columns(old: Fields) -> Fields:
+    results = old["validation"]["results"]
+    columns = {
+        "sampled": np.array([each["sampled"] for each in results], np.int64),
+        "values": np.array([each["value"] for each in results], float),
+        "estimates": np.array([each["estimate"] for each in results], float),
+        "last_results": np.array([each["baselines"]["last lab result"] for each in results], float),
+        "averages": np.array([each["baselines"]["average so far"] for each in results], float),
+    }
+    return old | {"validation": old["validation"] | {"results": columns}}

@@ -18,7 +18,7 @@ from plantsense.jobs.sensor.engine import SensorEngine, SensorState
 from plantsense.jobs.sensor.equation.bias import Bias
 from plantsense.jobs.sensor.equation.formula import Equation
 from plantsense.jobs.sensor.row_buffer import RowBuffer
-from plantsense.jobs.sensor.validation import BASELINES, ScoredResult, baseline_estimates
+from plantsense.jobs.sensor.validation import BASELINES, baseline_estimates
 from plantsense.modelfile.codec import stored_form
 from plantsense.numerics.compiled import compiled
 from plantsense.runtime.block import Block
@@ -39,7 +39,7 @@ class BiasStep(NamedTuple):
     before: Bias
 
 
-@stored_form("sensor equation state", version=2)
+@stored_form("sensor equation state", version=3)
 @dataclass
 class EquationState(SensorState):
     bias: Bias = field(default_factory=lambda: Bias(0.0))
@@ -170,7 +170,7 @@ class EquationEngine(SensorEngine):
                 formula=formula[rows],
                 estimate=effect.estimate[rows],
                 std=std[rows],
-                **{name: np.full(end - first, value) for name, value in baselines.items()},
+                **baselines,
             )
         return effect
 
@@ -179,7 +179,7 @@ class EquationEngine(SensorEngine):
         if not self._can_use(result):
             return
         value, known = float(self.scale.to_model(result)), state.lab.sampled == sampled
-        if known.any():
+        if np.count_nonzero(known):
             self._correct(state, known, value)
             if self.validation:
                 self.validation.correct(state.validation, sampled, result)
@@ -190,10 +190,7 @@ class EquationEngine(SensorEngine):
             if row is not None:
                 self._add_result(state, sampled, value, row)
                 if self.validation:
-                    estimate = float(self.scale.to_lab(row["estimate"]))
-                    baselines = {name: float(row[name]) for name in BASELINES}
-                    scored = ScoredResult(sampled, result, estimate, baselines)
-                    self.validation.add(state.validation, scored)
+                    self.validation.add(state.validation, sampled, result, row, self.scale)
             elif state.recent_rows.has_dropped(sampled):
                 log.warning("The lab result %g came too late to learn from.", result)
 

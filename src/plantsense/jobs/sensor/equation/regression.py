@@ -10,8 +10,8 @@ import numpy as np
 
 from plantsense.jobs.sensor.equation.bias import BiasRule
 from plantsense.jobs.sensor.equation.formula import NO_FACTOR, Term
-from plantsense.jobs.sensor.lab_rules import robust_std
 from plantsense.numerics.gaussian import ridge_precision
+from plantsense.numerics.scaling import robust_std
 
 _SLOW_GAINS, _FAST_GAINS = (0.03, 0.07, 0.15, 0.3), (0.5, 0.75, 1.0)
 _LEVEL_MEMORIES = 10  # The results must span so many time constants of the level.
