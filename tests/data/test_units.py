@@ -27,6 +27,12 @@ from plantsense.data.units import conversion
         (1, "mS/cm", 1000, "uS/cm"),
         (1, "Btu/h", 0.2930711, "W"),
         (1, "lb/ft3", 16.01846, "kg/m3"),
+        (1, "MPa", 1e9, "mPa"),
+        (1, "kPa(g)", 1e6, "mPa(g)"),
+        (1, "Pa·s", 1000, "mPa·s"),
+        (1, "J", 1000, "mJ"),
+        (1, "N/m", 1000, "mN/m"),
+        (1, "uA", 1e6, "pA"),
     ],
 )
 def test_conversions(value, old, expected, new):
@@ -49,4 +55,30 @@ def test_two_spellings_of_one_unit(pair):
      "mg/L ppm", "mw kW", "ML/d m3/d", "NTU FNU", "mOhm MOhm", "t/ t/h"],
 )  # fmt: skip
 def test_no_conversion_where_it_is_not_certain(pair):
+    assert conversion(*pair.split()) is None
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["MPa", "kPa", "Pa", "MPa(g)", "mbar", "mPa·s", "MJ/kg", "MWh", "MVA", "mV", "mA", "mm", "mg/L",
+     "mg/kg", "mg/m3", "mg/Nm3", "mmol/L", "mL/min", "mS/cm", "uS/cm", "mN/m", "mJ/cm2", "mW/cm2"],
+)  # fmt: skip
+def test_a_unit_written_in_one_case_has_its_only_plausible_meaning(unit):
+    assert conversion(unit.upper(), unit) == conversion(unit.lower(), unit) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "pair", ["Mpa MPa", "Mg/L mg/l", "mBar mbar", "Min min", "Ml/d ML/d", "CFU/ML cfu/mL"]
+)
+def test_an_odd_case_that_leaves_no_doubt(pair):
+    assert conversion(*pair.split()) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    ["Mg/h t/h", "MG/H t/h", "MG kg", "Mg/m3 kg/m3", "MPa·s cP", "mPA kPa", "mWh kWh", "mVAr kvar",
+     "Mbar bar", "Mm m", "Ml L", "mn kN", "nL NL", "pA Pa", "mS ms", "V/mOhm V/MOhm",
+     "MPA mPa", "mpa mPa", "MW/M2 mW/m2", "MN/M MN/m"],
+)  # fmt: skip
+def test_no_conversion_where_the_case_leaves_doubt(pair):
     assert conversion(*pair.split()) is None

@@ -61,3 +61,16 @@ def test_a_table_that_is_read_again_stays_as_it_was(read_text):
     assert ps.read(table, rows_every="1h").about.units == {"A": "t/h"}
     assert ps.read(table, ignore_units=True).about.units == {}
     assert table.about.notes == notes and not table.about.default_times
+
+
+@pytest.mark.parametrize(("unit", "kilopascals"), [("mPa", 2e-6), ("MPA", 2000), ("mpa", 2000)])
+def test_millipascals_are_not_megapascals(saved, unit, kilopascals):
+    first = saved(export("P [kPa]", [40, 41]), "a.csv")
+    later = saved(export(f"P [{unit}]", [2], day=2), "b.csv")
+    assert ps.read(first, later)["P"][-1] == pytest.approx(kilopascals)
+
+
+@pytest.mark.parametrize("name", ["TIME_MS", "TimeMs", "ElapsedMsec"])
+def test_elapsed_milliseconds_in_any_case(saved, name):
+    times = ps.read(saved(f"{name},P\n0,1\n500,2\n1000,3\n"), time=name)["time"]
+    assert times.dt.epoch("ms").to_list() == [0, 500, 1000]

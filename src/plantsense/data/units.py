@@ -41,7 +41,6 @@ _SIZES: dict[str, dict[str, float]] = {
         "bbl:k": 42 * _US_GALLON,
     },
     "gallon": {"gal:k": 1},
-    "megalitre or millilitre": {"ML": 1},
     "normal volume": {"Nm3:k": 1, "NL": 1e-3},
     "standard volume": {"Sm3:k": 1},
     "standard cubic foot": {"scf:k": 1},
@@ -63,7 +62,7 @@ _SIZES: dict[str, dict[str, float]] = {
     "conductance": {"uS": 1e-6, "mS": 1e-3},
     "frequency": {"Hz:k": 1},
     "revolution": {"r rev": 1},
-    "force": {"N:kM": 1},
+    "force": {"N:mkM": 1},
     "torque": {"Nm:k": 1},
     "viscosity": {"Pas:m": 1, "cP": 1e-3},
     "pressure": _PRESSURES,
@@ -95,6 +94,19 @@ _ABBREVIATIONS = {
     "scfh": "scf/h",
     "rpm": "rev/min",
 }
+# These keep their meaning however their letters are written: no litre holds a megagram.
+_IN_ANY_CASE = _ABBREVIATIONS | {
+    unit.casefold(): unit
+    for unit in ("mg/L", "mg/mL", "mg/dm3", "mg/g", "mg/kg", "mg/Nm3", "mg/Sm3", "mS/cm", "uS/cm")
+}
+# All in capitals or all in small letters, these have one plausible meaning in a plant.
+_IN_ONE_CASE = {
+    written: unit
+    for unit in ("mg/m3", "mL/min", "mN/m", "mJ/cm2", "mW/cm2")
+    for written in (unit.upper(), unit.lower())
+}
+# Megalitre or millilitre; megagram, milligram or million gallons; nanolitre or normal litre.
+_AMBIGUOUS = {"ML", "MG", "nL"}
 _RATIOS = {"mass/mass", "volume/volume", "amount/amount"}
 
 
@@ -104,6 +116,16 @@ class Unit(NamedTuple):
     dimension: str
     size: float
     zero: float = 0
+
+
+# Rare in plants, so they count only when written just so: "mpa" and "MPA" are megapascals.
+_RARE = {"mPa": Unit("pressure", 1e-3), "mJ": Unit("energy", 1e-3), "pA": Unit("current", 1e-12)}
+
+
+class _Symbols(NamedTuple):
+    exact: dict[str, Unit]
+    folded: dict[str, set[Unit]]  # by the symbol in small letters
+    milli_or_mega: dict[str, str]  # likewise: "m" or "M", if the symbol has that prefix
 
 
 def conversion(from_unit: str, to_unit: str) -> tuple[float, float] | None:
@@ -118,9 +140,11 @@ def conversion(from_unit: str, to_unit: str) -> tuple[float, float] | None:
         return 1.0, 0.0
     old, new = _parse(first), _parse(second)
     if not old or not new:
-        # Case does not matter, except that m is milli and M is mega.
-        is_same = first.casefold() == second.casefold() and {first[0], second[0]} != {"m", "M"}
-        return (1.0, 0.0) if is_same else None
+        return (1.0, 0.0) if _are_spelled_alike(first, second) else None
+    # "MPA" beside "mPa" may be the same unit, written in capitals.
+    is_guessed = not all(_has_both_cases(t) or t in _symbols().exact for t in (first, second))
+    if is_guessed and old != new and first.casefold() == second.casefold():
+        return None
     dimensions = {old.dimension, new.dimension}
     if len(dimensions) > 1 and not ("ratio" in dimensions and dimensions & _RATIOS):
         return None
@@ -129,6 +153,21 @@ def conversion(from_unit: str, to_unit: str) -> tuple[float, float] | None:
 
 def is_known_unit(text: str) -> bool:
     return _parse(_compact(text)) is not None
+
+
+def _are_spelled_alike(first: str, second: str) -> bool:
+    """Case does not matter, except that m is milli and M is mega."""
+    if first.casefold() != second.casefold() or {first[0], second[0]} == {"m", "M"}:
+        return False
+    return not any(
+        {one[0], other[0]} == {"m", "M"}
+        for one, other in zip(first.split("/"), second.split("/"), strict=True)
+        if _has_both_cases(one) and _has_both_cases(other)
+    )
+
+
+def _has_both_cases(text: str) -> bool:
+    return text not in (text.lower(), text.upper())
 
 
 def _rounded(number: float) -> float:
@@ -142,7 +181,7 @@ def _compact(text: str) -> str:
 
 
 def _parse(text: str) -> Unit | None:
-    text = _ABBREVIATIONS.get(text.casefold(), text)
+    text = _IN_ONE_CASE.get(text) or _IN_ANY_CASE.get(text.casefold(), text)
     if unit := _lookup(text):
         return unit
     if match := re.fullmatch(r"(?i)(.+?)(g|gauge|a|abs)", text):
@@ -157,24 +196,32 @@ def _parse(text: str) -> Unit | None:
 
 
 def _lookup(symbol: str) -> Unit | None:
-    """Control systems often write in capitals, which is accepted where only one unit fits."""
-    exact, folded = _symbols()
-    fits = folded.get(symbol.casefold(), set())
-    return exact.get(symbol) or (next(iter(fits)) if len(fits) == 1 else None)
+    """Control systems often write in one case, which is accepted where only one unit fits."""
+    symbols, small = _symbols(), symbol.casefold()
+    if symbol in symbols.exact:
+        return symbols.exact[symbol]
+    if len(fits := symbols.folded.get(small, set())) != 1:
+        return None
+    has_other_prefix = not symbol.startswith(symbols.milli_or_mega.get(small, ""))
+    # "mWh" may be what it says or a slip for "MWh", so it converts to neither.
+    if symbol in _AMBIGUOUS or (has_other_prefix and _has_both_cases(symbol)):
+        return Unit(f"ambiguous {small}", 1)
+    return next(iter(fits))
 
 
 @cache
-def _symbols() -> tuple[dict[str, Unit], dict[str, set[Unit]]]:
-    exact = {}
+def _symbols() -> _Symbols:
+    exact, milli_or_mega = {}, dict[str, str]()
     for dimension, sizes in _SIZES.items():
         for spellings, size in sizes.items():
             for spelling in spellings.split():
                 symbol, _, prefixes = spelling.partition(":")
                 exact[symbol] = Unit(dimension, size)
                 exact |= {p + symbol: Unit(dimension, _PREFIXES[p] * size) for p in prefixes}
+                milli_or_mega |= {(p + symbol).casefold(): p for p in prefixes if p in "mM"}
     for spellings, (size, zero) in _TEMPERATURES.items():
         exact |= dict.fromkeys(spellings.split(), Unit("temperature", size, zero))
     folded = defaultdict(set)
     for symbol, unit in exact.items():
         folded[symbol.casefold()].add(unit)
-    return exact, folded
+    return _Symbols(exact | _RARE, folded, milli_or_mega)

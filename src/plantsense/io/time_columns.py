@@ -221,7 +221,7 @@ def _excel(body: Body) -> TimeScale:
 
 
 def _elapsed(unit: str, origin: int = 0) -> TimeScale | None:
-    seconds = conversion(unit, "s") if unit else None
+    seconds = conversion(unit.lower(), "s") if unit else None  # As a time, "MS" is no conductance.
     name = f"time elapsed in {unit}" + ("" if origin else ", counted from 1970-01-01")
     return seconds and TimeScale(name, seconds[0] * 10**6, origin, is_elapsed=True)
 
