@@ -1,7 +1,8 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 from plantsense import PlantsenseError, read
@@ -43,6 +44,71 @@ def test_a_correction_added_below_a_newest_first_sheet_wins(read_text):
 def test_a_report_with_only_a_date_is_known_at_its_end(read_text):
     sheet = read_text("Sampled,Reported,x\n2024-03-13 02:00,2024-03-13,1\n")
     assert clock(lab_results(sheet, "x", HOUR).reported) == ["23:59"]
+
+
+ONE_COLUMN = "Sampled,Reported,x\n"
+TWO_COLUMNS = "Sample date,Sample time,Reported date,Reported time,x\n"
+DOTS = ["13.03.2024 02:00,13.03.2024 04:00", "13.03.2024 10:00,14.03.2024",
+        "13.03.2024 22:00,14.03.2024 00:00"]  # fmt: skip
+
+
+def reported(sheet):
+    return sheet["reported"].dt.strftime("%d %H:%M:%S").to_list()
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "options"),
+    [
+        (ONE_COLUMN, DOTS, {}),
+        (ONE_COLUMN, DOTS, {"timezone": "Europe/Berlin"}),
+        (ONE_COLUMN, DOTS, {"date_format": "%d.%m.%Y %H:%M"}),
+        (TWO_COLUMNS, ["2024-03-13,02:00,2024-03-13,04:00", "2024-03-13,10:00,2024-03-14,",
+                       "2024-03-13,22:00,2024-03-14,00:00"], {}),
+        (TWO_COLUMNS, ["45364,02:00,45364,04:00", "45364,10:00,45365,", "45364,22:00,45365,00:00"],
+         {}),
+    ],
+)  # fmt: skip
+def test_a_date_among_times_is_known_at_its_end(read_text, header, rows, options):
+    sheet = read_text(header + "".join(f"{row},1\n" for row in rows), **options)
+    assert reported(sheet) == ["13 04:00:00", "14 23:59:59", "14 00:00:00"]
+
+
+def test_a_date_on_the_day_of_its_sample_leaves_a_written_midnight_alone(read_text):
+    rows = ["13 02:00,2024-03-13 04:00", "13 10:00,2024-03-13", "13 22:00,2024-03-14 00:00"]
+    sheet = read_text(ONE_COLUMN + "".join(f"2024-03-{row},1\n" for row in rows))
+    assert reported(sheet) == ["13 04:00:00", "13 23:59:59", "14 00:00:00"]
+
+
+def test_a_midnight_in_a_workbook_or_in_day_numbers_is_a_date(tmp_path, read_text):
+    sampled = [datetime(2024, 3, 13, 3), datetime(2024, 3, 13, 12)]
+    known = [datetime(2024, 3, 13, 6), datetime(2024, 3, 14)]
+    frame = pl.DataFrame({"Sampled": sampled, "Reported": known, "x": [1.0, 2.0]})
+    frame.write_excel(tmp_path / "lab.xlsx")
+    numbers = read_text(ONE_COLUMN + "45364.125,45364.25,1\n45364.5,45365,2\n")
+    for sheet in (read(tmp_path / "lab.xlsx"), numbers):
+        assert reported(sheet) == ["13 06:00:00", "14 23:59:59"]
+    assert reported(read(frame)) == ["13 06:00:00", "14 00:00:00"]
+
+
+@pytest.mark.parametrize("offset", ["", "+01:00"])
+def test_a_midnight_before_its_sample_shows_that_midnights_are_dates(read_text, offset):
+    times = [("13T02", "13T04"), ("13T10", "13T00"), ("13T22", "14T00")]
+    rows = (f"2024-03-{one}:00{offset},2024-03-{other}:00{offset},1\n" for one, other in times)
+    sheet = read_text(ONE_COLUMN + "".join(rows))
+    assert reported(sheet) == ["13 04:00:00", "13 23:59:59", "14 23:59:59"]
+
+
+def test_the_day_on_which_clocks_go_back_ends_an_hour_later():
+    times = {"Sampled": [datetime(2024, 10, 27, 8)], "Reported": [datetime(2024, 10, 27)]}
+    frame = pl.DataFrame(times).select(pl.all().dt.replace_time_zone("Europe/Berlin"), x=1.0)
+    assert reported(read(frame)) == ["27 23:59:59"]
+
+
+@pytest.mark.parametrize("reports", [("", " 14:00"), (" 14:00", "")])
+def test_the_later_row_of_a_day_is_the_correction(read_text, reports):
+    rows = (f"2024-03-13 02:00,2024-03-13{hour},{x}\n" for x, hour in enumerate(reports))
+    results = lab_results(read_text(ONE_COLUMN + "".join(rows)), "x", HOUR)
+    assert results.final().values.tolist() == [1]
 
 
 @pytest.mark.parametrize(

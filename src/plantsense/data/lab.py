@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import time, timedelta
 from typing import Self
 
 import numpy as np
@@ -106,7 +106,17 @@ def lab_results(
         stated = table[REPORTED].gather(rows).dt.epoch("us")
         reported = np.maximum(stated.fill_null(pl.Series(reported)).to_numpy(), sampled)
     order = np.argsort(reported, kind="stable")
+    order = order[~_is_corrected_that_day(table, rows)[order]]
     return LabResults(sampled[order], reported[order], values[rows][order])
+
+
+def _is_corrected_that_day(table: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
+    """A report with only a date counts at the day's end, but must not undo a later row of it."""
+    if table.schema.get(REPORTED) != pl.Datetime:
+        return np.zeros(len(rows), bool)
+    is_last = pl.struct(TIME, pl.col(REPORTED).dt.date()).is_last_distinct()
+    has_only_date = (pl.col(REPORTED).dt.time() == time(23, 59, 59)).fill_null(False)
+    return table[rows, [TIME, REPORTED]].select(has_only_date & ~is_last).to_series().to_numpy()
 
 
 def _refuse_bare_dates(sampled: pl.Series, name: str) -> None:

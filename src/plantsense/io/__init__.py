@@ -7,7 +7,7 @@ stage           modules                         result
 3 layout        header, body                    a `Body`: the header, and a sample of the rows
                 time_columns, layout            a `Layout`: what each column is for
 4 times         time_formats                    a `TimeFormat` for each time column
-5 parsing       parsing                         `Rows`, from the only pass over the body
+5 parsing       reported, parsing               `Rows`, from the only pass over the body
 6 clean table   keys, series                    the rows of each tag or sample point
                 columns, ordering               tags of one type and unit, in time order
                 merging                         one table from several files

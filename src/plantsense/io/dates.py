@@ -178,6 +178,11 @@ def has_open_order(text: str) -> bool:
     return bool(match and not _own_order(match))
 
 
+def has_time_of_day(text: str) -> bool:
+    match = _match(text)
+    return bool(match and match["H"])
+
+
 def time_of_day_text(cells: pl.Series, digits: int) -> pl.Series:
     """Times of day as they would be written after a date.
 

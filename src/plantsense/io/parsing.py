@@ -19,6 +19,7 @@ from plantsense.io.dates import is_date
 from plantsense.io.header import is_other_header
 from plantsense.io.layout import ColumnGroup, Layout
 from plantsense.io.quality import apply_quality
+from plantsense.io.reported import reported_that_day, reported_times
 from plantsense.io.sheets import OVERFLOW, rows_of
 from plantsense.io.time_columns import TimeColumns
 from plantsense.io.time_formats import TimeFormat
@@ -127,13 +128,10 @@ class BodyParser:
     def _reported(
         self, sampling: TimeColumns, report: TimeColumns, chunk: pl.DataFrame, sampled: pl.Series
     ) -> pl.Series:
-        """When results were known. In doubt this is the later time, so that nothing looks ahead."""
-        times = self._formats[report].read(chunk).alias(REPORTED)
+        form = self._formats[report]
         if report.column == sampling.column:
-            times = times.dt.offset_by("1d").zip_with((times < sampled).fill_null(False), times)
-            return times.set(chunk[report.of_day or ""].is_null(), None)
-        has_hours = times.dt.time().to_physical().max()
-        return times if has_hours else times.dt.offset_by("23h59m59s")
+            return reported_that_day(form, chunk, sampled).alias(REPORTED)
+        return reported_times(form, chunk, sampled, self._body.sheet.is_workbook).alias(REPORTED)
 
     def _rows_kept(
         self, group: ColumnGroup, chunk: pl.DataFrame, times: pl.Series | None

@@ -34,6 +34,10 @@ class Sheet:
     counts_from_1904: bool = False  # Excel's day numbers do
     about: About = field(default_factory=About)  # the units and descriptions of `names`
 
+    @property
+    def is_workbook(self) -> bool:
+        return self.names is None and not self.separator
+
     def head(self, rows: int) -> list[Row]:
         return rows_of(self.cells.lazy().head(rows).collect())
 

@@ -12,12 +12,13 @@ import polars as pl
 from plantsense.errors import AmbiguityError, PlantsenseError
 from plantsense.io import vendors
 from plantsense.io.body import Body
-from plantsense.io.cells import to_hours, to_numbers
+from plantsense.io.cells import has_text, to_hours, to_numbers
 from plantsense.io.dates import (
     DAY,
     HOUR,
     format_of,
     has_open_order,
+    has_time_of_day,
     parse_stamp,
     possible_orders,
     time_of_day_text,
@@ -27,6 +28,7 @@ from plantsense.io.time_columns import EXCEL, TimeColumns, TimeScale
 from plantsense.times import to_micros
 
 _EARLIEST, _LATEST = -100 * 365 * DAY, 7000 * 365 * DAY
+_MIDNIGHT_WITH_OFFSET = r"(?i)[T ](?:0?0:?00(?::?00)?(?:[.,]0+)? ?[^\d\s:.,]|12:00(?::00)? ?am)"
 _SWAPPED = {"dmy": "mdy", "mdy": "dmy"}
 _ORDER_FLAGS = {
     "dmy": "--day-first",
@@ -74,6 +76,30 @@ class TimeFormat:
         if not (times.min() or 0) > _EARLIEST or not (times.max() or 0) < _LATEST:  # type: ignore[operator]
             times = times.set(~times.is_between(_EARLIEST, _LATEST).fill_null(True), None)
         return times.cast(pl.Datetime("us", zone))
+
+    def is_midnight(self, chunk: pl.DataFrame, times: pl.Series) -> pl.Series:
+        """Which of the times that were read are a midnight on the clock they were written by."""
+        if self.offset is None or self.source.scale:
+            return (times.dt.time().to_physical() == 0).fill_null(False)
+        return _text(self.source, chunk).str.contains(_MIDNIGHT_WITH_OFFSET) & times.is_not_null()
+
+    def has_only_date(self, chunk: pl.DataFrame, is_midnight: pl.Series) -> pl.Series:
+        """Which of the midnights are written without a time of day."""
+        source = self.source
+        if source.of_day:
+            return is_midnight & ~has_text(chunk[source.of_day])
+        if source.scale or self.given:
+            return is_midnight & bool(source.scale and source.scale.name == EXCEL.name)
+        text = _text(source, chunk)
+        dates = [each for each in text.filter(is_midnight).unique() if not has_time_of_day(each)]
+        return is_midnight & text.is_in(dates)
+
+    def without_time_of_day(self) -> "TimeFormat":
+        source, given = (
+            replace(self.source, of_day=None),
+            re.sub(r"[ ,T_-]*%[HI].*", "", self.given),
+        )
+        return replace(self, source=source, given=given, pattern=None)
 
     def _from_text(self, text: pl.Series) -> pl.Series:
         unread = pl.Series(dtype=pl.Int64).clear(len(text))
