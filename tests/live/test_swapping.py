@@ -155,3 +155,16 @@ async def test_one_failing_model_does_not_stop_the_others(tmp_path):
         rig["mill"].instance.stream.state.features = object()
         await rig.runner.stop()
     assert query(site, "SELECT time FROM checkpoints") == [(rig.time,)] * 2
+
+
+async def test_a_new_model_must_take_a_tag_in_the_unit_of_the_other_models(tmp_path):
+    old = models.sensor(method="pls", tags=("SI101", "TI102"))  # It has no units.
+    site = make_site(tmp_path, {"mill": old, "other": models.sensor_with_units()})
+    async with unlinked(site) as rig:
+        models.sensor_with_units("°F").save(tmp_path / "mill.psm")
+        await swap(rig.runner, rig["mill"])
+        assert rig["mill"].config.fingerprint == old.fitted_.fingerprint
+        assert "TI102 in °F and in °C" in rig["mill"].notices["file"]
+    async with unlinked(site) as rig:
+        assert rig["mill"].config.fingerprint == old.fitted_.fingerprint
+        assert "TI102 in °F and in °C" in rig["mill"].notices["file"]

@@ -12,7 +12,7 @@ from plantsense.live.lab_sources import read_sheet
 from plantsense.live.links import make_link
 from plantsense.live.model_config import ModelConfig
 from plantsense.live.page.server import page_token
-from plantsense.live.replacement import choose_config
+from plantsense.live.replacement import choose_configs
 from plantsense.live.runner import require_own_journal, watch_tags
 from plantsense.live.site import Site
 from plantsense.text import counted, listed
@@ -75,7 +75,7 @@ def _configs(site: Site) -> tuple[list[ModelConfig], list[str]]:
                 require_own_journal(site, reader)
             except PlantsenseError as fault:
                 problems.append(f"journal: {fault}")
-        found = [choose_config(site, name, reader) for name in site.settings.models]
+        found = choose_configs(site, reader)
     problems += [f"model {config.name}: {refusal}" for config, refusal in found if refusal]
     return [config for config, _ in found], problems
 

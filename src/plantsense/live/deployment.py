@@ -10,8 +10,7 @@ from plantsense.live.instance import ModelInstance, Output
 from plantsense.live.journal import Journal
 from plantsense.live.journal_reader import OUTPUT_AT_LEAST_EVERY, Values
 from plantsense.live.model_config import ModelConfig
-from plantsense.live.replacement import choose_config, file_mark, replaced_by
-from plantsense.live.site import Site
+from plantsense.live.replacement import file_mark, replaced_by
 from plantsense.times import NEVER
 
 log = logging.getLogger(__name__)
@@ -19,7 +18,9 @@ _LONGEST_REASON = 200  # A PLC's string holds 254 bytes.
 
 
 class Deployment:
-    def __init__(self, site: Site, name: str, journal: Journal, now: int) -> None:
+    def __init__(self, config: ModelConfig, refusal: str, journal: Journal, now: int) -> None:
+        """`refusal` says why `config` is not the model in the file, if it is not."""
+        name = config.name
         self.name, self._journal = name, journal
         self.notices: dict[str, str] = {}  # by subject, for the page
         self.engagement = Engagement(name, journal)
@@ -28,7 +29,6 @@ class Deployment:
         self._journalled: tuple[int, Output] = NEVER, {}
         self.held_results = 0  # lab results that wait for a person
         self._is_last_result_held = False
-        config, refusal = choose_config(site, name, journal)
         if (old := replaced_by(config, journal)) and set(config.tags) - set(old.tags):
             config = old  # A swap follows, if the tags that only the new model needs give readings.
         self._start(config, now)

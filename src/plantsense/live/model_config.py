@@ -131,6 +131,23 @@ class ModelConfig:
         return LearnedUnits({tag: units.get(tag, "") for tag in self.tags}, learned.sentinels)
 
     @cached_property
+    def units_by_place(self) -> dict[tuple[str, ...], tuple[str, str]]:
+        """The name and unit of each tag and analysis that has one, by where it is read from."""
+        found: dict[tuple[str, ...], tuple[str, str]] = {
+            self.site.place_of(tag): (tag, unit)
+            for tag, unit in self.tag_units.tags.items()
+            if unit
+        }
+        if (lab := self.settings.lab) and lab.topic and not self.site.is_replay:
+            learned, link = self.model.learned_units, self.site.lab_link(self.name)
+            found |= {
+                (link, lab.topic, name.casefold()): (name, unit)
+                for name, unit in {**learned.lab_inputs, **learned.target}.items()
+                if unit
+            }
+        return found
+
+    @cached_property
     def analyses(self) -> tuple[str, ...]:
         """What the lab may report: the target first."""
         return use.analyses if (use := self.model.lab_use) else ()

@@ -3,6 +3,7 @@
 from plantsense.errors import PlantsenseError
 from plantsense.live.journal_reader import JournalReader
 from plantsense.live.model_config import ModelConfig
+from plantsense.live.shared_units import require_same_units
 from plantsense.live.site import Site
 
 EARLIER_GOES_ON = "The earlier model goes on."
@@ -23,7 +24,19 @@ def require_suitable(new: ModelConfig, old: ModelConfig) -> None:
         raise PlantsenseError(new.failed_test)
 
 
-def choose_config(site: Site, name: str, reader: JournalReader | None) -> tuple[ModelConfig, str]:
+def choose_configs(site: Site, reader: JournalReader | None) -> list[tuple[ModelConfig, str]]:
+    """For each name, the model to run, and the reason if that is not the one in the file."""
+    chosen = [_choose_config(site, name, reader) for name in site.settings.models]
+    for position, (new, _) in enumerate(chosen):
+        try:
+            require_same_units(new, (config for config, _ in chosen))
+        except PlantsenseError as fault:
+            if reader and (old := replaced_by(new, reader)):
+                chosen[position] = old, f"{fault} {EARLIER_GOES_ON}"
+    return chosen
+
+
+def _choose_config(site: Site, name: str, reader: JournalReader | None) -> tuple[ModelConfig, str]:
     """The model in the file. If that is refused, the installed one and the reason."""
     try:
         new = ModelConfig.load(site, name)

@@ -18,6 +18,8 @@ from plantsense.live.lab_sources import LabSheet, LabTag, LabTopics
 from plantsense.live.links import make_link
 from plantsense.live.links.base import PlantLink
 from plantsense.live.model_config import ModelConfig
+from plantsense.live.replacement import choose_configs
+from plantsense.live.shared_units import require_same_units
 from plantsense.live.site import Site
 from plantsense.live.writer import Writer
 
@@ -46,7 +48,8 @@ class Runner:
         self._claim_journal()
         now = self.now()
         self.deployments = {
-            name: Deployment(site, name, journal, now) for name in site.settings.models
+            config.name: Deployment(config, refusal, journal, now)
+            for config, refusal in choose_configs(site, journal)
         }
         self.gaps = GapWatches(self.deployments.values(), journal, now)
         self.watch()
@@ -185,6 +188,8 @@ def watch_tags(
     site: Site, links: dict[str, PlantLink], configs: list[ModelConfig], more: Iterable[str] = ()
 ) -> list[str]:
     """Tell each link what the models need of it. Returns all the tags."""
+    for position, config in enumerate(configs):
+        require_same_units(config, configs[:position])
     tags = {tag for config in configs for tag in config.tags}.union(more)
     owners = {tag: site.link_of(tag) for tag in tags}
     loops = [config for config in configs if config.settings.mode == "closed"]

@@ -85,10 +85,14 @@ class Site:
             for what, address in model.write.items():
                 yield self.write_link(name), address, what
 
+    def place_of(self, tag: str) -> tuple[str, str]:
+        """The link and the address that a tag is read from."""
+        link = self.network_links.get(name := self.link_of(tag))
+        return name, link.in_full(link.address(tag)) if link else tag
+
     def writes_to(self, tag: str) -> str | None:
         """What is written to the place that a tag is read from, if anything is."""
-        link = self.network_links[name := self.link_of(tag)]
-        return dict(self._written_places()).get((name, link.in_full(link.address(tag))))
+        return dict(self._written_places()).get(self.place_of(tag))
 
     def _written_places(self) -> list[tuple[tuple[str, str], str]]:
         links = self.network_links

@@ -9,6 +9,7 @@ from plantsense.live.instance import ModelInstance
 from plantsense.live.model_config import ModelConfig
 from plantsense.live.replacement import EARLIER_GOES_ON, require_suitable
 from plantsense.live.runner import Runner
+from plantsense.live.shared_units import require_same_units
 from plantsense.live.watching import POLL_SECONDS, FileWatch
 from plantsense.modelfile.archive import read_bytes
 
@@ -44,6 +45,7 @@ async def swap(runner: Runner, deployment: Deployment) -> bool:
 
 async def _replace(runner: Runner, deployment: Deployment, config: ModelConfig) -> None:
     require_suitable(config, deployment.config)
+    require_same_units(config, (each.config for each in runner.deployments.values()))
     try:
         await _await_readings(runner, config, set(config.tags) - set(deployment.config.tags))
         instance = ModelInstance.new(config, runner.now())

@@ -41,7 +41,6 @@ class ReplayLink(PlantLink):
             # In the mean of a row, a sentinel would pass for a reading.
             table = on_grid(blank_sentinels(table, find_sentinels(table)))
         self._table = one_row_per_stamp(table)
-        self._served: list[LearnedUnits] = []
         self._times = micros(self._table["time"])
         if not len(self._times):
             raise PlantsenseError(f"{settings.files[0]} has no rows to replay.")
@@ -50,16 +49,7 @@ class ReplayLink(PlantLink):
         self.problem = ""
 
     def use_units(self, learned: LearnedUnits) -> None:
-        if learned in self._served:
-            return
-        for other in self._served:
-            if difference := learned.difference_from(other):
-                raise PlantsenseError(
-                    f"Two models take {difference}, and a replay has one value for each tag; "
-                    "replay them separately."
-                )
         (self._table,) = learned.convert_plant([self._table])
-        self._served.append(learned)
 
     def watch(self, tags: Iterable[str]) -> None:
         for tag in (tags := list(tags)):
