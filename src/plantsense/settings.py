@@ -25,10 +25,11 @@ from plantsense.options import Option, kinds, options_of
 MAX_BYTES = 4_000_000
 # Not str.isprintable, which also refuses the wide and no-break spaces of real tag and file names.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+NAME_RULE = "a name takes up to 64 letters, digits, '.', '-' and '_'"
 _PHRASES = {
     "missing": "this setting is required",
     "extra_forbidden": "there is no such setting here",
-    "string_pattern_mismatch": "a name takes up to 64 letters, digits, '.', '-' and '_'",
+    "string_pattern_mismatch": NAME_RULE,
     "model_type": "it must be a table of settings",
     "dict_type": "it must be a table of settings",
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from plantsense import __version__
-from plantsense.files import sha256
+from plantsense.reports.wording import hashed
 from plantsense.runtime.training_data import TrainingData
 
 
@@ -22,7 +22,6 @@ class Provenance:
 
     @classmethod
     def of(cls, training: TrainingData, more_files: Iterable[Path] = ()) -> Self:
-        paths = dict.fromkeys([*training.about.sources, *more_files])
-        files = [(path.name, sha256(path)) for path in paths if path.is_file()]
+        files = hashed([*dict.fromkeys([*training.about.sources, *more_files])])
         left_out = [(int(p.start), int(p.end), p.reason) for p in training.left_out]
         return cls(__version__, files, training.table.height, training.notes, left_out)

@@ -24,6 +24,11 @@ class Kind:
         """The type that the command line gives."""
         return str
 
+    @property
+    def single(self) -> "Kind":
+        """The kind of one value, also where a list of them is taken."""
+        return self
+
     def check(self, value: Any) -> Any:
         """The standard form of `value`. Raises PlantsenseError if it is not of this kind."""
         raise NotImplementedError
@@ -166,6 +171,10 @@ class Several(Kind):
     @property
     def parsed_as(self) -> Any:
         return list[str]
+
+    @property
+    def single(self) -> Kind:
+        return self.each
 
     def check(self, value: Any) -> tuple[Any, ...]:
         is_one = isinstance(value, str | date) or not isinstance(value, Iterable)

@@ -24,6 +24,5 @@ def changes_in(review: Review[Any]) -> dict[str, Any]:
     """What could be accepted as normal: the tags that are in alarm at the end, or changed."""
     if not isinstance(found := review.evaluation, MonitorEvaluation):
         return {}
-    suspects = dict.fromkeys(tag for episode in found.alarms.ongoing for tag in episode.suspects)
     changes = [[change.tag, change.describe(review.zone)] for change in found.changes]
-    return {"suspects": [*suspects], "changes": changes}
+    return {"suspects": found.alarms.ongoing_suspects, "changes": changes}

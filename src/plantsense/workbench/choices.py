@@ -20,7 +20,7 @@ from plantsense.errors import OptionError, PlantsenseError, unknown_name
 from plantsense.files import replacing
 from plantsense.fleet.settings import FILES, FleetSettings, ModelName
 from plantsense.options import Option
-from plantsense.settings import SettingsTable, find_option, load_settings
+from plantsense.settings import NAME_RULE, SettingsTable, find_option, load_settings
 from plantsense.workbench.fields import is_list, parsed
 from plantsense.workbench.folder import CHOICES_FILE, Folder
 from plantsense.workbench.goals import GOALS, READING, SELECTION, TABLE_OPTIONS, Choices, goal_of
@@ -166,7 +166,7 @@ def model_name(typed: str, taken: Iterable[str], *, numbered: bool = False) -> s
         names = (f"{name}-{number}" if number > 1 else name for number in count(1))
         name = next(each for each in names if each.casefold() not in known and _is_name(each))
     if not _is_name(name):
-        raise OptionError("name", "a name takes up to 64 letters, digits, '.', '-' and '_'.")
+        raise OptionError("name", f"{NAME_RULE}.")
     if name.casefold() in known:
         raise OptionError("name", f"another model, which may be deleted, is called {name}.")
     return name

@@ -8,7 +8,7 @@ from typing import Any
 from plantsense.errors import OptionError
 from plantsense.options import Option
 from plantsense.options.declaration import REQUIRED
-from plantsense.options.kinds import Choice, Flag, Kind, Number, NumberOrTag, Range, Several, Tag
+from plantsense.options.kinds import Choice, Flag, Kind, Number, NumberOrTag, Range, Tag
 from plantsense.settings import FilePath
 
 # Quoted names are matched too, so that a comma in one is left alone.
@@ -20,7 +20,7 @@ _CONTROLS = {Flag: "flag", Choice: "choice", Range: "range", Tag: "tag", FilePat
 
 
 def field_of(option: Option) -> dict[str, Any]:
-    each = getattr(option.kind, "each", option.kind)
+    each = option.kind.single
     return {
         "key": option.key,
         "label": option.key.replace("_", " ").capitalize(),
@@ -40,7 +40,7 @@ def is_list(kind: Kind) -> bool:
 
 def parsed(option: Option, typed: Any) -> Any:
     """The standard form of one typed value; of a list, as a list of one."""
-    kind = option.kind.each if isinstance(option.kind, Several) else option.kind
+    kind = option.kind.single
     if isinstance(typed, str) and not isinstance(kind, Tag | FilePath):
         typed = typed.strip()
     if kind.has_numbers:

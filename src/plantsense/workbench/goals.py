@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from plantsense.data.options import Selection
-from plantsense.fleet.settings import FILES, file_option
+from plantsense.fleet.settings import FILES, file_option, only
 from plantsense.io.options import ReadOptions
 from plantsense.jobs import JOBS
 from plantsense.jobs.classifier.options import NEED_LABELS
@@ -61,7 +61,7 @@ class Goal:
 
     def own(self, choices: Mapping[str, Any]) -> Choices:
         """The choices that count for this goal."""
-        return {"job": self.job} | {key: choices[key] for key in self.options if key in choices}
+        return {"job": self.job} | only(self.options, choices)
 
     def unfitted(self, choices: Mapping[str, Any]) -> Any:
         """The options object. Raises OptionError for a choice that is missing or does not fit."""

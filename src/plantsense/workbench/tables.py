@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from plantsense.errors import PlantsenseError
-from plantsense.fleet.settings import FILES
+from plantsense.fleet.settings import FILES, only
 from plantsense.io.reading import read
 from plantsense.jobs.options import EXTRA_TABLES
 from plantsense.workbench.folder import Folder
@@ -24,7 +24,7 @@ _MOST_KEPT = 24
 def reading_options(choices: Mapping[str, Any], role: str) -> dict[str, Any]:
     if role in _EXTRA:
         return dict(_EXTRA[role].reading(choices))
-    return {key: choices[key] for key in READING if key in choices}
+    return only(READING, choices)
 
 
 def read_role(folder: Folder, choices: Mapping[str, Any], role: str) -> Any:

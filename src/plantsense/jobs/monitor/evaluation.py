@@ -48,6 +48,10 @@ class AlarmRecord:
     ongoing: list[Episode]  # at the last row
     losses: LossSeries
 
+    @property
+    def ongoing_suspects(self) -> list[str]:
+        return [*dict.fromkeys(tag for episode in self.ongoing for tag in episode.suspects)]
+
     @classmethod
     def of(
         cls,

@@ -129,7 +129,7 @@ def performance(result: MonitorEvaluation) -> Performance:
 def _alarm_still_on(result: MonitorEvaluation) -> str:
     if not (ongoing := result.alarms.ongoing):
         return ""
-    tags = listed([*dict.fromkeys(tag for episode in ongoing for tag in episode.suspects)], 5)
+    tags = listed(result.alarms.ongoing_suspects, 5)
     since = format_time(ongoing[0].start, result.zone)
     return f"an alarm is on at the end of the data, since {since}, on {tags}."
 

@@ -94,8 +94,7 @@ def _apply(change: ChoiceEdit, choices: Choices) -> None:
 def _check_against_data(workbench: Workbench, choices: Choices, keys: set[str]) -> None:
     """So that a wrong choice is refused where it is made."""
     for key in keys & choices.keys():
-        kind = option_of(choices, key).kind
-        if isinstance(getattr(kind, "each", kind), FilePath):
+        if isinstance(option_of(choices, key).kind.single, FilePath):
             workbench.folder.paths(choices[key])
     data = ChosenData(workbench.tables, choices)
     if keys & choices.keys() & {"when", "derive"}:
