@@ -10,6 +10,18 @@ from uuid import uuid4
 from plantsense.errors import PlantsenseError
 
 PathLike = str | os.PathLike[str]
+TABLE_SUFFIXES = {
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".dat",
+    ".parquet",
+    ".xls",
+    ".xlsx",
+    ".xlsm",
+    ".xlsb",
+    ".ods",
+}
 
 
 @contextmanager

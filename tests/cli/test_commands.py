@@ -40,6 +40,7 @@ def test_the_demo_leaves_other_files_alone(cli, tmp_path, monkeypatch):
         (f"{FIT} --target fineness --lab-delay soon -o mill.psm", "soon"),
         (f"{FIT} --target fineness --method psl -o mill.psm", "nearest: 'pls'"),
         (f"{FIT} --target fineness -o mill-lab.csv", "name a .psm file"),
+        (f"{FIT} --target fineness -o mill-lab.ods", "name a .psm file"),
         (f"{FIT} --target fineness -o x.psm --report furnace.psm", "name an .html file"),
         ("predict mill.psm mill-later.csv -o mill-later.csv", "named twice"),
         ("predict mill.psm mill-l*er.csv -o mill-later.csv", "named twice"),

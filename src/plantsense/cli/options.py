@@ -13,7 +13,7 @@ import typer
 
 from plantsense.data.options import Selection
 from plantsense.errors import OptionError, PlantsenseError
-from plantsense.files import check_report_path, check_table_path
+from plantsense.files import TABLE_SUFFIXES, check_report_path, check_table_path
 from plantsense.io.options import ReadOptions, SiteOptions
 from plantsense.jobs import JOBS
 from plantsense.jobs.options import EXTRA_TABLES, ExtraTable
@@ -24,7 +24,6 @@ from plantsense.options.kinds import Flag, Range, Several, Tag
 Command = Callable[..., None]
 Parameters = list[inspect.Parameter]
 
-_TABLES = (".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".xlsm", ".parquet")
 _FLAGS = re.compile(r"--[a-z-]+")
 _DECLARED = {n: o for each in (ReadOptions, *JOBS.values()) for n, o in options_of(each).items()}
 # These take every word up to the next option or file.
@@ -36,14 +35,14 @@ _TAG_LISTS = {
 
 
 def _model(path: Path) -> Path:
-    if path.suffix.lower() in _TABLES:
+    if path.suffix.lower() in TABLE_SUFFIXES:
         raise PlantsenseError(f"{path} is a table; the model file comes first, then the exports.")
     return path
 
 
 def model_output(path: Path | None) -> Path | None:
     """With the name left out, `-o *.csv` would write over the first export."""
-    if path and path.suffix.lower() in _TABLES:
+    if path and path.suffix.lower() in TABLE_SUFFIXES:
         raise PlantsenseError(f"Cannot write a model to {path}; name a .psm file.")
     return path
 

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from uuid import uuid4
 
 from plantsense.errors import PlantsenseError
+from plantsense.files import TABLE_SUFFIXES
 from plantsense.fleet.fleet_file import matching_files
 from plantsense.fleet.settings import portable_name
 from plantsense.settings import FilePath
@@ -20,7 +21,6 @@ from plantsense.settings import FilePath
 CHOICES_FILE = "workbench.toml"
 OWN_FOLDER = "workbench"
 DEMO_FOLDER = f"{OWN_FOLDER}/demo"
-_TABLES = {".csv", ".tsv", ".txt", ".dat", ".parquet", ".xls", ".xlsx", ".xlsm", ".xlsb", ".ods"}
 _MOST_LISTED = 500
 _NOT_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
 
@@ -57,7 +57,7 @@ class Folder:
     def tables(self) -> dict[str, int]:
         """The size of each file that may be an export, here and one folder down."""
         everything = chain(_files_in(self.root, 1), _files_in(self.root / DEMO_FOLDER, 0))
-        found = (path for path in everything if path.suffix.lower() in _TABLES)
+        found = (path for path in everything if path.suffix.lower() in TABLE_SUFFIXES)
         sizes = {}
         for path in islice(found, _MOST_LISTED):
             with suppress(OSError, PlantsenseError):
