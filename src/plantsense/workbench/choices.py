@@ -59,11 +59,7 @@ class ChoicesFile:
     def models(self) -> dict[str, Choices]:
         with self._lock:
             saved = self._load()
-        names = sorted({*saved.models, *saved.workbench}, key=str.casefold)
-        return {
-            name: self._standard(name, saved.workbench.get(name, {}) | saved.models.get(name, {}))
-            for name in names
-        }
+        return self._models_in(saved)
 
     def of(self, name: str) -> Choices:
         return _named(self.models(), name)
@@ -72,17 +68,33 @@ class ChoicesFile:
     def editing_all(self) -> Iterator[dict[str, Choices]]:
         """Saved when the block ends well."""
         with self._lock:
-            models = self.models()
+            saved = self._load()
+            models = self._models_in(saved)
             yield models
-            self._save(models)
+            self._save(models, saved.model_extra or {})
 
     @contextmanager
     def editing(self, name: str) -> Iterator[Choices]:
         with self.editing_all() as models:
             yield _named(models, name)
 
+    def rename(self, old: str, typed: str) -> str:
+        with self.editing_all() as models:
+            choices = _named(models, old)
+            del models[old]
+            name = model_name(typed, models)
+            models[name] = choices
+        return name
+
     def _load(self) -> _SavedChoices:
         return load_settings(self._path, _SavedChoices) if self._path.exists() else _SavedChoices()
+
+    def _models_in(self, saved: _SavedChoices) -> dict[str, Choices]:
+        names = sorted({*saved.models, *saved.workbench}, key=str.casefold)
+        return {
+            name: self._standard(name, saved.workbench.get(name, {}) | saved.models.get(name, {}))
+            for name in names
+        }
 
     def _standard(self, name: str, choices: Choices) -> Choices:
         standard: Choices = {key: choices.pop(key) for key in ("job", "deleted") if key in choices}
@@ -94,7 +106,7 @@ class ChoicesFile:
                 raise PlantsenseError(f"{self._path}: {name}.{key}: {fault.problem}") from None
         return standard
 
-    def _save(self, models: Mapping[str, Choices]) -> None:
+    def _save(self, models: Mapping[str, Choices], fleet_settings: Mapping[str, Any]) -> None:
         fitted = {name: _for_the_fleet(name, choices) for name, choices in models.items()}
         rest = {
             name: {key: value for key, value in choices.items() if key not in fitted[name]}
@@ -104,7 +116,7 @@ class ChoicesFile:
             "models": {name: table for name, table in fitted.items() if table},
             "workbench": {name: table for name, table in rest.items() if table or not fitted[name]},
         }
-        content = {**(self._load().model_extra or {}), **{k: v for k, v in tables.items() if v}}
+        content = {**fleet_settings, **{k: v for k, v in tables.items() if v}}
         with replacing(self._path) as scratch:
             scratch.write_text(_HEADING + tomli_w.dumps(content), "utf-8")
 

@@ -42,7 +42,7 @@ class ChosenData:
     def has_times(self) -> bool:
         return TIME in self.plant.table.columns
 
-    @property
+    @cached_property
     def zone(self) -> str | None:
         return zone_of(self.plant.table)
 

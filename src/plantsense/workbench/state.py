@@ -39,11 +39,7 @@ class Workbench:
         return name
 
     def rename_model(self, old: str, typed: str) -> str:
-        with self.choices.editing_all() as models:
-            choices = self.choices.of(old)
-            name = model_name(typed, models.keys() - {old})
-            del models[old]
-            models[name] = choices
+        name = self.choices.rename(old, typed)
         for run in self.runs.all():
             if run.model == old:
                 self.runs.change(run.number, model=name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -201,7 +202,7 @@ class TrendView:
         start, end = self._period
         return periods[(periods[:, 1] >= start) & (periods[:, 0] <= end)].clip(start, end)
 
-    @property
+    @cached_property
     def _period(self) -> tuple[int, int]:
         return self._position(self.start), self._position(self.end)
 
