@@ -4,12 +4,11 @@ import filecmp
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import BinaryIO
 from uuid import uuid4
 
 from plantsense.errors import PlantsenseError
@@ -64,17 +63,17 @@ class Folder:
                 sizes[self.name_of(path)] = self.path(self.name_of(path)).stat().st_size
         return sizes
 
-    @contextmanager
-    def receiving(self, name: str, size: int) -> Iterator[tuple[BinaryIO, list[str]]]:
-        """A file to write to, and a list that gets its name once the block has ended well."""
+    async def receive(self, name: str, size: int, parts: AsyncIterable[bytes]) -> str:
+        """Keep a file once all its parts have arrived. Returns the name that it got."""
         name = _safe_name(name)
         if size > shutil.disk_usage(self.root).free:
             raise PlantsenseError(f"There is not enough room on the disk for {name}.")
-        scratch, kept = self.own / f".{uuid4().hex}.part", list[str]()
+        scratch = self.own / f".{uuid4().hex}.part"
         try:
             with scratch.open("wb") as file:
-                yield file, kept
-            kept.append(self._keep(scratch, Path(name)))
+                async for part in parts:
+                    file.write(part)
+            return self._keep(scratch, Path(name))
         except OSError as fault:
             raise PlantsenseError(f"Cannot write {name}: {fault.strerror}.") from None
         finally:

@@ -24,13 +24,11 @@ def add_routes(app: FastAPI, workbench: Workbench) -> None:
 
     @app.put("/api/files")
     async def upload(name: str, request: Request) -> dict[str, str]:
-        with folder.receiving(name, int(request.headers["content-length"])) as (file, kept):
-            try:
-                async for part in request.stream():
-                    file.write(part)
-            except ClientDisconnect:
-                raise PlantsenseError(f"Only a part of {name} arrived.") from None
-        return {"name": kept[0]}
+        size = int(request.headers["content-length"])
+        try:
+            return {"name": await folder.receive(name, size, request.stream())}
+        except ClientDisconnect:
+            raise PlantsenseError(f"Only a part of {name} arrived.") from None
 
     @app.get("/api/models/{model}/preview/{role}")
     def preview(model: str, role: str, answer: int | None = None) -> dict[str, Any]:
@@ -38,18 +36,19 @@ def add_routes(app: FastAPI, workbench: Workbench) -> None:
         if role not in ROLES:
             raise unknown_name("role", role, ROLES)
         choices, prefix = workbench.choices.of(model), f"{role}_reading." * (role != FILES.key)
-        try:
-            return previews.preview(tables.of(choices, role))
-        except PlantsenseError as fault:
-            asked = previews.question(fault, prefix, folder)
-        if answer is None or not 0 <= answer < len(asked["answers"]):
-            return asked
-        for key, value in asked["answers"][answer]["set"].items():
+
+        def preview_or_question() -> dict[str, Any]:
+            try:
+                return previews.preview(tables.of(choices, role))
+            except PlantsenseError as fault:
+                return previews.question(fault, prefix, folder)
+
+        shown = preview_or_question()
+        if answer is None or not 0 <= answer < len(shown.get("answers", ())):
+            return shown
+        for key, value in shown["answers"][answer]["set"].items():
             set_choice(choices, key, value)
-        try:
-            return previews.preview(tables.of(choices, role))
-        except PlantsenseError as fault:
-            return previews.question(fault, prefix, folder)
+        return preview_or_question()
 
     @app.get("/api/models/{model}/findings")
     def findings(model: str) -> dict[str, Any]:
