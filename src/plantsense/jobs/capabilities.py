@@ -30,6 +30,17 @@ class ControlLoop(NamedTuple):
         return self.setpoint if isinstance(self.setpoint, str) else "setpoint"
 
 
+class Abilities(NamedTuple):
+    """What a person may do with a fitted model, beyond running and checking it."""
+
+    has_gains: bool = False  # and `what_if`
+    has_loop: bool = False
+    can_export: bool = False
+    can_accept: bool = False
+    accepted: str = ""  # in words, what was accepted as normal since the fit
+    states: Sequence[str] = ()  # that were discovered, and that `edit_states` can change
+
+
 class Alarm(NamedTuple):
     """What one output row means to an operator."""
 

@@ -15,6 +15,7 @@ from plantsense.evaluation.base import Evaluation
 from plantsense.files import PathLike, sha256
 from plantsense.io.reading import as_table
 from plantsense.jobs.capabilities import (
+    Abilities,
     Alarm,
     ChangeList,
     ControlLoop,
@@ -194,7 +195,11 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None
 
-    # What follows is for the command, reviews, the fleet and the live runner.
+    # What follows is for the command, reviews, the fleet, the live runner and the workbench.
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(has_loop=self.control_loop is not None)
 
     @property
     def lab_use(self) -> LabUse | None:

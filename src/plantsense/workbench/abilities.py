@@ -2,22 +2,16 @@
 
 from typing import Any
 
+from plantsense.jobs.capabilities import Abilities
+from plantsense.jobs.model import Model
 from plantsense.jobs.monitor.evaluation import MonitorEvaluation
 from plantsense.jobs.review import Review
 
 
 def abilities_of(fitted: Any) -> dict[str, Any]:
     """Of a model, or of a PID tuner."""
-    found = getattr(getattr(fitted, "evaluation_", None), "states", None)
-    return {
-        "is_model": hasattr(fitted, "review"),
-        "has_gains": hasattr(fitted, "gains"),
-        "has_loop": getattr(fitted, "control_loop", None) is not None,
-        "can_export": getattr(fitted, "can_export", False),
-        "can_accept": getattr(fitted, "can_accept", False),
-        "accepted": fitted.acceptances_text() if hasattr(fitted, "accept") else "",
-        "states": [*fitted.classes_] if found is not None else [],
-    }
+    is_model = isinstance(fitted, Model)
+    return {"is_model": is_model} | (fitted.abilities if is_model else Abilities())._asdict()
 
 
 def changes_in(review: Review[Any]) -> dict[str, Any]:

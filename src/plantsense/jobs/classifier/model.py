@@ -9,7 +9,7 @@ import polars as pl
 from plantsense.data.table import Source, Table, stamps
 from plantsense.errors import PlantsenseError
 from plantsense.io.reading import as_table, read_events
-from plantsense.jobs.capabilities import Alarm
+from plantsense.jobs.capabilities import Abilities, Alarm
 from plantsense.jobs.classifier import labels, report
 from plantsense.jobs.classifier.discovery.editing import edited, new_names
 from plantsense.jobs.classifier.discovery.states import DiscoveredStates
@@ -113,6 +113,10 @@ class Classifier(
         return type(self)(**fitted.options)._keep_fit(
             fitted.preprocessor, *parts, fitted.provenance
         )
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(states=() if self.evaluation_.states is None else self.classes_)
 
     @property
     def has_alarm(self) -> bool:

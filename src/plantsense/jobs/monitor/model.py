@@ -13,7 +13,7 @@ from plantsense.data.table import TIME, PandasFrame, Source, Table, micros, stam
 from plantsense.data.tags import match_tags
 from plantsense.errors import PlantsenseError
 from plantsense.io.reading import as_table
-from plantsense.jobs.capabilities import Alarm
+from plantsense.jobs.capabilities import Abilities, Alarm
 from plantsense.jobs.model import Model
 from plantsense.jobs.monitor import report, verdict
 from plantsense.jobs.monitor.accepting import (
@@ -132,8 +132,9 @@ class Monitor(MonitorOptions, Model[MonitorEngine, MonitorEvaluation, MonitorOut
         return self.engine_.acceptances if isinstance(self.engine_, ChartMonitor) else ()
 
     @property
-    def can_accept(self) -> bool:
-        return isinstance(self.engine_, ChartMonitor)
+    def abilities(self) -> Abilities:
+        can_accept = isinstance(self.engine_, ChartMonitor)
+        return Abilities(can_accept=can_accept, accepted=self.acceptances_text())
 
     def accept(
         self,

@@ -15,7 +15,7 @@ from plantsense.durations import MICROSECOND
 from plantsense.errors import OptionError, PlantsenseError, unknown_name
 from plantsense.files import PathLike
 from plantsense.io.reading import as_table
-from plantsense.jobs.capabilities import LabUse
+from plantsense.jobs.capabilities import Abilities, LabUse
 from plantsense.jobs.model import Model
 from plantsense.jobs.provenance import Provenance
 from plantsense.jobs.sensor import report
@@ -178,8 +178,8 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
         write_block(path, target, verdict, preprocessor, engine, self.columns, as_of)
 
     @property
-    def can_export(self) -> bool:
-        return isinstance(self.engine_, EquationEngine)
+    def abilities(self) -> Abilities:
+        return Abilities(has_gains=True, can_export=isinstance(self.engine_, EquationEngine))
 
     @property
     def _trained_until(self) -> int:
