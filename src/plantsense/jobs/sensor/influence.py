@@ -60,7 +60,8 @@ class SensitivityAnalysis:
     def memories(self) -> np.ndarray:
         """For each tag, roughly its dead time plus its lag, in rows."""
         rows, tags = self._typical_rows(5), range(self.features.tag_count)
-        return np.array([sum(self._times(tag, self._responses(tag, rows))) for tag in tags])
+        times = (self._stated_times(t) or self._times(self._responses(t, rows)) for t in tags)
+        return np.array([sum(each) for each in times])
 
     def influences(self, samples: LabSamples, delayed: np.ndarray) -> list[TagInfluence]:
         """The largest first. `delayed` are the inputs at the accepted `samples`."""
@@ -100,7 +101,7 @@ class SensitivityAnalysis:
         """The gain is the mean slope of the response curve."""
         rows, (after, _) = self._typical_rows(24), self._steps
         responses = self._responses(tag, rows)
-        dead_time, lag = self._times(tag, responses)
+        dead_time, lag = self._stated_times(tag) or self._times(responses)
         per_unit = responses / (_STEP * self.features.scaler.scale[tag])
         held = np.where(self._columns[tag], settled, rows[:, None]).reshape(-1, rows.shape[1])
         curves = self.scale.to_lab(self._estimate(held)).reshape(len(rows), -1)
@@ -129,13 +130,13 @@ class SensitivityAnalysis:
         before, after = np.hsplit(estimates.reshape(len(rows), -1), [1])
         return after - before
 
-    def _times(self, tag: int, responses: np.ndarray) -> tuple[int, float]:
+    def _times(self, responses: np.ndarray) -> tuple[int, float]:
         """The dead time and the lag in rows, by the two-point method."""
         shape = np.mean(responses * np.sign(responses.sum(axis=1))[:, None], axis=0)
         rise, (after, _) = np.maximum.accumulate(shape[: shape.argmax() + 1]), self._steps
         early, late = np.interp(np.array([0.283, 0.632]) * rise[-1], rise, after[: len(rise)])
         lag = min(1.5 * (late - early), late)
-        return self._stated_times(tag) or (round(late - lag), round(lag))
+        return round(late - lag), round(lag)
 
     def _stated_times(self, tag: int) -> tuple[int, float] | None:
         """The dead time and the lag in rows, if the model has just one of each for the tag."""
