@@ -146,3 +146,22 @@ def test_a_constraint_cannot_hide_its_cost_among_gross_errors(upset):
     assert wrong.unconstrained_rmse == pytest.approx(free.rmse)
     assert wrong.rmse == pytest.approx(30 * np.sqrt(3 / 74), rel=0.15)
     assert [score.name for score in wrong.scores].count("pls") == len(wrong.scores) - 2
+
+
+@pytest.mark.parametrize("is_timed", [True, False])
+def test_a_review_leaves_out_the_samples_that_when_excludes(unit, is_timed):
+    is_on = np.arange(5000) // 250 % 2 == 0
+    plant = unit.plant.with_columns(on=1.0 * is_on)
+    lab = unit.lab.with_columns(y=pl.col("y") + 30 * ~is_on[19::20])
+    if is_timed:
+        sensor = fit(plant[:3000], lab[:150], when="on > 0")
+        review = sensor.review(plant[3000:], lab)
+    else:
+        table = plant.join(lab, "time").drop("time")
+        sensor = ps.SoftSensor("y", method="pls", when="on > 0").fit(table[:150])
+        review = sensor.review(table[150:])
+    # The first sample of a table has no average to be compared with.
+    assert len(review.evaluation.values) == is_on[3019::20].sum() - (not is_timed)
+    assert review.evaluation.unanswered == 0 and "no estimate" not in review.summary()
+    # The baselines do without them too, or they would be easy to beat.
+    assert review.evaluation.baseline.rmse < 4

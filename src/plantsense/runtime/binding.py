@@ -72,6 +72,13 @@ class Binding:
         values = np.array([self._column(arrays, tag) for tag in self.tags], float).T.copy()
         return values, self._condition.evaluate(arrays) if self._condition else None
 
+    def excludes(self, frame: pl.DataFrame) -> np.ndarray:
+        """The rows in which `when` is false."""
+        if not self.when:
+            return np.zeros(frame.height, bool)
+        alone = self.keep([])
+        return alone.matrix(alone.from_frame(frame))[1] == 0
+
     def require(self, names: Sequence[str]) -> None:
         present = set(names)
         if len(self.sources) > 2 and present.isdisjoint(self.sources):

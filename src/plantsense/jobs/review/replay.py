@@ -81,11 +81,8 @@ def _unseen(model: AnyModel, table: Table) -> np.ndarray:
 
 def _running(model: AnyModel, table: Table, unseen: np.ndarray) -> tuple[np.ndarray, int]:
     """The rows that a fit would keep, and the number left out as a shutdown."""
-    preprocessor, running = model.fitted_.preprocessor, unseen
-    if preprocessor.binding.when:
-        binding = preprocessor.binding.keep([])
-        condition = binding.matrix(binding.from_frame(table))[1]
-        running = running & (condition != 0)
+    preprocessor = model.fitted_.preprocessor
+    running = unseen & ~preprocessor.binding.excludes(table)
     if preprocessor.period is None or model.keep_shutdowns or model.needs_shutdowns:
         return running, 0
     stops = shutdown_runs([values for _, values in _inputs(preprocessor, table)])

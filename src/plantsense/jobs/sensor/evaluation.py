@@ -168,6 +168,7 @@ def evaluate_sensor(
     # A sample from just before the first row may have been learned from.
     placed = (rows >= 0) & (final.sampled >= times[:1].sum())
     predictions = {n: r.outputs.columns["estimate"][rows[placed]] for n, r in replays.items()}
+    unanswered = int(np.count_nonzero(np.isnan(sum(predictions.values()))))
     gross = _gross_errors(final.values, placed, predictions)
     trusted = results[~np.isin(results.sampled, final.sampled[gross])]
     predictions |= _baselines(trusted, final.sampled[placed])
@@ -206,7 +207,7 @@ def evaluate_sensor(
         values=scored.values,
         predictions=predictions,
         covered=covered[method],
-        unanswered=int(np.count_nonzero(~answered)),
+        unanswered=unanswered,
         earlier_times=earlier.sampled,
         earlier_values=earlier.values,
         gross_times=unscored.sampled,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from plantsense.data.lab import LabResults, lab_results
+from plantsense.data.lab import LabResults, lab_results, rows_described
 from plantsense.data.table import TIME, Source, Table, micros, tags_of, zone_of
 from plantsense.durations import MICROSECOND
 from plantsense.errors import OptionError, PlantsenseError, unknown_name
@@ -249,6 +249,8 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
             before.method: ReplayedRows(times[later], outputs[later], self.engine_.next_row_share)
         }
         period = fitted.preprocessor.period_micros
+        if fitted.preprocessor.binding.when:
+            results = self._sampled_while_running(results, table, times)
         scored = evaluate_sensor(self.target, before.unit, replays, before.method, results, period)
         stored = driver.state.engine.lab
         rejected = stored[stored.rejected & np.isin(stored.sampled, scored.sampled)]
@@ -258,6 +260,15 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
             influences=before.influences,
             assumed_delay=before.assumed_delay,
         )
+
+    def _sampled_while_running(
+        self, results: LabResults, table: Table, times: np.ndarray
+    ) -> LabResults:
+        """As at the fit, a sample that `when` excludes is not scored, and no baseline uses it."""
+        engine, running = self.engine_, ~self.fitted_.preprocessor.binding.excludes(table)
+        rows = rows_described(times, results.sampled, engine.period, engine.next_row_share)
+        is_running = np.isin(rows, np.flatnonzero(running))
+        return results[is_running | np.isin(results.sampled, engine.learned)]
 
     def _grades(
         self,
