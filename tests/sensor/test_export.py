@@ -196,3 +196,16 @@ def test_what_cannot_be_exported_is_refused(case, sensor, tmp_path):
     with pytest.raises(ps.PlantsenseError, match="plant data too"):
         case.sensor.export(tmp_path / "b.st", lab=case.lab)
     assert not list(tmp_path.iterdir())
+
+
+def test_times_to_be_typed_into_a_control_system_are_not_rounded(make_unit, tmp_path):
+    unit = make_unit(1000, seconds=100)
+    options = {"dead_time": ["x0=20min..20min", "x1=100s..100s"]}
+    equation, pls = (
+        ps.SoftSensor("y", lab_delay="10min", method=name, **options).fit(unit.plant, unit.lab)
+        for name in ("equation", "pls")
+    )
+    equation.export(tmp_path / "block.st")
+    assert "exactly once every 100 s." in (tmp_path / "block.st").read_text("utf-8")
+    assert "x0 (dead time 20 min" in equation.summary()
+    assert "x1 (dead time 100 s" in equation.summary() and "x1 (100 s ago)" in pls.summary()

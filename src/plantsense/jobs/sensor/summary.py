@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plantsense.durations import MICROSECOND, format_duration
 from plantsense.evaluation.losses import LossSeries
 from plantsense.evaluation.performance import Metric, Performance
 from plantsense.evaluation.significance import CLEARLY
@@ -12,6 +11,7 @@ from plantsense.jobs.sensor.bias_update import BiasUpdate, LinearPredictor
 from plantsense.jobs.sensor.delays import LaggedTags
 from plantsense.jobs.sensor.engine import SensorEngine
 from plantsense.jobs.sensor.explanation.gains import gains_text
+from plantsense.jobs.sensor.export.block import exact_time
 from plantsense.jobs.sensor.lab_rules import COVERAGE
 from plantsense.text import counted, number, percent, signed, text_table
 
@@ -89,7 +89,7 @@ def equation(target: str, tags: tuple[str, ...], engine: SensorEngine) -> str:
     target = f"ln({target})" if engine.scale.is_log else target
     lines = [f"{target} = {learner.model.intercept - slopes @ scaler.centre[delays.tags]:.8g}"]
     for slope, tag, lag in zip(slopes, delays.tags, delays.lags.tolist(), strict=True):
-        ago = f"{format_duration(lag * engine.period * MICROSECOND)} ago" if lag else "now"
+        ago = f"{exact_time(lag * engine.period)} ago" if lag else "now"
         term = f"{tags[tag]} ({ago})" if engine.period else tags[tag]
         lines.append(f"    {'-' if slope < 0 else '+'} {abs(slope):.8g} * {term}")
     if not engine.period:

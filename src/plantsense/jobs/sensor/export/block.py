@@ -5,6 +5,7 @@ from typing import NamedTuple, Self, cast
 
 import numpy as np
 
+from plantsense.durations import MICROSECOND, parse_duration
 from plantsense.jobs.sensor.delays import FilteredTags
 from plantsense.jobs.sensor.equation.engine import EquationEngine
 from plantsense.jobs.sensor.equation.formula import NO_FACTOR
@@ -116,12 +117,23 @@ class CalculationBlock:
         bias = self.setting("StartLevel") + fade * self.setting("StartRecent")
         lines.append(f"    + bias, which is now {bias:.8g} and follows the lab")
         for each in self.signals:
-            dead_time, lag = lasting(each.dead_time_s * 1e6), lasting(each.filter_time_s * 1e6)
+            dead_time, lag = (
+                exact_time(each.dead_time_s * 1e6),
+                exact_time(each.filter_time_s * 1e6),
+            )
             lines.append(
                 f"{each.signal} = {each.tag} (dead time {dead_time}, filter {lag}) "
                 f"{'+' if each.centre < 0 else '-'} {abs(each.centre):.8g}"
             )
         return "\n".join(lines)
+
+
+def exact_time(micros: float) -> str:
+    """For a time that will be typed into a control system: in seconds, if "1.5 h" would round."""
+    short, duration = lasting(micros), micros * MICROSECOND
+    if not micros or parse_duration(short) == duration:
+        return short
+    return f"{duration.total_seconds():.8g} s"
 
 
 def _input(tag: int, preprocessor: Preprocessor, engine: EquationEngine) -> BlockInput:

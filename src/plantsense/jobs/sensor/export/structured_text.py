@@ -5,8 +5,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from plantsense.jobs.sensor.export.block import CalculationBlock
-from plantsense.text import lasting
+from plantsense.jobs.sensor.export.block import CalculationBlock, exact_time
 
 _LONGEST_NAME = 24  # With a prefix, this fits the 32 characters that many systems allow.
 
@@ -15,7 +14,7 @@ def structured_text(block: CalculationBlock, remarks: list[str]) -> str:
     environment = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"real": _real, "comment": _comment, "identifier": _identifier}
     template = environment.from_string(files(__package__).joinpath("block.st").read_text("utf-8"))
-    return template.render(block=block, remarks=remarks, period=lasting(block.period)) + "\n"
+    return template.render(block=block, remarks=remarks, period=exact_time(block.period)) + "\n"
 
 
 def _real(value: float) -> str:
