@@ -78,6 +78,23 @@ def test_what_if_gives_the_plants_settled_values(sensor):
     assert "Outside the training range" in str(sensor.what_if({"x0": 40}))
 
 
+def test_what_if_shows_the_move_and_is_not_misled_by_a_start_up(make_unit):
+    unit = make_unit()
+    rows = np.arange(3000)
+    unit.plant = unit.plant.with_columns(pl.col("x0") - (40 - rows).clip(min=0) / 2)
+    sensor = fitted(unit, unit.truth, method="pls")
+    answer = sensor.what_if({"x0": -12}, at={"x0": 0.5})
+    assert answer.moves == {"x0": (0.5, -12)} and "moves x0 from 0.5 to -12" in str(answer)
+    assert "x0 was nearly always between" in answer.cautions[-1]
+    assert "guessing" not in str(sensor.what_if({"x0": -2}))
+
+
+def test_samples_without_times_have_no_move_to_explain(unit):
+    table = unit.plant.join(unit.lab, "time").drop("time")
+    with pytest.raises(ps.PlantsenseError, match="question it with what-if"):
+        ps.SoftSensor("y", method="pls").fit(table).explain(table, start="1", end="2")
+
+
 def test_what_if_recomputes_a_derived_tag(make_unit):
     unit = make_unit()
     truth = (unit.plant["x0"] * unit.plant["x1"]).to_numpy()

@@ -81,8 +81,10 @@ def explain_change(
     driver: Driver, table: Table, start: Moment, end: Moment, influences: list[TagInfluence]
 ) -> EstimateChange:
     """`driver` has not run yet, and has been given the lab results."""
-    require_times(table)
     engine = cast(SensorEngine, driver.engine)
+    if not engine.period:
+        raise PlantsenseError("This sensor is for samples without times; question it with what-if.")
+    require_times(table)
     recorder, zone = _RecordingLearner(engine.learner), zone_of(table)
     driver.engine = replace(engine, learner=recorder)
     first, last = (

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from plantsense.runtime.preprocessing import Preprocessor
 from plantsense.text import listed, number, signed
 
 Readings = Mapping[str, float | str]
+_USUAL_MARGIN = 0.5  # beyond a tag's response curve, in widths of it
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class WhatIf:
     before: float
     after: float
     cautions: tuple[str, ...] = ()
+    moves: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of inputs: from, to
 
     @property
     def change(self) -> float:
@@ -30,7 +32,12 @@ class WhatIf:
 
     def __str__(self) -> str:
         before, after = number(self.before, digits=4), number(self.after, digits=4)
+        moves = [
+            f"{tag} from {number(old, digits=4)} to {number(new, digits=4)}"
+            for tag, (old, new) in self.moves.items()
+        ]
         headline = f"The settled estimate goes from {before} to {after} ({signed(self.change)})."
+        headline += f" This moves {listed(moves)}." if moves else ""
         return "\n".join([headline, *self.cautions])
 
 
@@ -51,7 +58,9 @@ def what_if(
     estimates, _ = engine.learner.posterior(engine.lab).predict(now, encoded)
     bounds = engine.outlier_rule.bounds(engine.lab, engine.estimate_margin)
     before, after = engine.scale.to_lab(estimates.clip(*bounds)).tolist()
-    return WhatIf(before, after, tuple(_cautions(preprocessor, influences, points)))
+    inputs = zip(preprocessor.tags, *points.tolist(), strict=True)
+    moves = {tag: (old, new) for tag, old, new in inputs if old != new}
+    return WhatIf(before, after, tuple(_cautions(preprocessor, influences, points)), moves)
 
 
 def _checked(preprocessor: Preprocessor, readings: Readings) -> dict[str, float | str]:
@@ -102,6 +111,15 @@ def _cautions(
     tags, limits = np.array(preprocessor.tags), preprocessor.limits
     if (outside := ((points < limits.low) | (points > limits.high)).any(axis=0)).any():
         yield f"Outside the training range, so the model is guessing: {listed([*tags[outside]])}."
+    # A few rows of a start-up widen the training range, but teach the model nothing.
+    for each in influences:
+        column = preprocessor.tags.index(each.tag)
+        if not outside[column] and _is_unusual(points[:, column], each.levels):
+            low, high = (number(level, digits=4) for level in each.levels[[0, -1]])
+            yield (
+                f"{each.tag} was nearly always between {low} and {high} in the training data, so "
+                "the model is guessing."
+            )
     moved = set(tags[np.ptp(points, axis=0) > 0])
     for each in influences:
         if each.tag in moved and each.moves_with and moved.isdisjoint(each.moves_with):
@@ -109,3 +127,10 @@ def _cautions(
                 f"{each.tag} moved together with {listed([*each.moves_with])} in the training "
                 "data, so the data does not show what it does alone."
             )
+
+
+def _is_unusual(values: np.ndarray, levels: np.ndarray) -> bool:
+    """`levels` are those of a response curve. An old model file has none."""
+    if not len(levels) or not (margin := _USUAL_MARGIN * np.ptp(levels)):
+        return False
+    return bool(values.min() < levels[0] - margin or values.max() > levels[-1] + margin)
