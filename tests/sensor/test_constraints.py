@@ -146,3 +146,10 @@ def test_each_grade_is_scored_apart(unit, on_sheet, tmp_path):
 def test_a_constraint_that_cannot_hold_is_refused(unit, options, message):
     with pytest.raises(ps.PlantsenseError, match=message):
         fit(unit.plant, unit.lab, **options)
+
+
+def test_the_summary_says_where_a_derived_tag_escapes_a_sign(unit):
+    options = {"derive": ["gap = x0 - x2"], "sign": ["x0=+", "x1=-"], "method": "pls"}
+    summary = fit(unit.plant, unit.lab, **options).summary()
+    assert "sign of x0 does not cover its effect through gap" in summary
+    assert "sign of x1" not in summary

@@ -1,6 +1,6 @@
 """What the engineer knows about the plant, as constraints on a fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Self
@@ -13,8 +13,9 @@ from plantsense.errors import OptionError, PlantsenseError
 from plantsense.jobs.sensor.delays import MAX_LAG
 from plantsense.jobs.sensor.options import SensorOptions, parse_dead_time, parse_sign
 from plantsense.jobs.sensor.scale import QualityScale
+from plantsense.runtime.binding import Binding
 from plantsense.runtime.training_data import TrainingData
-from plantsense.text import counted
+from plantsense.text import counted, listed
 
 MAX_TAGS = 32
 UNBOUNDED = 1 << 40  # rows
@@ -44,9 +45,11 @@ class Constraints:
         for name in (*chosen, *filter(None, [options.grade])):
             required.update(_inputs("tags", name, training, True))
         given = ("keep", "sign", "dead_time", "quality_range", "log")
+        signed = {tag: sign for name, sign in signs for tag in _inputs("sign", name, training)}
+        training.notes.extend(_limits_of_signs(signed, training.binding))
         return cls(
             frozenset(required),
-            {tag: sign for name, sign in signs for tag in _inputs("sign", name, training)},
+            signed,
             {
                 tag: _in_rows(*bounds, training.period_micros)
                 for name, bounds in dead_times
@@ -64,6 +67,18 @@ class Constraints:
         """The shortest and the longest dead time of each tag, in rows."""
         shortest, longest = np.array([self.dead_times.get(tag, (0, UNBOUNDED)) for tag in tags]).T
         return shortest, longest
+
+
+def _limits_of_signs(signed: Iterable[str], binding: Binding) -> Iterator[str]:
+    """A sign is that of one input, while the other inputs are held."""
+    binding = replace(binding, when=None)
+    for tag in signed:
+        derived = [name for name in binding.tags if name in binding.derived and name != tag]
+        if others := [name for name in derived if tag in binding.keep([name]).sources]:
+            yield (
+                f"The sign of {tag} does not cover its effect through {listed(others)}, so the "
+                "estimate can still move the other way."
+            )
 
 
 def _is_exact(name: str) -> bool:
