@@ -74,10 +74,9 @@ class Binding:
 
     def excludes(self, frame: pl.DataFrame) -> np.ndarray:
         """The rows in which `when` is false."""
-        if not self.when:
-            return np.zeros(frame.height, bool)
         alone = self.keep([])
-        return alone.matrix(alone.from_frame(frame))[1] == 0
+        _, condition = alone.matrix(alone.from_frame(frame))
+        return np.zeros(frame.height, bool) if condition is None else condition == 0
 
     def require(self, names: Sequence[str]) -> None:
         present = set(names)

@@ -109,12 +109,11 @@ def _cautions(
     preprocessor: Preprocessor, influences: Sequence[TagInfluence], points: np.ndarray
 ) -> Iterator[str]:
     tags, limits = np.array(preprocessor.tags), preprocessor.limits
-    if (outside := ((points < limits.low) | (points > limits.high)).any(axis=0)).any():
-        yield f"Outside the training range, so the model is guessing: {listed([*tags[outside]])}."
+    if outside := [*tags[((points < limits.low) | (points > limits.high)).any(axis=0)]]:
+        yield f"Outside the training range, so the model is guessing: {listed(outside)}."
     # A few rows of a start-up widen the training range, but teach the model nothing.
     for each in influences:
-        column = preprocessor.tags.index(each.tag)
-        if not outside[column] and _is_unusual(points[:, column], each.levels):
+        if each.tag not in outside and _is_unusual(points[:, tags == each.tag], each.levels):
             low, high = (number(level, digits=4) for level in each.levels[[0, -1]])
             yield (
                 f"{each.tag} was nearly always between {low} and {high} in the training data, so "
