@@ -81,12 +81,12 @@ def test_results_added_one_by_one_give_the_closed_form(rng, smoothness):
 
 @pytest.mark.parametrize(
     "projection",
-    [RelevanceWeights(np.ones(6), 2, size=1.0, tag_std=1.0), FilterBank(6, 2, filters=2)],
+    [RelevanceWeights(np.ones(6), np.r_[1, 3], 1.0, 1.0), FilterBank(6, np.r_[1, 3], filters=2)],
 )
 def test_the_gradient_is_that_of_the_loss(rng, projection):
     times, values = np.cumsum(rng.uniform(0.5, 1.5, 30)), rng.gamma(2, size=30)
     samples = SampleData(rng.normal(size=(30, 6, 2)), times, values, np.zeros(30))
-    tuner = GPTuner(projection, smoothness=1.0, warps=True)
+    tuner = GPTuner(projection, smoothness=1.0, warps=True, likelihood_power=0.7)
     x = tuner.prior + rng.normal(0, 0.3, len(tuner.prior))
     numeric = approx_fprime(x, lambda x: tuner.loss(x, samples)[0], 1e-6)
     np.testing.assert_allclose(tuner.loss(x, samples)[1], numeric, atol=1e-3)
@@ -155,3 +155,17 @@ def test_the_variational_mean_leaves_a_narrow_minimum():
 
     ones = np.ones(1)
     assert abs(variational_mean(gradient, ones, 0.4 * ones, ones, 60)) < 0.2
+
+
+def test_the_median_is_the_latent_mean_through_the_inverse_warp(rng):
+    points, values, queries = rng.normal(size=(40, 3)), rng.gamma(2, size=40), np.eye(3)
+    kernel = DriftKernel(0.7, 0.3, 0.1, np.full(4, 1e-12), TIME_CONSTANTS, smoothness=1.0)
+    warp, now = replace(NO_WARP, skew=0.8), np.full(3, 500)
+    latent, _ = posterior(kernel, buffer_of(points, warp.forward(values))).predict(now, queries)
+    by_mean = GPEnsemble([GaussianProcess(kernel, warp, 0.5)], np.eye(3), interval=10.0)
+    mean, median = (
+        ensemble.posterior(buffer_of(points, values)).predict(now, queries)[0]
+        for ensemble in (by_mean, replace(by_mean, by_median=True))
+    )
+    np.testing.assert_allclose(warp.forward(median), latent, atol=1e-9)
+    assert np.all(mean > median)  # The skew is to the right.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
+from plantsense.numerics.scaling import robust_std
 
 COVERAGE = 0.9
 _normal_quantile = NormalDist().inv_cdf
@@ -102,11 +103,6 @@ class OutlierRule:
         return replace(
             lab, outlier_weight=weight, rejected=lab.rejected & (weight > 0), segments=segments
         )
-
-
-def robust_std(residuals: np.ndarray) -> float:
-    """The standard deviation of normal residuals, of which a tenth may be outliers."""
-    return float(np.quantile(np.abs(residuals), 0.9)) / _normal_quantile(0.95)
 
 
 def outlier_weights(residuals: np.ndarray) -> np.ndarray:

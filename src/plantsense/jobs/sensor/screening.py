@@ -78,6 +78,11 @@ def best_lags(samples: LabSamples) -> LaggedTags:
     return LaggedTags(tags[order], chosen[order])
 
 
+def change_correlations(signals: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each column, the size of the correlation of its changes with those of the values."""
+    return np.sqrt(_squared_correlations(np.diff(signals, axis=0), np.diff(_winsorised(values))))
+
+
 def _subsample(samples: LabSamples) -> LabSamples:
     return samples[np.arange(0, len(samples), 1 + len(samples) // _RESULTS_SEARCHED)]
 

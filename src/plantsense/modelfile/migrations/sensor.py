@@ -165,3 +165,8 @@ def _validation_as_columns(old: Fields) -> Fields:
         "averages": np.array([each["baselines"]["average so far"] for each in results], float),
     }
     return old | {"validation": old["validation"] | {"results": columns}}
+
+
+@migrates("sensor gp ensemble", 2)
+def _by_mean(old: Fields) -> Fields:
+    return old | {"by_median": False}

@@ -13,7 +13,7 @@ from plantsense.modelfile.codec import stored_form
 _DISTANCES_AT_ONCE = 100_000  # so that they stay in the processor's cache
 
 
-@stored_form("sensor gp ensemble", version=2)
+@stored_form("sensor gp ensemble", version=3)
 @dataclass(frozen=True)
 class GPEnsemble:
     gps: list[GaussianProcess]
@@ -23,6 +23,8 @@ class GPEnsemble:
     unscored_share: float = 0.25  # the oldest of those may have had few results before them
     max_drift_share: float = 0.8  # of a GP's usual variance
     max_novelty: float = 30.0  # times the usual one
+    # The mean depends on the far tail of the warp, which few results do not show.
+    by_median: bool = False
 
     def encode(self, delayed: np.ndarray) -> np.ndarray:
         return delayed @ self.projection
@@ -78,8 +80,9 @@ class GPEnsemblePosterior:
             nonlinear[:, rows] = kernel_sums(distances, self._nonlinear_weights)
             np.minimum.reduce(distances, axis=2, out=nearest[:, rows])
         ages = np.abs(times - origin) / self._ensemble.interval
-        limits = self._ensemble.max_drift_share, self._ensemble.max_novelty
-        return predict_rows(self._terms, ages, nonlinear, points @ self._slopes, nearest, *limits)
+        own = self._ensemble
+        rules = own.max_drift_share, own.max_novelty, own.by_median
+        return predict_rows(self._terms, ages, nonlinear, points @ self._slopes, nearest, *rules)
 
     def _reweight(self, lab: LabBuffer) -> None:
         rows = np.flatnonzero(~lab.rejected)[-self._ensemble.scored_results :]

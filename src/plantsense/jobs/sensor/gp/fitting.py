@@ -9,9 +9,9 @@ from scipy.linalg import eigh
 from plantsense.jobs.sensor.delays import BoundedDelayChain, DelayChain
 from plantsense.jobs.sensor.gp.ensemble import GPEnsemble
 from plantsense.jobs.sensor.gp.kernel import similarity
+from plantsense.jobs.sensor.gp.members import tuners_for_few, tuners_for_many
 from plantsense.jobs.sensor.gp.posterior import GaussianProcess
-from plantsense.jobs.sensor.gp.projections import FilterBank, RelevanceWeights
-from plantsense.jobs.sensor.gp.tuning import NOISY, GPTuner
+from plantsense.jobs.sensor.gp.tuning import GPTuner
 from plantsense.jobs.sensor.lab_buffer import thin_older
 from plantsense.jobs.sensor.lab_rules import is_rejected, outlier_weights
 from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
@@ -20,7 +20,6 @@ _RESULTS_TO_TUNE_ON = 1200
 _EVALUATIONS = 24
 _MOST_DIMENSIONS = 24
 _RESULTS_SCORED_OF_FEW = 30
-_USUAL_DELAY = 1800e6  # microseconds
 
 
 class GPEnsembleFitter:
@@ -43,12 +42,9 @@ class GPEnsembleFitter:
     ) -> tuple[GPEnsemble, np.ndarray]:
         tags = samples.training.tags
         data = data._replace(delayed=data.delayed.reshape(len(samples), -1, len(tags)))
-        inputs, evaluations = (tags, data.delayed.shape[1], samples.are_few), _EVALUATIONS // 2
-        if inputs != self._inputs or samples.are_few:  # Few are fitted too well by two passes.
-            self._tuners, self._inputs = _tuners(samples, self._tap_delays), inputs
-            evaluations = _EVALUATIONS
-        first, *others = self._tuners
         outlier_weight = outlier_weights(data.median_residuals())
+        evaluations = self._start(samples, accepted_data(data, outlier_weight))
+        first, *others = self._tuners
         for _ in range(2):
             first.tune(accepted_data(data, outlier_weight), evaluations // 2)
             outlier_weight = outlier_weights(first.residuals(data, ~is_rejected(outlier_weight)))
@@ -60,31 +56,24 @@ class GPEnsembleFitter:
         projection = np.hstack([np.pad(p, [(0, 0), (0, width - p.shape[1])]) for _, p in fitted])
         ensemble = GPEnsemble([gp for gp, _ in fitted], projection, samples.interval)
         if samples.are_few:  # The errors on few training results are too small, so they soon go.
-            ensemble = replace(ensemble, scored_results=_RESULTS_SCORED_OF_FEW, unscored_share=0.0)
+            ensemble = replace(
+                ensemble, scored_results=_RESULTS_SCORED_OF_FEW, unscored_share=0.0, by_median=True
+            )
         if not samples.period:  # Such samples have no age, so no variance may depend on it.
             ensemble = replace(ensemble, max_drift_share=0.0)
         return ensemble, outlier_weight
 
-
-def _tuners(samples: LabSamples, delays: np.ndarray) -> list[GPTuner]:
-    """Different enough that their errors partly cancel."""
-    tags = len(samples.training.tags)
-    filters = FilterBank(len(delays), tags, filters=2)
-    if samples.are_few:
-        # Few results cannot tell a long delay from a chance correlation: short ones are preferred.
-        recent = (1 + delays * min(samples.period / _USUAL_DELAY, 1)) ** -1.5
-        weights = RelevanceWeights(recent, tags, size=0.3, tag_std=1.2, delay_std=0.7)
-        return [
-            GPTuner(weights, smoothness=1.0, warps=True, kernel_prior=NOISY, uncertainty=0.4),
-            GPTuner(filters, smoothness=0.0, warps=True, kernel_prior=NOISY, uncertainty=0.3),
-        ]
-    narrow = RelevanceWeights(np.ones(len(delays)), tags, size=0.3, tag_std=1.0)
-    wide = RelevanceWeights(np.ones(len(delays)), tags, size=1.0, tag_std=1.5)
-    return [
-        GPTuner(narrow, smoothness=1.0, warps=True, uncertainty=0.3),
-        GPTuner(filters, smoothness=1.0, warps=True),
-        GPTuner(wide, smoothness=0.0, warps=False),
-    ]
+    def _start(self, samples: LabSamples, data: SampleData) -> int:
+        """Make the tuners ready, and return the number of evaluations that each is to take."""
+        taps, tags = data.delayed.shape[1:]
+        inputs, last = (samples.training.tags, taps, samples.are_few), self._inputs
+        self._inputs = inputs
+        if samples.are_few:  # More steps, or steps on from the last fit, would fit them by chance.
+            self._tuners = tuners_for_few(data, self._tap_delays, samples.period)
+        if samples.are_few or inputs == last:
+            return _EVALUATIONS // 2
+        self._tuners = tuners_for_many(taps, tags)
+        return _EVALUATIONS
 
 
 def accepted_data(data: SampleData, outlier_weight: np.ndarray) -> SampleData:

@@ -70,6 +70,7 @@ def predict_rows(
     nearest: np.ndarray,
     max_drift_share: float,
     max_novelty: float,
+    by_median: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The estimate and its variance, `ages` lab intervals after the last sample.
 
@@ -98,12 +99,12 @@ def predict_rows(
             variance = min(variance, gp.usual_variance + 1) + due_to_drift * drift / usual_drift
 
             # Three-point Gauss-Hermite quadrature through the inverse of the warp.
-            first = second = 0.0
+            first = second = median = 0.0
             for node in (-1, 0, 1):
                 warped = (mean + node * math.sqrt(3 * variance)) * gp.scale + gp.centre
                 value = gp.width * (warped * cosh + math.sqrt(1 + warped * warped) * sinh)
-                weight = 1 / 6 if node else 2 / 3
+                weight, median = (1 / 6, median) if node else (2 / 3, value)
                 first, second = first + weight * value, second + weight * value * value
-            estimates[row] += gp.weight * (gp.location + first)
+            estimates[row] += gp.weight * (gp.location + (median if by_median else first))
             variances[row] += gp.weight * (second - first * first)
     return estimates, variances

@@ -1,6 +1,7 @@
 """Learned linear maps from delayed inputs to a GP's points.
 
 Delayed inputs are rows × taps × tags. `by_x` is the gradient of the loss with respect to `x`.
+`tag_weights` are the prior sizes of the tags, relative to each other.
 """
 
 import numpy as np
@@ -18,18 +19,16 @@ class RelevanceWeights:
     def __init__(
         self,
         tap_weights: np.ndarray,
-        tags: int,
+        tag_weights: np.ndarray,
         size: float,
         tag_std: float,
         delay_std: float = 1.0,
     ) -> None:
-        taps = len(tap_weights)
+        taps, tags = len(tap_weights), len(tag_weights)
         self.taps, self.tags = taps, tags
         counts = [tags, taps, tags * _BASIS_FUNCTIONS]
-        self.prior = np.repeat(
-            [np.log(size / np.sqrt(tags * np.sum(tap_weights**2))), 0, 0], counts
-        )
-        self.prior[tags : tags + taps] = np.log(tap_weights)
+        tag_logs = np.log(size * _unit(tag_weights) / np.linalg.norm(tap_weights))
+        self.prior = np.r_[tag_logs, np.log(tap_weights), np.zeros(counts[-1])]
         self.prior_std = np.repeat([tag_std, 1.5 * delay_std, delay_std], counts)
         offsets = np.linspace(0, _BASIS_FUNCTIONS - 1, taps)[:, None] - np.arange(_BASIS_FUNCTIONS)
         self.basis = np.exp(-(offsets**2))
@@ -51,10 +50,12 @@ class FilterBank:
 
     _TAPS_PER_UNIT = 3.0  # scales the positions like the other parameters, for the optimiser
 
-    def __init__(self, taps: int, tags: int, filters: int) -> None:
+    def __init__(self, taps: int, tag_weights: np.ndarray, filters: int) -> None:
+        tags = len(tag_weights)
         self.taps, self.shape = taps, (3, tags, 1, filters)
         positions = ((np.arange(filters) + 0.5) / filters * 0.7 * taps - 1) / self._TAPS_PER_UNIT
-        means = -np.log(tags * filters) / 2, positions, np.log(taps / 4 / filters)
+        log_gains = np.log(_unit(tag_weights) / np.sqrt(filters))[:, None, None]
+        means = log_gains, positions, np.log(taps / 4 / filters)
         self.prior = np.ravel([np.broadcast_to(mean, self.shape[1:]) for mean in means])
         self.prior_std = np.repeat([1.5, 1.5, 1.0], tags * filters)
 
@@ -80,3 +81,7 @@ class FilterBank:
         offsets = (np.arange(self.taps)[:, None] - self._TAPS_PER_UNIT * positions) / widths
         responses = np.exp(-0.5 * (offsets**2 - (offsets**2).min(axis=1, keepdims=True)))
         return np.exp(log_gains), responses / responses.sum(axis=1, keepdims=True), offsets, widths
+
+
+def _unit(weights: np.ndarray) -> np.ndarray:
+    return weights / np.linalg.norm(weights)

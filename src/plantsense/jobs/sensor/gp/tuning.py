@@ -38,9 +38,10 @@ FLEXIBLE = KernelPrior(
 )
 # Few results can be fitted too well by chance, so these do not easily believe in little noise.
 NOISY = KernelPrior(
-    np.log([1, 0.6, 0.12, 0.05, 0.05, 0.05, 0.015, 1.5, 30, 10, 20]),
-    np.array([0.8, 1.5, 0.8, 3, 3, 3, 2, 1, 1.5, 1.5, 1.5]),
+    np.log([1, 0.5, 0.15, 0.05, 0.05, 0.06, 0.025, 1.2, 45, 15, 20]),
+    np.array([1, 1.3, 0.8, 3, 3, 3, 2, 1, 1.5, 1.5, 1.5]),
 )
+MOSTLY_LINEAR = KernelPrior(np.r_[np.log([0.2, 2]), NOISY.mean[2:]], NOISY.std)
 # The location and the log of the width, in standard deviations of the target, and the skew.
 _WARP_PRIOR = np.array([0.0, 0.5, 0.0])
 _WARP_PRIOR_STD = np.array([1.5, 0.7, 0.7])
@@ -59,6 +60,7 @@ class GPTuner:
     kernel_prior: KernelPrior = FLEXIBLE
     # The uncertainty of the projection that the tuning allows for, as a share of the prior's.
     uncertainty: float = 0.0
+    likelihood_power: float = 1.0  # below one, the prior counts for more (a tempered posterior)
 
     def __post_init__(self) -> None:
         self.prior = np.r_[self.kernel_prior.mean, _WARP_PRIOR, self.projection.prior]
@@ -106,8 +108,7 @@ class GPTuner:
         warped, log_jacobian = warp.forward(values), np.log(warp.slope(values)).sum()
         points = self.points(x, data.delayed)
         noise = kernel.noise + data.input_variance / (values.var() or 1.0)
-        loss = 0.5 * np.sum(((x - self.prior) / self.prior_std) ** 2) - log_jacobian
-        gradient = (x - self.prior) / self.prior_std**2
+        loss, gradient = -log_jacobian, np.zeros(len(x))
         by_warped, by_points = np.empty(len(values)), np.empty(points.shape)
         for rows in _blocks(len(values)):
             block = points[rows], data.times[rows], warped[rows], noise[rows]
@@ -120,7 +121,11 @@ class GPTuner:
             stepped = self.warp(x + 1e-6 * (np.arange(len(x)) == place), values)
             change = by_warped @ (stepped.forward(values) - warped)
             gradient[place] += (change - np.log(stepped.slope(values)).sum() + log_jacobian) / 1e-6
-        return loss, gradient
+        power, distances = self.likelihood_power, (x - self.prior) / self.prior_std
+        return (
+            power * loss + distances @ distances / 2,
+            power * gradient + distances / self.prior_std,
+        )
 
     def residuals(self, data: SampleData, accepted: np.ndarray) -> np.ndarray:
         """Standardised leave-one-out residuals, given the accepted results."""
