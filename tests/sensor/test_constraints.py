@@ -153,3 +153,14 @@ def test_the_summary_says_where_a_derived_tag_escapes_a_sign(unit):
     summary = fit(unit.plant, unit.lab, **options).summary()
     assert "sign of x0 does not cover its effect through gap" in summary
     assert "sign of x1" not in summary
+
+
+def test_with_few_results_a_signed_tag_gets_no_long_lag_by_chance(make_unit):
+    for seed in range(3):
+        unit = make_unit(2400, tags=12, every=40, seconds=3600, seed=seed)
+        noise = np.random.default_rng(seed).normal(0, 0.7, len(unit.lab))
+        lab = unit.lab.with_columns(y=unit.plant["x1"].to_numpy()[39::40] + noise)
+        sensor = ps.SoftSensor("y", lab_delay="4h", sign=["x1=+"]).fit(unit.plant, lab)
+        found = next(each for each in sensor.evaluation_.influences if each.tag == "x1")
+        assert found.dead_time + found.lag <= 3 * 60 * MINUTE
+        assert found.gain == pytest.approx(1, abs=0.3)

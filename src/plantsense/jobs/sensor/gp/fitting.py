@@ -28,11 +28,11 @@ class GPEnsembleFitter:
     def __init__(self) -> None:
         self._tuners: list[GPTuner] = []
         self._inputs: object = None
-        self._tap_delays = np.empty(0)
+        self.tap_delays = np.empty(0)  # in rows
 
     def delays(self, samples: LabSamples) -> DelayChain | BoundedDelayChain:
         chain, constraints = DelayChain.reaching(samples.horizon), samples.constraints
-        self._tap_delays = chain.mean_delays
+        self.tap_delays = chain.mean_delays
         if not constraints.dead_times:
             return chain
         return BoundedDelayChain.of(chain, *constraints.dead_times_of(samples.training.tags))
@@ -69,7 +69,7 @@ class GPEnsembleFitter:
         inputs, last = (samples.training.tags, taps, samples.are_few), self._inputs
         self._inputs = inputs
         if samples.are_few:  # More steps, or steps on from the last fit, would fit them by chance.
-            self._tuners = tuners_for_few(data, self._tap_delays, samples.period)
+            self._tuners = tuners_for_few(data, self.tap_delays, samples.period)
         if samples.are_few or inputs == last:
             return _EVALUATIONS // 2
         self._tuners = tuners_for_many(taps, tags)

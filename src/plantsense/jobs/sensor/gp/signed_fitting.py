@@ -9,6 +9,7 @@ from plantsense.jobs.sensor.delays import Delays
 from plantsense.jobs.sensor.gp.ensemble import GPEnsemble
 from plantsense.jobs.sensor.gp.fitting import GPEnsembleFitter, accepted_data
 from plantsense.jobs.sensor.gp.kernel import noisy_cholesky
+from plantsense.jobs.sensor.gp.members import recency
 from plantsense.jobs.sensor.gp.signed import SignedEnsemble, ramps
 from plantsense.jobs.sensor.lab_rules import outlier_weights
 from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
@@ -36,11 +37,14 @@ class SignedFitter:
         if not signs.any():
             return self.rest.fit(samples, data, typical)
         columns, is_free = np.flatnonzero(signs), signs == 0
+        # As in the ensemble, few results favour short delays.
+        taps = recency(self.rest.tap_delays, samples.period * samples.are_few)
+        sizes = signs * np.repeat(taps, len(samples.training.tags))
         outlier_weight, ensemble = outlier_weights(data.median_residuals()), None
         for _ in range(_ROUNDS):
             accepted = accepted_data(data, outlier_weight)
             covariance, noise = _covariance(ensemble, accepted, is_free)
-            slopes = _signed_slopes(accepted, signs, noisy_cholesky(covariance, noise))
+            slopes = _signed_slopes(accepted, sizes, noisy_cholesky(covariance, noise))
             residuals = data.values - ramps(data.delayed[:, columns], _KNOTS) @ slopes
             rest = data._replace(delayed=data.delayed * is_free, values=residuals)
             ensemble, outlier_weight = self.rest.fit(samples, rest, typical * is_free)
@@ -64,13 +68,16 @@ def _covariance(
     return variance * covariance, variance * gp.kernel.noise + data.input_variance
 
 
-def _signed_slopes(data: SampleData, signs: np.ndarray, factor: np.ndarray) -> np.ndarray:
-    """Generalised least squares with bounds. `factor` is that of the residuals' covariance."""
+def _signed_slopes(data: SampleData, sizes: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """Generalised least squares with bounds. `factor` is that of the residuals' covariance.
+
+    `sizes` has each column's sign and relative prior size, and zero where the sign is free.
+    """
     from scipy.optimize import nnls  # Slow to import, and a running sensor does without.
 
-    signed = signs != 0
-    sizes = data.values.std() * np.r_[_LINE_STD, np.full(2 * len(_KNOTS), _BEND_STD)]
-    scales = np.outer(sizes, signs[signed]).ravel()
+    signed = sizes != 0
+    stds = data.values.std() * np.r_[_LINE_STD, np.full(2 * len(_KNOTS), _BEND_STD)]
+    scales = np.outer(stds, sizes[signed]).ravel()
     terms = np.column_stack([ramps(data.delayed[:, signed], _KNOTS) * scales, data.values])
     whitened = solve_triangular(factor, terms - terms.mean(axis=0), trans=1)
     rows = np.vstack([whitened, np.eye(len(scales), len(scales) + 1)])
