@@ -101,3 +101,11 @@ def test_an_equation_from_few_results_soon_follows_a_small_lasting_shift(make_un
     sensor = ps.SoftSensor("y", lab_delay="10min", method="equation")
     outputs = sensor.fit(unit.plant[:1600], lab[:80]).predict(unit.plant, lab)
     assert abs((outputs["estimate"].to_numpy() - unit.truth)[1900:2100].mean() - 0.8) < 0.2
+
+
+def test_a_kept_tag_without_effect_gets_no_long_delay_by_chance(make_unit):
+    for seed in range(5):
+        unit = make_unit(2400, every=40, seconds=3600, seed=seed)
+        sensor = ps.SoftSensor("y", lab_delay="4h", method="equation", keep="x2")
+        idle = sensor.fit(unit.plant, unit.lab).gains().filter(tag="x2")
+        assert (idle["dead_time_s"] + idle["lag_s"]).item() <= 12 * 3600

@@ -13,6 +13,7 @@ from plantsense.numerics.delays import delay_chain, delay_line, filter_gains, fi
 _TAP_RATIO = 1.45
 _STAGES_PER_TAP = 3
 _FINEST_SHARE = 1e-3
+_USUAL_DELAY = 1800e6  # microseconds
 MAX_LAG = 20_000
 
 
@@ -204,3 +205,8 @@ def tap_delays(horizon: float) -> np.ndarray:
     while delays[-1] < horizon:
         delays.append(delays[-1] * _TAP_RATIO)
     return np.array(delays)
+
+
+def recency(delays: np.ndarray, period: int) -> np.ndarray:
+    """A prior weight for each delay, in rows. The longer it is, the more evidence it needs."""
+    return 1 / (1 + delays * min(period / _USUAL_DELAY, 1))

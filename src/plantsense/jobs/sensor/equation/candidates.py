@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from plantsense.jobs.sensor.delays import MAX_LAG, FilteredTags
+from plantsense.jobs.sensor.delays import MAX_LAG, FilteredTags, recency
 from plantsense.jobs.sensor.features import tag_scaler
 from plantsense.jobs.sensor.lab_samples import LabSamples
 from plantsense.numerics.delays import filter_gains, first_order_filter
@@ -15,6 +15,7 @@ _DEAD_TIMES, _FILTER_TIMES = 28, 9
 class Candidates(NamedTuple):
     signals: FilteredTags
     values: np.ndarray  # samples × signals
+    priors: np.ndarray  # the weight of each signal before any result is seen
 
     @classmethod
     def of(cls, samples: LabSamples, horizon: float) -> Self:
@@ -27,9 +28,9 @@ class Candidates(NamedTuple):
         low, high = scaler.transform(np.array([limits.low, limits.high]))
         starts = np.array([run.start for run in training.runs])
         first = starts[np.searchsorted(starts, samples.rows, side="right") - 1]
-        bounds = zip(*samples.constraints.dead_times_of(training.tags), strict=True)
+        least, most = samples.constraints.dead_times_of(training.tags)
         settings, values = [], []
-        for tag, (shortest, longest) in enumerate(bounds):
+        for tag, (shortest, longest) in enumerate(zip(least, most, strict=True)):
             column = (training.block.values[:, tag] - scaler.centre[tag]) / scaler.scale[tag]
             filtered = column.clip(low[tag], high[tag])[:, None].repeat(len(gains), axis=1)
             for run in training.runs:
@@ -39,7 +40,10 @@ class Candidates(NamedTuple):
             values.append(filtered[rows].reshape(len(rows), -1))
             settings += [(tag, dead, time) for dead in dead_times for time in filter_times]
         tags, lags, times = map(np.array, zip(*settings, strict=True))
-        return cls(FilteredTags(tags, lags, times, low[tags], high[tags]), np.hstack(values))
+        priors = recency(lags - least[tags] + times, samples.period)
+        return cls(
+            FilteredTags(tags, lags, times, low[tags], high[tags]), np.hstack(values), priors
+        )
 
     def chosen(self, columns: list[int]) -> FilteredTags:
         return FilteredTags(**{name: array[columns] for name, array in vars(self.signals).items()})

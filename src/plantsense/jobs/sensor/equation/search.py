@@ -12,7 +12,9 @@ _MOST_TAGS, _MOST_SIGNALS, _MOST_TERMS = 8, 12, 24
 _RESULTS_PER_TERM = 8
 _ALIKE_CANDIDATES = 25  # so many neighbouring dead times and filters count as one try
 _PRODUCT_STRIDE = 13  # A new factor is tried only roughly, and is retuned if it is chosen.
-_TERM_COST = 4.0  # in chi-squared; a choice among k tries costs 2 ln k more
+_TERM_COST = (
+    2.0  # in chi-squared, as in Akaike's criterion; a choice among k tries costs 2 ln k more
+)
 
 
 class TermSearch:
@@ -23,6 +25,7 @@ class TermSearch:
     ) -> None:
         self._values, self._tags = candidates.values, candidates.signals.tags
         self._regression, self._signs = regression, signs[self._tags]
+        self._priors = candidates.priors
         self.terms: list[Term] = []
         # Most tags act without a dead time that the rows could show, so that is one try a tag.
         is_prompt = candidates.signals.lags == candidates.signals.lags.min()
@@ -58,15 +61,13 @@ class TermSearch:
         columns = self._regression.whitened(term_values(self._values, options))
         sizes = np.sum(columns**2, axis=0) - np.sum((fit.basis.T @ columns) ** 2, axis=0)
         moments = fit.residuals @ columns
-        explained = moments**2 / (sizes + self._regression.penalties(options)) / (fit.loss or 1)
+        explained = moments**2 / (sizes + self._regression.penalties(options))
         taken = {frozenset(term) for term in self.terms}
         explained *= [frozenset(term) not in taken for term in options]
         explained *= moments * self._signs[first] >= 0
-        freedom = len(fit.residuals) - len(self.terms) - 2
-        evidence = -freedom * np.log((1 - explained).clip(min=1e-12))
-        tries = np.where(np.isin(first, self.signals), 1, self._tries[first])
+        tries = np.where(np.isin(first, self.signals), 1, (self._tries / self._priors)[first])
         tries *= np.where(second == NO_FACTOR, 1, 1 + len(self.signals))
-        margins = evidence - _TERM_COST - 2 * np.log(tries)
+        margins = self._evidence(explained, fit) - _TERM_COST - 2 * np.log(tries)
         if margins.max() <= 0 and not always:
             return False
         self.terms.append(options[margins.argmax()])
@@ -89,8 +90,15 @@ class TermSearch:
         slopes = np.linalg.solve(gram, moments[..., None])[..., 0]
         has_sign = (slopes * self._signs[signal] >= 0).all(axis=1)
         if has_sign.any():
-            best = options[np.where(has_sign, np.sum(slopes * moments, axis=1), -1).argmax()]
+            evidence = self._evidence(np.sum(slopes * moments, axis=1), fit)
+            evidence += 2 * np.log(self._priors[options])
+            best = options[np.where(has_sign, evidence, -np.inf).argmax()]
             self.terms = [_replaced(term, signal, best) for term in self.terms]
+
+    def _evidence(self, explained: np.ndarray, fit: RidgeFit) -> np.ndarray:
+        """Twice the log likelihood ratio, for each amount by which the loss would fall."""
+        freedom = len(fit.residuals) - len(self.terms) - 2
+        return -freedom * np.log((1 - explained / (fit.loss or 1)).clip(min=1e-12))
 
     def _candidates_of(self, tag: int) -> list[int]:
         return np.flatnonzero(self._tags == tag).tolist()

@@ -4,12 +4,11 @@ from functools import partial
 
 import numpy as np
 
+from plantsense.jobs.sensor.delays import recency
 from plantsense.jobs.sensor.gp.projections import FilterBank, RelevanceWeights
 from plantsense.jobs.sensor.gp.tuning import MOSTLY_LINEAR, NOISY, GPTuner
 from plantsense.jobs.sensor.lab_samples import SampleData
 from plantsense.jobs.sensor.screening import change_correlations
-
-_USUAL_DELAY = 1800e6  # microseconds
 
 
 def tuners_for_many(taps: int, tags: int) -> list[GPTuner]:
@@ -35,8 +34,3 @@ def tuners_for_few(data: SampleData, delays: np.ndarray, period: int) -> list[GP
         tuner(sparse, smoothness=0.0, kernel_prior=MOSTLY_LINEAR),
         tuner(FilterBank(len(delays), promise, filters=2), smoothness=0.0, kernel_prior=NOISY),
     ]
-
-
-def recency(delays: np.ndarray, period: int) -> np.ndarray:
-    """A prior weight for each delay, in rows: few results cannot tell a long one from chance."""
-    return 1 / (1 + delays * min(period / _USUAL_DELAY, 1))

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from plantsense.jobs.sensor.delays import Delays
+from plantsense.jobs.sensor.delays import Delays, recency
 from plantsense.jobs.sensor.gp.ensemble import GPEnsemble
 from plantsense.jobs.sensor.gp.fitting import GPEnsembleFitter, accepted_data
 from plantsense.jobs.sensor.gp.kernel import noisy_cholesky
-from plantsense.jobs.sensor.gp.members import recency
 from plantsense.jobs.sensor.gp.signed import SignedEnsemble, ramps
 from plantsense.jobs.sensor.lab_rules import outlier_weights
 from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
