@@ -1,5 +1,6 @@
-"""Write a sample of every job and method: `python -m tests.contract.released.make NAME.zip`.
+"""Write a sample of every job and method: `python -m tests.contract.released.make NAME.zip [JOB]`.
 
+Give a job if only its stored forms have changed.
 Every later release must open the samples here, so a released one is never written again.
 """
 
@@ -27,7 +28,8 @@ def files_of(subject):
 
 
 if __name__ == "__main__":
-    with zipfile.ZipFile(Path(__file__).with_name(sys.argv[1]), "x", zipfile.ZIP_LZMA) as archive:
-        for model in MODELS:
+    path, job = Path(__file__).with_name(sys.argv[1]), "".join(sys.argv[2:])
+    with zipfile.ZipFile(path, "x", zipfile.ZIP_LZMA) as archive:
+        for model in (each for each in MODELS if each.startswith(job)):
             for name, content in files_of(build(model)):
                 archive.writestr(f"{model.replace(':', '-')}/{name}", content)

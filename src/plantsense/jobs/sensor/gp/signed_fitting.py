@@ -36,9 +36,9 @@ class SignedFitter:
         if not signs.any():
             return self.rest.fit(samples, data, typical)
         columns, is_free = np.flatnonzero(signs), signs == 0
-        # As in the ensemble, few results favour short delays.
-        taps = recency(self.rest.tap_delays, samples.period * samples.are_few)
-        sizes = signs * np.repeat(taps, len(samples.training.tags))
+        sizes, tags = signs, len(samples.training.tags)
+        if samples.are_few:  # Slopes of one sign would add up over the long delays by chance.
+            sizes = signs * recency(self.rest.tap_delays, samples.period).repeat(tags)
         outlier_weight, ensemble = outlier_weights(data.median_residuals()), None
         for _ in range(_ROUNDS):
             accepted = accepted_data(data, outlier_weight)
