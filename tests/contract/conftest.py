@@ -16,6 +16,7 @@ from plantsense.plants.ph_tank import PhTank
 LATER_ROWS = 160
 MODELS = [
     *(f"sensor:{method}" for method in ("auto", "equation", "pls", "fuzzy-lssvr", "rbf")),
+    "sensor_on_few_results",
     *(f"monitor:{method}" for method in ("auto", "pca")),
     "drifting_monitor",
     *(
@@ -64,6 +65,16 @@ def sensor(method, uneven=False):
     plant = table.drop("fineness")
     model = ps.SoftSensor("fineness", lab_delay="25min", method=method)
     return Subject(model.fit(plant[:1500], lab[:75]), spoiled(plant[1500:], "PDI103"), lab)
+
+
+def sensor_on_few_results():
+    """They are too noisy to pass its test, so it is judged again as it runs."""
+    table = timed(simulate_mill(1500 + LATER_ROWS))
+    plant, lab = table.drop("fineness"), table.select("time", "fineness")[::60]
+    lab = lab.with_columns(pl.col("fineness") + np.random.default_rng(0).normal(0, 15, len(lab)))
+    model = ps.SoftSensor("fineness", lab_delay="25min").fit(plant[:1500], lab[:25])
+    assert model.engine_.learner.by_median and model.engine_.validation
+    return Subject(model, spoiled(plant[1500:], "PDI103"), lab)
 
 
 def monitor(method, uneven=False):
