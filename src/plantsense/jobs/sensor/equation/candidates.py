@@ -41,9 +41,8 @@ class Candidates(NamedTuple):
             settings += [(tag, dead, time) for dead in dead_times for time in filter_times]
         tags, lags, times = map(np.array, zip(*settings, strict=True))
         priors = recency(lags - least[tags] + times, samples.period)
-        return cls(
-            FilteredTags(tags, lags, times, low[tags], high[tags]), np.hstack(values), priors
-        )
+        signals = FilteredTags(tags, lags, times, low[tags], high[tags])
+        return cls(signals, np.hstack(values), priors)
 
     def chosen(self, columns: list[int]) -> FilteredTags:
         return FilteredTags(**{name: array[columns] for name, array in vars(self.signals).items()})

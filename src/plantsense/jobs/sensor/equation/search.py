@@ -12,9 +12,8 @@ _MOST_TAGS, _MOST_SIGNALS, _MOST_TERMS = 8, 12, 24
 _RESULTS_PER_TERM = 8
 _ALIKE_CANDIDATES = 25  # so many neighbouring dead times and filters count as one try
 _PRODUCT_STRIDE = 13  # A new factor is tried only roughly, and is retuned if it is chosen.
-_TERM_COST = (
-    2.0  # in chi-squared, as in Akaike's criterion; a choice among k tries costs 2 ln k more
-)
+# In chi-squared, as in Akaike's criterion. A choice among k tries costs 2 ln k more.
+_TERM_COST = 2.0
 
 
 class TermSearch:
@@ -30,7 +29,8 @@ class TermSearch:
         # Most tags act without a dead time that the rows could show, so that is one try a tag.
         is_prompt = candidates.signals.lags == candidates.signals.lags.min()
         prompt_tries = len(np.unique(self._tags))
-        self._tries = 1 + np.where(is_prompt, prompt_tries, len(is_prompt) / _ALIKE_CANDIDATES)
+        tries = 1 + np.where(is_prompt, prompt_tries, len(is_prompt) / _ALIKE_CANDIDATES)
+        self._tries = tries / self._priors
 
     @property
     def signals(self) -> list[int]:
@@ -65,7 +65,7 @@ class TermSearch:
         taken = {frozenset(term) for term in self.terms}
         explained *= [frozenset(term) not in taken for term in options]
         explained *= moments * self._signs[first] >= 0
-        tries = np.where(np.isin(first, self.signals), 1, (self._tries / self._priors)[first])
+        tries = np.where(np.isin(first, self.signals), 1, self._tries[first])
         tries *= np.where(second == NO_FACTOR, 1, 1 + len(self.signals))
         margins = self._evidence(explained, fit) - _TERM_COST - 2 * np.log(tries)
         if margins.max() <= 0 and not always:

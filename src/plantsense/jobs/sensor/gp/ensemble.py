@@ -79,9 +79,9 @@ class GPEnsemblePosterior:
             distances = self._points.distances(points[:, rows])
             nonlinear[:, rows] = kernel_sums(distances, self._nonlinear_weights)
             np.minimum.reduce(distances, axis=2, out=nearest[:, rows])
-        ages = np.abs(times - origin) / self._ensemble.interval
-        own = self._ensemble
-        rules = own.max_drift_share, own.max_novelty, own.by_median
+        ensemble = self._ensemble
+        ages = np.abs(times - origin) / ensemble.interval
+        rules = ensemble.max_drift_share, ensemble.max_novelty, ensemble.by_median
         return predict_rows(self._terms, ages, nonlinear, points @ self._slopes, nearest, *rules)
 
     def _reweight(self, lab: LabBuffer) -> None:

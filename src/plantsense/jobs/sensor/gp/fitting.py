@@ -70,7 +70,8 @@ class GPEnsembleFitter:
         self._inputs = inputs
         if samples.are_few:  # More steps, or steps on from the last fit, would fit them by chance.
             self._tuners = tuners_for_few(data, self.tap_delays, samples.period)
-        if samples.are_few or inputs == last:
+            return _EVALUATIONS // 2
+        if inputs == last:
             return _EVALUATIONS // 2
         self._tuners = tuners_for_many(taps, tags)
         return _EVALUATIONS

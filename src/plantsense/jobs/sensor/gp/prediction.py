@@ -103,7 +103,9 @@ def predict_rows(
             for node in (-1, 0, 1):
                 warped = (mean + node * math.sqrt(3 * variance)) * gp.scale + gp.centre
                 value = gp.width * (warped * cosh + math.sqrt(1 + warped * warped) * sinh)
-                weight, median = (1 / 6, median) if node else (2 / 3, value)
+                if node == 0:
+                    median = value
+                weight = 1 / 6 if node else 2 / 3
                 first, second = first + weight * value, second + weight * value * value
             estimates[row] += gp.weight * (gp.location + (median if by_median else first))
             variances[row] += gp.weight * (second - first * first)
