@@ -22,17 +22,23 @@ _NAIVE_EPOCH = datetime(1970, 1, 1)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def as_datetime(time: "Moment | None") -> datetime:
-    """The one parser of a time that a user gives: year first, with - or / in the date."""
+def as_datetime(time: "Moment | None", *, end: bool = False) -> datetime:
+    """The one parser of a time that a user gives: year first, with - or / in the date.
+
+    As an `end`, a date is its whole day.
+    """
     # pandas' NaT is a datetime that equals nothing.
     if isinstance(time, datetime) and time == time:
         return time
+    text = str(time).strip().replace("/", "-")
     try:
-        return datetime.fromisoformat(str(time).strip().replace("/", "-"))
+        parsed = datetime.fromisoformat(text)
     except ValueError:
         raise PlantsenseError(
             f"{str(time)!r:.60} is not a time; write it like 2024-03-13 or '2024-03-13 11:54'."
         ) from None
+    is_whole_day = end and re.fullmatch(r"\d{4}-?\d\d-?\d\d", text)
+    return datetime.combine(parsed, datetime.max.time()) if is_whole_day else parsed
 
 
 def to_micros(time: datetime) -> int:
@@ -46,9 +52,7 @@ def from_micros(micros: int, zone: str | None = None) -> datetime:
 
 def parse_time(time: Moment, zone: str | None, *, end: bool = False) -> int:
     """Microseconds on the clock of data in `zone`. As an `end`, a date is its whole day."""
-    parsed = as_datetime(time)
-    if end and re.fullmatch(r"\d{4}[-/]?\d\d[-/]?\d\d", str(time).strip()):
-        parsed = datetime.combine(parsed, datetime.max.time())
+    parsed = as_datetime(time, end=end)
     if parsed.tzinfo and not zone:
         raise PlantsenseError(f"{time} has a zone and the data has none; give --timezone.")
     return to_micros(parsed if parsed.tzinfo or not zone else parsed.replace(tzinfo=ZoneInfo(zone)))

@@ -7,6 +7,7 @@ import pytest
 
 from plantsense import PlantsenseError, read
 from plantsense.data.lab import lab_results
+from plantsense.io.reading import as_table
 
 HOUR = timedelta(hours=1)
 
@@ -102,6 +103,54 @@ def test_the_day_on_which_clocks_go_back_ends_an_hour_later():
     times = {"Sampled": [datetime(2024, 10, 27, 8)], "Reported": [datetime(2024, 10, 27)]}
     frame = pl.DataFrame(times).select(pl.all().dt.replace_time_zone("Europe/Berlin"), x=1.0)
     assert reported(read(frame)) == ["27 23:59:59"]
+
+
+SAMPLED = [datetime(2024, 3, 13, 2), datetime(2024, 3, 13, 10)]
+MIDNIGHTS = [datetime(2024, 3, 14), datetime(2024, 3, 15)]
+DAY_ENDS = ["14 23:59:59", "15 23:59:59"]
+
+
+@pytest.mark.parametrize("kind", [pl.Date, pl.Datetime])
+@pytest.mark.parametrize("form", ["csv", "excel", "parquet", "frame"])
+def test_dates_count_from_their_end_in_every_form(tmp_path, form, kind):
+    rows = {"Sampled": SAMPLED, "Reported": pl.Series(MIDNIGHTS).cast(kind), "x": [1.0, 2.0]}
+    source = frame = pl.DataFrame(rows)
+    if form != "frame":
+        getattr(frame, f"write_{form}")(source := tmp_path / "lab.xlsx")
+    assert reported(read(source)) == DAY_ENDS
+
+
+def test_dates_added_to_a_table_count_from_their_end():
+    sheet = read(pl.DataFrame({"time": SAMPLED, "x": [1.0, 2.0]}))
+    assert reported(as_table(sheet.hstack([pl.Series("reported", MIDNIGHTS)]))) == DAY_ENDS
+
+
+def test_an_analysis_with_only_dates_among_others_with_times():
+    rows = {
+        "Sampled": SAMPLED * 2,
+        "Reported": [*MIDNIGHTS, datetime(2024, 3, 13, 4), datetime(2024, 3, 14)],
+        "Analysis": ["Ash", "Ash", "Water", "Water"],
+        "Result": [1.0, 2.0, 3.0, 4.0],
+    }
+    sheet = read(pl.DataFrame(rows))
+    assert reported(sheet.drop_nulls("Ash")) == DAY_ENDS
+    assert reported(sheet.drop_nulls("Water")) == ["13 04:00:00", "14 00:00:00"]
+
+
+@pytest.mark.parametrize("zone", ["America/Chicago", "Asia/Shanghai"])
+@pytest.mark.parametrize("is_local", [True, False], ids=["local midnight", "midnight in UTC"])
+def test_dates_stored_in_utc_end_on_the_clock_of_the_plant(zone, is_local):
+    frame = pl.DataFrame({"Sampled": SAMPLED, "Reported": MIDNIGHTS, "x": [1.0, 2.0]})
+    times = pl.col(pl.Datetime).dt.replace_time_zone(zone if is_local else "UTC")
+    stored = frame.with_columns(times.dt.convert_time_zone("UTC"))
+    assert reported(read(stored, timezone=zone)) == DAY_ENDS
+
+
+def test_dates_in_a_pandas_frame_with_a_fixed_offset():
+    pd = pytest.importorskip("pandas")
+    times = {"Sampled": SAMPLED, "Reported": MIDNIGHTS}
+    columns = {name: pd.to_datetime([f"{t}+01:00" for t in each]) for name, each in times.items()}
+    assert reported(read(pd.DataFrame(columns | {"x": [1.0, 2.0]}))) == DAY_ENDS
 
 
 @pytest.mark.parametrize("reports", [("", " 14:00"), (" 14:00", "")])

@@ -1,7 +1,7 @@
 """What a fitted sensor does with wrong results, real shifts and bad inputs."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -129,6 +129,16 @@ def test_the_state_stays_bounded(make_unit):
 def test_an_impossible_result_is_refused(sensor, unit, value, early, message):
     with pytest.raises(ps.PlantsenseError, match=message):
         sensor.start().add_lab(unit.times[9], value, unit.times[9] - timedelta(minutes=early))
+
+
+@pytest.mark.parametrize("day", ["2025-01-03", date(2025, 1, 3)])
+def test_a_result_reported_on_a_date_counts_from_its_end(sensor, unit, day):
+    told, untold, moved = sensor.start(), sensor.start(), []
+    told.add_lab("2025-01-03 23:00", unit.truth[4260] + 0.1, reported_at=day)
+    for row in unit.plant[4200:4330].to_dicts():
+        if told.step(row["time"], row).estimate != untold.step(row["time"], row).estimate:
+            moved.append(row["time"])
+    assert moved[0] == datetime(2025, 1, 4)
 
 
 def test_the_rules_that_decide_the_outputs_come_from_the_model_file(sensor, unit):

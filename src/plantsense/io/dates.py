@@ -220,3 +220,10 @@ def format_of(text: str, order: str) -> str | None:
     for part in sorted(filter(match.group, codes), key=match.start, reverse=True):
         form = form[: match.start(part)] + codes[part] + form[match.end(part) :]
     return form
+
+
+def zone_at_offset(minutes: int) -> str:
+    """The name of a zone that is always so far east of UTC; UTC itself, if there is none."""
+    if minutes and minutes % 60 == 0 and -720 <= minutes <= 840:
+        return f"Etc/GMT{-minutes // 60:+d}"
+    return "Asia/Kolkata" if minutes == 330 else "UTC"

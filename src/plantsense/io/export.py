@@ -12,6 +12,7 @@ from plantsense.data.table import REPORTED, TIME, About, micros
 from plantsense.errors import PlantsenseError
 from plantsense.io.body import find_body
 from plantsense.io.columns import CellCounts, Counts, in_unit, new_counts, tag_values
+from plantsense.io.dates import zone_at_offset
 from plantsense.io.layout import ColumnGroup, find_layout
 from plantsense.io.notes import describe_changes, describe_layout
 from plantsense.io.options import ReadOptions, is_none
@@ -60,7 +61,7 @@ class Export:
         return {times: choose_format(each, order) for times, each in self.possible_formats.items()}
 
     def parser(self, formats: Formats) -> BodyParser:
-        return BodyParser(self.body, self.layout, formats, self.options.get("quality") != "ignore")
+        return BodyParser(self.body, self.layout, formats, self.options)
 
     def read(self, order: str | None = None) -> Contents:
         formats = self.formats(order)
@@ -150,9 +151,7 @@ class Export:
         offset = next((each.offset for each in formats.values()), None)
         if self.options.get("timezone") or offset is None:
             return self.options.get("timezone")
-        if offset and offset % 60 == 0 and -720 <= offset <= 840:
-            return f"Etc/GMT{-offset // 60:+d}"
-        return "Asia/Kolkata" if offset == 330 else "UTC"
+        return zone_at_offset(offset)
 
     def about(self, formats: Formats, parser: BodyParser, log: ReadingLog) -> About:
         """The account of the file, once all its rows have been seen."""

@@ -1,12 +1,13 @@
 """Parquet files, and polars and pandas frames, whose columns come with types."""
 
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from plantsense.errors import PlantsenseError
-from plantsense.io.dates import is_date
+from plantsense.io.dates import is_date, zone_at_offset
 from plantsense.io.sheets import Sheet
 
 
@@ -75,4 +76,6 @@ def _times(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy("datetime64[us]"))
     instants = pl.Series(column.dt.tz_convert(None).to_numpy("datetime64[us]"))
     name = getattr(zone, "key", None) or getattr(zone, "zone", None)
-    return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(name or "UTC")
+    # A fixed offset has no name. In UTC, its midnights would no longer show as dates.
+    name = name or zone_at_offset((zone.utcoffset(None) or timedelta()) // timedelta(minutes=1))
+    return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(name)

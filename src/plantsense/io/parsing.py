@@ -18,6 +18,7 @@ from plantsense.io.cells import has_text, plain_numbers, to_numbers, unread_rows
 from plantsense.io.dates import is_date
 from plantsense.io.header import is_other_header
 from plantsense.io.layout import ColumnGroup, Layout
+from plantsense.io.options import ReadOptions
 from plantsense.io.quality import apply_quality
 from plantsense.io.reported import reported_that_day, reported_times
 from plantsense.io.sheets import OVERFLOW, rows_of
@@ -60,9 +61,14 @@ class BodyParser:
     """Serves for one pass. Afterwards, `dropped` counts the rows that were no data, by cause."""
 
     def __init__(
-        self, body: Body, layout: Layout, formats: Mapping[TimeColumns, TimeFormat], quality: bool
+        self,
+        body: Body,
+        layout: Layout,
+        formats: Mapping[TimeColumns, TimeFormat],
+        options: ReadOptions,
     ) -> None:
-        self._body, self._layout, self._formats, self._uses_quality = body, layout, formats, quality
+        self._body, self._layout, self._formats = body, layout, formats
+        self._uses_quality, self._zone = options.get("quality") != "ignore", options.get("timezone")
         self.dropped = Counter[str]()
         self.damaged_example, self.repeats_header = "", False
         self._merged = _merged_columns(layout.groups[0], body.sample)
@@ -114,7 +120,7 @@ class BodyParser:
         if not keep.all():
             chunk, times = chunk.filter(keep), [each.filter(keep) for each in times]
         if group.time and group.reported:
-            times.append(self._reported(group.time, group.reported, chunk, times[0]))
+            times.append(self._reported(group, group.reported, chunk, times[0]).alias(REPORTED))
         cells = {column: chunk[column] for column in group.values}
         if group.keys:
             cells = {group.values[0]: _first_filled(chunk, group.values)}
@@ -126,12 +132,15 @@ class BodyParser:
         return Rows(pl.DataFrame([*times, *labels, *(numbers[c].alias(c) for c in cells)]), texts)
 
     def _reported(
-        self, sampling: TimeColumns, report: TimeColumns, chunk: pl.DataFrame, sampled: pl.Series
+        self, group: ColumnGroup, report: TimeColumns, chunk: pl.DataFrame, sampled: pl.Series
     ) -> pl.Series:
         form = self._formats[report]
-        if report.column == sampling.column:
-            return reported_that_day(form, chunk, sampled).alias(REPORTED)
-        return reported_times(form, chunk, sampled, self._body.sheet.is_workbook).alias(REPORTED)
+        if group.time and report.column == group.time.column:
+            return reported_that_day(form, chunk, sampled)
+        is_workbook = self._body.sheet.is_workbook
+        return reported_times(
+            form, chunk, sampled, keys=group.keys, zone=self._zone, is_workbook=is_workbook
+        )
 
     def _rows_kept(
         self, group: ColumnGroup, chunk: pl.DataFrame, times: pl.Series | None

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import timedelta
+from datetime import time, timedelta
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -220,4 +220,6 @@ def _is_clean(table: Table) -> bool:
         is_time = isinstance(kind, pl.Datetime) and kind.time_unit == "us"
         if not (is_time if name in (TIME, REPORTED) else kind in (pl.Float64, pl.String)):
             return False
+    if REPORTED in table.columns and table[REPORTED].dt.time().max() == time.min:
+        return False  # These are dates, which the reader moves to the end of their day.
     return TIME not in table.columns or (not table[TIME].null_count() and table[TIME].is_sorted())

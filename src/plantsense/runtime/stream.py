@@ -78,8 +78,9 @@ class Stream(Generic[OutputT]):
     ) -> None:
         """Give a lab result. It is used from `reported_at` on, or from the next row.
 
-        The same `sampled_at` again replaces the result. `analysis` names an input that comes from
-        the lab; without it the result is the target's.
+        A `reported_at` that is only a date means the end of that day. The same `sampled_at` again
+        replaces the result. `analysis` names an input that comes from the lab; without it the
+        result is the target's.
         """
         if not math.isfinite(value := _number(value, "lab result")):
             raise PlantsenseError(f"A lab result must be a finite number, not {value}.")
@@ -105,7 +106,7 @@ class Stream(Generic[OutputT]):
             raise unknown_name("lab input", analysis, driver.state.analyses)
         sampled = self._micros(sampled_at)
         reported = max(sampled, driver.state.last_row)
-        if reported_at is not None and (reported := self._micros(reported_at)) < sampled:
+        if reported_at is not None and (reported := self._micros(reported_at, end=True)) < sampled:
             raise PlantsenseError(f"A sample of {sampled_at} cannot be reported at {reported_at}.")
         waiting = driver.state.results if analysis is None else driver.state.analyses[analysis]
         if len(waiting) >= MAX_WAITING_RESULTS:
@@ -120,8 +121,8 @@ class Stream(Generic[OutputT]):
     def save(self, path: PathLike) -> None:
         archive.write_bytes(path, self.snapshot())
 
-    def _micros(self, moment: "Moment | None") -> int:
-        time = as_datetime(moment)
+    def _micros(self, moment: "Moment | None", *, end: bool = False) -> int:
+        time = as_datetime(moment, end=end)
         self._driver.agree_on_zone(time.tzinfo is not None)
         return to_micros(time)
 
