@@ -5,7 +5,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from plantsense import PlantsenseError, read
+from plantsense import Monitor, PlantsenseError, read
 from plantsense.data.options import Selection
 from plantsense.data.selection import select
 from plantsense.inspection.result import inspect
@@ -44,6 +44,42 @@ def test_a_shutdown_goes_with_its_start_up(timed, stop):
     assert [period.reason for period in chosen.left_out] == ["shutdown"]
     assert "1 likely shutdown" in chosen.notes[0]
     assert select(table, Selection(keep_shutdowns=True)).table.height == 3000
+
+
+@pytest.mark.parametrize("tags", [["TI1", "TI2"], ["FI1", "TI1", "LI1"], ["LI1"], ["FI*", "TI*"]])
+def test_a_shutdown_is_the_same_whichever_tags_are_chosen(timed, tags):
+    table = timed(**shut_down(plant(), 1000, 1300))
+    kept = minutes(select(table, Selection(tags=tags)).table)
+    assert not kept & set(range(995, 1330))
+    assert kept == minutes(select(table, Selection()).table)
+
+
+def test_a_monitor_says_if_its_tags_cannot_tell_a_shutdown(timed):
+    table, advice = timed(**shut_down(plant(), 1000, 1300)), "give --when"
+    assert advice in Monitor(tags=["TI*"], method="pca").fit(table).summary()
+    assert advice not in Monitor(tags=["FI*", "TI*"], method="pca").fit(table).summary()
+    told = Monitor(tags=["TI*"], when="FI1 > 20", method="pca").fit(table)
+    assert advice not in told.summary()
+    assert set(told.predict(table)["status"][1000:1300]) == {"bad"}
+
+
+def site(**units):
+    return {f"{name}.{tag}": values for name, tags in units.items() for tag, values in tags.items()}
+
+
+def test_one_unit_of_a_site_has_its_own_shutdowns_too(timed):
+    units = {name: shut_down(plant(seed), 500, 700) for seed, name in enumerate("ABCD")}
+    shut_down(shut_down(units["A"], 700, 1200), 2000, 2300)
+    kept = minutes(select(timed(**site(**units)), Selection(tags=["A.*"])).table)
+    assert not kept & {*range(500, 1200), *range(2000, 2300)}
+    assert kept >= {*range(480), *range(1300, 1980), *range(2400, 3000)}
+
+
+def test_excluded_tags_show_no_shutdown(timed):
+    junk = {name: shut_down(plant(seed), 1000, 1300) for seed, name in enumerate("XYZ", 1)}
+    table = timed(**site(A=plant(), **junk))
+    selection = Selection(tags=["A.TI*"], exclude=["X.*", "Y.*", "Z.*"])
+    assert select(table, selection).table.height == 3000
 
 
 @pytest.mark.parametrize("event", ["low load", "additive off", "standby train", "binary test"])

@@ -81,10 +81,13 @@ def test_rows_that_are_not_running_are_no_moved_inputs(furnace):
     assert model.review(stopped).moved == []
 
 
-def test_a_shutdown_is_no_moved_input(monitor, furnace):
+@pytest.mark.parametrize("inputs", ["all", "one"])
+def test_a_shutdown_is_no_moved_input(monitor, furnace, inputs):
+    if inputs == "one":
+        monitor = ps.Monitor(tags="FI204", exclude="state").fit(furnace.old)
     stopped = pl.int_range(pl.len()).is_between(3300, 3900)
     off = furnace.new.with_columns(pl.col(pl.Float64) * pl.when(stopped).then(0.01).otherwise(1))
-    review = monitor.review(off)
+    review = monitor.review(off.drop("state"))
     assert review.moved == []
     assert "look like a shutdown" in review.summary()
 

@@ -20,7 +20,7 @@ from plantsense.data.options import Selection
 from plantsense.data.periods import Period, mask_of, periods_of, runs_of
 from plantsense.data.ramps import ramp_runs
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
-from plantsense.data.shutdowns import shutdown_runs
+from plantsense.data.shutdowns import shutdown_rows, shutdown_runs
 from plantsense.data.spacing import exact_period, spacing_of
 from plantsense.data.stretches import frozen_runs
 from plantsense.data.table import REPORTED, TIME, Table, micros, tags_of, zone_of
@@ -45,6 +45,7 @@ class Selected:
     left_out: list[Period] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     uneven: UnevenRows | None = None
+    misses_shutdowns: bool = False  # whether some that were left out do not show in `tags` alone
 
 
 def select(
@@ -78,7 +79,8 @@ def select(
     _choose_tags(chosen, selection, derived, [*roles, *late])
     if chosen.period and not selection.keep_shutdowns:
         measured = [t for t in chosen.tags if t not in derived and table[t].dtype == pl.Float64]
-        _leave_out_shutdowns(chosen, measured)
+        excluded = match_tags(selection.exclude, tags_of(chosen.table))
+        _leave_out_shutdowns(chosen, measured, {*excluded, *derived, *roles, *late})
         _leave_out_outages(chosen, measured)
     if marked := [
         f"{tag} ({sentinels[tag][0]:g})" for tag in (*chosen.tags, *roles) if tag in sentinels
@@ -226,7 +228,11 @@ def _leave_out_outages(chosen: Selected, tags: list[str]) -> None:
     _leave_out(chosen, long, "in outages of the historian", "outage")
 
 
-def _leave_out_shutdowns(chosen: Selected, tags: list[str]) -> None:
-    runs = shutdown_runs([chosen.table[tag].to_numpy() for tag in tags])
+def _leave_out_shutdowns(chosen: Selected, tags: list[str], ignored: set[str]) -> None:
+    own = [chosen.table[tag].to_numpy() for tag in tags]
+    rows = shutdown_rows(chosen.table, ignored, own)
+    if len(runs := runs_of(rows)):
+        shown = mask_of(shutdown_runs(own), len(rows))
+        chosen.misses_shutdowns = not all(shown[start:stop].any() for start, stop in runs)
     why = f"in {counted(len(runs), 'likely shutdown')} (--keep-shutdowns keeps them)"
-    _leave_out(chosen, mask_of(runs, chosen.table.height), why, "shutdown")
+    _leave_out(chosen, rows, why, "shutdown")

@@ -4,13 +4,16 @@ A change of load or grade leaves nothing at zero, a fault or a stopped additive 
 in a swap to a standby train as many tags start as stop. None of these counts.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from plantsense.data.periods import NO_RUNS, mask_of, runs_of
+from plantsense.data.tags import why_unusable
 
 SHORTEST = 10
 _OFF = 0.1  # of a tag's running level
@@ -71,6 +74,23 @@ class RunningLevels:
     @cached_property
     def _stopped_below(self) -> np.ndarray:
         return np.where(self.on_share > self.usually_on, self.off_below, np.nan)
+
+
+def shutdown_rows(
+    table: pl.DataFrame, ignored: Container[str], own: list[np.ndarray]
+) -> np.ndarray:
+    """Which rows are in a shutdown of the plant, or of the unit whose tags' values are `own`.
+
+    A few tags seldom show a shutdown, so all that are not `ignored` are searched. One unit's stop
+    moves too few of a site's tags, so its own are then searched in the rows that are left.
+    """
+    tags = [tag for tag in table.select(pl.col(pl.Float64)) if tag.name not in ignored]
+    plant = [tag.to_numpy() for tag in tags if not why_unusable(tag)]
+    stopped = mask_of(shutdown_runs(plant), table.height)
+    if len(own) < len(plant):
+        rest = np.flatnonzero(~stopped)
+        stopped[rest] = mask_of(shutdown_runs([values[rest] for values in own]), len(rest))
+    return stopped
 
 
 def shutdown_runs(columns: list[np.ndarray]) -> np.ndarray:

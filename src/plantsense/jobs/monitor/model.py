@@ -96,6 +96,11 @@ class Monitor(MonitorOptions, Model[MonitorEngine, MonitorEvaluation, MonitorOut
         self.check_options()
         training = TrainingData.choose(as_table(data), self.selection())
         check_training(training, self)
+        if training.selected.misses_shutdowns and not self.when:
+            training.notes.append(
+                "The chosen tags alone do not show a shutdown, so the monitor will alarm during "
+                'and after one; give --when with a feed flow, such as "FI101 > 20".'
+            )
         methods = METHODS if self.method == "compare" else [self.method]
         with one_thread():
             trials = [self._test_and_fit(training, method) for method in methods]

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from plantsense.data.periods import mask_of
-from plantsense.data.shutdowns import shutdown_runs
-from plantsense.data.table import TIME, Source, Table, micros, zone_of
+from plantsense.data.sentinels import blank_sentinels, find_sentinels
+from plantsense.data.shutdowns import shutdown_rows
+from plantsense.data.table import TIME, Source, Table, micros, tags_of, zone_of
+from plantsense.data.tags import match_tags
 from plantsense.errors import PlantsenseError
 from plantsense.evaluation.accuracy import Accuracy
 from plantsense.evaluation.calendar import Calendar
@@ -38,7 +40,7 @@ def review(
     before = model.evaluation_.performance
     after = None if evaluation is None else evaluation.performance
     accuracy = Accuracy.of(before, after, calendar) if after and after.losses.count else None
-    running, shutdown_rows = _running(model, rows, unseen)
+    running, stopped = _running(model, rows, unseen)
     inputs = [
         InputChange.of(alone, times[running], values[running], calendar)
         for alone, values in (_inputs(preprocessor, rows) if running.any() else ())
@@ -52,7 +54,7 @@ def review(
         inputs=sorted(inputs, key=lambda each: each.rank),
         evaluation=evaluation,
         accuracy=accuracy,
-        shutdown_rows=shutdown_rows,
+        shutdown_rows=stopped,
         sources=[*table.about.sources, *(sheet.about.sources if sheet is not None else ())],
     )
 
@@ -85,8 +87,12 @@ def _running(model: AnyModel, table: Table, unseen: np.ndarray) -> tuple[np.ndar
     running = unseen & ~preprocessor.binding.excludes(table)
     if preprocessor.period is None or model.keep_shutdowns or model.needs_shutdowns:
         return running, 0
-    stops = shutdown_runs([values for _, values in _inputs(preprocessor, table)])
-    stopped = mask_of(stops, table.height) & running
+    excluded = []
+    for pattern in model.exclude:
+        with suppress(PlantsenseError):  # Newer data need not have the tags that the fit left out.
+            excluded += match_tags([pattern], tags_of(table))
+    own = [values for _, values in _inputs(preprocessor, table)]
+    stopped = shutdown_rows(blank_sentinels(table, find_sentinels(table)), excluded, own) & running
     return running & ~stopped, int(stopped.sum())
 
 
