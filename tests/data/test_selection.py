@@ -54,12 +54,13 @@ def test_a_shutdown_is_the_same_whichever_tags_are_chosen(timed, tags):
     assert kept == minutes(select(table, Selection()).table)
 
 
-def test_a_monitor_says_if_its_tags_cannot_tell_a_shutdown(timed):
-    table, advice = timed(**shut_down(plant(), 1000, 1300)), "give --when"
-    assert advice in Monitor(tags=["TI*"], method="pca").fit(table).summary()
-    assert advice not in Monitor(tags=["FI*", "TI*"], method="pca").fit(table).summary()
+def test_a_monitor_leaves_out_only_the_shutdowns_that_its_tags_show(timed):
+    table, later = timed(**shut_down(plant(), 1000, 1300)), shut_down(plant(1, 6000), 3500, 4700)
+    assert "1 likely shutdown" in Monitor(tags=["FI*", "TI*"]).fit(table).summary()
+    monitor = Monitor(tags=["TI*"]).fit(table)
+    assert "likely shutdown" not in monitor.summary()
+    assert monitor.predict(timed(**later))["alarm"][4800:].mean() < 0.02
     told = Monitor(tags=["TI*"], when="FI1 > 20", method="pca").fit(table)
-    assert advice not in told.summary()
     assert set(told.predict(table)["status"][1000:1300]) == {"bad"}
 
 

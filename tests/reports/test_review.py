@@ -81,15 +81,30 @@ def test_rows_that_are_not_running_are_no_moved_inputs(furnace):
     assert model.review(stopped).moved == []
 
 
-@pytest.mark.parametrize("inputs", ["all", "one"])
-def test_a_shutdown_is_no_moved_input(monitor, furnace, inputs):
-    if inputs == "one":
-        monitor = ps.Monitor(tags="FI204", exclude="state").fit(furnace.old)
+def test_a_shutdown_is_no_moved_input(monitor, furnace):
     stopped = pl.int_range(pl.len()).is_between(3300, 3900)
     off = furnace.new.with_columns(pl.col(pl.Float64) * pl.when(stopped).then(0.01).otherwise(1))
-    review = monitor.review(off.drop("state"))
+    review = monitor.review(off)
     assert review.moved == []
     assert "look like a shutdown" in review.summary()
+
+
+def test_a_review_searches_the_same_tags_for_shutdowns_as_the_fit():
+    noise = np.random.default_rng(0).normal(size=(3, 2000))
+    times = np.datetime64("2025-01-01", "us") + np.arange(2000).astype("m8[m]")
+    plant = pl.DataFrame({"time": times, "TI1": 80 + noise[0], "FI1": 40 + noise[1]})
+    plant = plant.with_columns(FI2=pl.col("FI1") / 2, y=pl.col("TI1") / 4 + 0.1 * noise[2])
+    sensor = ps.SoftSensor("y", tags="TI1", lab_delay="5min", method="pls").fit(plant[:1000])
+    monitor = ps.Monitor(tags="TI1").fit(plant[:1000])
+
+    def stopped(model, *tags):
+        off = pl.when(pl.int_range(pl.len()).is_between(400, 499)).then(0.01).otherwise(1)
+        return model.review(plant[1000:].with_columns(pl.col(tags) * off)).shutdown_rows
+
+    assert stopped(sensor, "FI1", "FI2") == 100
+    assert stopped(monitor, "FI1", "FI2") == 0
+    plant = plant.drop("FI2")
+    assert stopped(sensor, "FI1", "y") == 0  # The target is no second tag that has stopped.
 
 
 def test_a_classifier_is_scored_on_new_labels(classifier, furnace, names):

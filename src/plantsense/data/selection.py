@@ -20,7 +20,7 @@ from plantsense.data.options import Selection
 from plantsense.data.periods import Period, mask_of, periods_of, runs_of
 from plantsense.data.ramps import ramp_runs
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
-from plantsense.data.shutdowns import shutdown_rows, shutdown_runs
+from plantsense.data.shutdowns import shutdown_rows
 from plantsense.data.spacing import exact_period, spacing_of
 from plantsense.data.stretches import frozen_runs
 from plantsense.data.table import REPORTED, TIME, Table, micros, tags_of, zone_of
@@ -45,7 +45,6 @@ class Selected:
     left_out: list[Period] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     uneven: UnevenRows | None = None
-    misses_shutdowns: bool = False  # whether some that were left out do not show in `tags` alone
 
 
 def select(
@@ -55,10 +54,12 @@ def select(
     roles: Sequence[str] = (),
     ordered: bool = True,
     exact_steps: bool = False,
+    own_shutdowns_only: bool = False,
 ) -> Selected:
     """Apply a selection. Columns in `roles` have a job, such as target, and are not inputs.
 
-    Rows that are not `ordered` are independent samples, whatever times they have.
+    Rows that are not `ordered` are independent samples, whatever times they have. With
+    `own_shutdowns_only`, a shutdown stays in unless the chosen tags show it.
     """
     sentinels = find_sentinels(table)
     chosen = Selected(blank_sentinels(table, sentinels), [], None, sentinels)
@@ -73,14 +74,15 @@ def select(
         _leave_out(chosen, np.nan_to_num(holds) == 0, f"where {selection.when} does not hold")
     if chosen.table.is_empty():
         raise PlantsenseError("No rows are left; check --from, --to, --skip and --when.")
-    late = [tag for tag in _reported_late(table) if tag not in roles]
+    late = [tag for tag in reported_late(table) if tag not in roles]
     if late:
         chosen.notes.append(f"Left out as lab results, known only later: {listed(late)}.")
     _choose_tags(chosen, selection, derived, [*roles, *late])
     if chosen.period and not selection.keep_shutdowns:
         measured = [t for t in chosen.tags if t not in derived and table[t].dtype == pl.Float64]
-        excluded = match_tags(selection.exclude, tags_of(chosen.table))
-        _leave_out_shutdowns(chosen, measured, {*excluded, *derived, *roles, *late})
+        known = tags_of(chosen.table)
+        ignored = known if own_shutdowns_only else match_tags(selection.exclude, known)
+        _leave_out_shutdowns(chosen, measured, {*ignored, *derived, *roles, *late})
         _leave_out_outages(chosen, measured)
     if marked := [
         f"{tag} ({sentinels[tag][0]:g})" for tag in (*chosen.tags, *roles) if tag in sentinels
@@ -89,7 +91,7 @@ def select(
     return chosen
 
 
-def _reported_late(table: Table) -> list[str]:
+def reported_late(table: Table) -> list[str]:
     """The analyses of a lab sheet that was given among the plant's files."""
     if REPORTED not in table.columns:
         return []
@@ -231,8 +233,5 @@ def _leave_out_outages(chosen: Selected, tags: list[str]) -> None:
 def _leave_out_shutdowns(chosen: Selected, tags: list[str], ignored: set[str]) -> None:
     own = [chosen.table[tag].to_numpy() for tag in tags]
     rows = shutdown_rows(chosen.table, ignored, own)
-    if len(runs := runs_of(rows)):
-        shown = mask_of(shutdown_runs(own), len(rows))
-        chosen.misses_shutdowns = not all(shown[start:stop].any() for start, stop in runs)
-    why = f"in {counted(len(runs), 'likely shutdown')} (--keep-shutdowns keeps them)"
+    why = f"in {counted(len(runs_of(rows)), 'likely shutdown')} (--keep-shutdowns keeps them)"
     _leave_out(chosen, rows, why, "shutdown")

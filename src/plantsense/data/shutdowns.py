@@ -87,7 +87,7 @@ def shutdown_rows(
     tags = [tag for tag in table.select(pl.col(pl.Float64)) if tag.name not in ignored]
     plant = [tag.to_numpy() for tag in tags if not why_unusable(tag)]
     stopped = mask_of(shutdown_runs(plant), table.height)
-    if len(own) < len(plant):
+    if len(own) != len(plant):
         rest = np.flatnonzero(~stopped)
         stopped[rest] = mask_of(shutdown_runs([values[rest] for values in own]), len(rest))
     return stopped

@@ -70,6 +70,7 @@ class Model(JobOptions, Reportable, Generic[EngineT, EvaluationT, OutputT]):
     output_type: ClassVar[type]  # the named tuple that `step` gives
     columns: ClassVar[Columns]  # the job's own outputs, taken from that
     needs_shutdowns: ClassVar[bool] = False  # whether rows like a shutdown's are its normal work
+    own_shutdowns_only: ClassVar[bool] = False  # whether only its inputs are searched for them
     _fitted: Fitted | None = None
 
     def __init_subclass__(cls) -> None:

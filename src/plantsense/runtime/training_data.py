@@ -50,16 +50,25 @@ class TrainingData:
         ordered: bool = True,
         drop_wild: bool = False,
         exact_steps: bool = False,
+        own_shutdowns_only: bool = False,
     ) -> Self:
         """Apply the user's choices.
 
         `roles` are columns with a job, which are not inputs unless `tags` lists the inputs itself.
         Rows that are not `ordered` are independent samples. For `drop_wild`, see `TagLimits.learn`.
         With `exact_steps`, an uneven row is as many steps as its interval holds, and not one.
+        For `own_shutdowns_only`, see `select`.
         """
         if ordered:
             require_times(table)
-        selected = select(table, selection, roles=roles, ordered=ordered, exact_steps=exact_steps)
+        selected = select(
+            table,
+            selection,
+            roles=roles,
+            ordered=ordered,
+            exact_steps=exact_steps,
+            own_shutdowns_only=own_shutdowns_only,
+        )
         binding = _bind(selected, selection, selected.tags if tags is None else tags)
         return cls(selected.table, selected, binding, table.about, drop_wild)
 

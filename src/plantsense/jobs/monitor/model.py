@@ -90,17 +90,17 @@ class Monitor(MonitorOptions, Model[MonitorEngine, MonitorEvaluation, MonitorOut
     """
 
     output_type = MonitorOutput
+    # A running monitor sees only its own tags. A shutdown that they do not show must be among the
+    # rows it learns from, or its centres follow the next one and it alarms long after the start-up.
+    own_shutdowns_only = True
 
     def fit(self, data: Source) -> Self:
         """Test on the last quarter of the rows, then learn from all of them."""
         self.check_options()
-        training = TrainingData.choose(as_table(data), self.selection())
+        training = TrainingData.choose(
+            as_table(data), self.selection(), own_shutdowns_only=self.own_shutdowns_only
+        )
         check_training(training, self)
-        if training.selected.misses_shutdowns and not self.when:
-            training.notes.append(
-                "The chosen tags alone do not show a shutdown, so the monitor will alarm during "
-                'and after one; give --when with a feed flow, such as "FI101 > 20".'
-            )
         methods = METHODS if self.method == "compare" else [self.method]
         with one_thread():
             trials = [self._test_and_fit(training, method) for method in methods]

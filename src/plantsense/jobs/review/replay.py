@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from plantsense.data.selection import reported_late
 from plantsense.data.sentinels import blank_sentinels, find_sentinels
 from plantsense.data.shutdowns import shutdown_rows
 from plantsense.data.table import TIME, Source, Table, micros, tags_of, zone_of
@@ -87,13 +88,21 @@ def _running(model: AnyModel, table: Table, unseen: np.ndarray) -> tuple[np.ndar
     running = unseen & ~preprocessor.binding.excludes(table)
     if preprocessor.period is None or model.keep_shutdowns or model.needs_shutdowns:
         return running, 0
-    excluded = []
-    for pattern in model.exclude:
-        with suppress(PlantsenseError):  # Newer data need not have the tags that the fit left out.
-            excluded += match_tags([pattern], tags_of(table))
     own = [values for _, values in _inputs(preprocessor, table)]
-    stopped = shutdown_rows(blank_sentinels(table, find_sentinels(table)), excluded, own) & running
+    readings = blank_sentinels(table, find_sentinels(table))
+    stopped = shutdown_rows(readings, _not_searched(model, table), own) & running
     return running & ~stopped, int(stopped.sum())
+
+
+def _not_searched(model: AnyModel, table: Table) -> list[str]:
+    """The columns that a fit would leave out of its search for the plant's shutdowns."""
+    if model.own_shutdowns_only:
+        return tags_of(table)
+    ignored = reported_late(table)
+    for name in (*model.exclude, *(model.lab_use.analyses if model.lab_use else ())):
+        with suppress(PlantsenseError):  # Newer data need not have them.
+            ignored += match_tags([name], tags_of(table))
+    return ignored
 
 
 def _inputs(preprocessor: Preprocessor, table: Table) -> Iterator[tuple[Preprocessor, np.ndarray]]:
