@@ -8,7 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 import plantsense as ps
-from plantsense.jobs.sensor.explanation.uncertainty import collinear_tags, gain_errors
+from plantsense.jobs.sensor.explanation.uncertainty import collinear_tags, regression_gains
 
 
 def fitted(unit, truth, **options):
@@ -61,8 +61,49 @@ def test_gain_errors_match_the_scatter_of_repeated_experiments():
     noises = lfilter([1], [1, -0.6], random.normal(size=(300, 200)))
     whitened, noise = x[1:] - 0.6 * x[:-1], noises[:, 1:] - 0.6 * noises[:, :-1]
     scatter = np.linalg.lstsq(whitened, noise.T)[0].std(axis=1)
-    errors = np.mean([gain_errors(x[:, :, None], x[:, 0] + each) for each in noises], axis=0)
-    assert errors == pytest.approx(scatter, rel=0.12)
+    errors = [regression_gains(x[:, :, None], x[:, 0] + each)[1] for each in noises[:20]]
+    assert np.mean(errors, axis=0) == pytest.approx(scatter, rel=0.12)
+
+
+def related_tags(unit, seed, gains):
+    """Give the unit's tags three common causes. Returns a drifting quality with these gains."""
+    random, own = np.random.default_rng([seed, 1]), unit.plant.drop("time")
+    causes = lfilter([0.18], [1, -0.95], random.normal(size=(own.height, 3)), axis=0)
+    x = causes @ random.normal(size=(3, own.width)) + 0.4 * own.to_numpy()
+    unit.plant = unit.plant.with_columns(pl.DataFrame(x, own.columns))
+    drift, noise = random.normal(size=(2, own.height))
+    return lfilter([0, 0, 0.1], [1, -0.9], x @ gains) + 0.02 * drift.cumsum() + 0.3 * noise
+
+
+@pytest.mark.parametrize("method", ["auto", "pls"])
+def test_intervals_hold_nine_in_ten_gains_of_many_related_tags(make_unit, method):
+    covered, widths = [], []
+    for seed in range(6):
+        unit, random = make_unit(rows=1600, tags=30, seed=seed), np.random.default_rng(seed)
+        true = random.normal(0, 0.3, 30) if seed % 2 else np.r_[1, -1, 0.7, -0.7, np.zeros(26)]
+        gains = by_tag(fitted(unit, related_tags(unit, seed, true), method=method).gains())
+        for tag, row in gains.items():
+            if row["share"] > 0.05 or abs(true[int(tag[1:])]) > 0.3:
+                covered.append(row["lower"] <= true[int(tag[1:])] <= row["upper"])
+                widths.append(row["upper"] - row["lower"])
+    assert np.mean(covered) >= 0.85
+    assert np.median(widths) < 1.6
+
+
+def test_a_fixed_sign_ends_the_interval_at_zero(make_unit, tmp_path):
+    unit = make_unit(rows=1000, tags=4)
+    twin = pl.col("x0") + 0.001 * pl.col("x2")  # The data cannot tell which of them acts.
+    unit.plant = unit.plant.with_columns(x2=twin, x3=-twin - 0.001 * pl.col("x3"))
+    sensor = fitted(unit, unit.truth, sign=["x*=+", "X1=-", "x3=-"], keep=["x*"])
+    sensor.save(tmp_path / "signed.psm")
+    for each in (sensor, ps.load(tmp_path / "signed.psm")):
+        gains = by_tag(each.gains())
+        assert gains["x2"]["lower"] == gains["x3"]["upper"] == 0
+        assert gains["x1"]["lower"] < -1 < gains["x1"]["upper"] < 0
+        texts = f"0 to +{gains['x2']['upper']:.2g}", f"{gains['x3']['lower']:.2g} to 0"
+        each.report(tmp_path / "signed.html")
+        for shown in (each.summary(), (tmp_path / "signed.html").read_text(encoding="utf-8")):
+            assert all(text in shown for text in texts)
 
 
 def test_a_sum_of_two_tags_is_collinear_with_both():

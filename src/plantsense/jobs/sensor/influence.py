@@ -1,6 +1,6 @@
 """What each tag does to a fitted sensor, found by experiments on the model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -8,15 +8,17 @@ import numpy as np
 
 from plantsense.jobs.sensor.delays import FilteredTags, LaggedTags
 from plantsense.jobs.sensor.engine import OnlineLearner, Posterior
-from plantsense.jobs.sensor.explanation.uncertainty import collinear_tags, gain_errors
+from plantsense.jobs.sensor.explanation.signals import regression_signals
+from plantsense.jobs.sensor.explanation.uncertainty import collinear_tags, regression_gains
 from plantsense.jobs.sensor.features import SensorFeatures
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
 from plantsense.jobs.sensor.lab_samples import LabSamples
 from plantsense.jobs.sensor.scale import QualityScale
+from plantsense.modelfile.codec import NOT_STORED
 
 _STEP = 0.3  # standard deviations
 _QUANTILES = np.linspace(0.02, 0.98, 13)  # of a tag, for its response curve
-_SLOW_SHARE = 0.5  # of the time for which inputs may matter
+_NOTABLE_SHARE = 0.05
 _MARGIN_90 = NormalDist().inv_cdf(0.95)
 
 
@@ -36,6 +38,16 @@ class TagInfluence:
     curve: np.ndarray  # the mean settled estimate at each of them
     gain_margin: float = np.nan  # half of the gain's 90% interval
     moves_with: tuple[str, ...] = ()  # tags whose effect cannot be told from this one's
+    sign: int = field(default=0, metadata=NOT_STORED)  # 1 or -1 if the options fix it
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The gain's 90% interval, which ends at zero if the sign is fixed."""
+        lower, upper = self.gain - self.gain_margin, self.gain + self.gain_margin
+        return (
+            0.0 if self.sign > 0 and lower < 0 else lower,
+            0.0 if self.sign < 0 and upper > 0 else upper,
+        )
 
 
 @dataclass
@@ -65,7 +77,7 @@ class SensitivityAnalysis:
 
     def influences(self, samples: LabSamples, delayed: np.ndarray) -> list[TagInfluence]:
         """The largest first. `delayed` are the inputs at the accepted `samples`."""
-        training, results = samples.training, samples.values
+        training = samples.training
         tags, period, values = training.tags, training.period_micros, training.block.values
         levels = np.quantile(values[:: 1 + len(values) // 5000], _QUANTILES, axis=0)
         settled = self.features.settled(levels)
@@ -74,20 +86,30 @@ class SensitivityAnalysis:
             for tag, name in enumerate(tags)
         ]
         main = [self._column_at(tag, each, period) for tag, each in enumerate(found)]
-        # A slow part of the response counts in the gain, and is the hardest to see.
-        first = (samples.rows - int(_SLOW_SHARE * samples.horizon)).clip(min=0)
-        sums = np.vstack([np.zeros(len(tags)), values.cumsum(axis=0)])
-        slow = (sums[samples.rows + 1] - sums[first]) / (samples.rows + 1 - first)[:, None]
-        signals = [delayed[:, main], self.features.scaler.transform(slow)]
-        errors = gain_errors(np.stack(signals, axis=2), results)
-        to_lab = np.exp(results).mean() if self.scale.is_log else 1.0
-        margins = _MARGIN_90 * to_lab * errors / self.features.scaler.scale
+        margins = self._margins(samples, delayed[:, main], found)
         partners = collinear_tags(self.typical[:, main])
         found = [
             replace(each, gain_margin=float(margin), moves_with=tuple(tags[k] for k in others))
             for each, margin, others in zip(found, margins, partners, strict=True)
         ]
         return sorted(found, key=lambda each: -each.share)
+
+    def _margins(
+        self, samples: LabSamples, main: np.ndarray, found: list[TagInfluence]
+    ) -> np.ndarray:
+        """The sensor's gains can be biased, so each interval holds that of a regression."""
+        scaler, results = self.features.scaler, samples.values
+        gains = np.array([each.gain for each in found])
+        # A slow part of the response counts in the gain, and is the hardest to see.
+        slowest = max(
+            (each.dead_time + 4 * each.lag for each in found if each.share >= _NOTABLE_SHARE),
+            default=0,
+        )
+        reach = np.clip(slowest / (samples.period or 1), samples.horizon / 2, 2 * samples.horizon)
+        regression = regression_gains(regression_signals(samples, scaler, main, reach), results)
+        to_lab = np.exp(results).mean() if self.scale.is_log else 1.0
+        centres, errors = (to_lab * each[: len(gains)] / scaler.scale for each in regression)
+        return np.abs(centres - gains) + _MARGIN_90 * errors
 
     def _column_at(self, tag: int, found: TagInfluence, period: int) -> int:
         """The tag's column whose mean delay is nearest to that of its response."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plantsense.jobs.sensor.evaluation import SensorEvaluation
-from plantsense.jobs.sensor.explanation.gains import collinearity_warning, margin_text
+from plantsense.jobs.sensor.explanation.gains import collinearity_warning, interval_text
 from plantsense.jobs.sensor.influence import TagInfluence
 from plantsense.jobs.sensor.summary import grade_table
 from plantsense.numerics.thinning import thin
@@ -214,7 +214,7 @@ def _tag_row(
         Name(each.tag, preprocessor.descriptions.get(each.tag, "")),
         Bar(percent(each.share), each.share),
         *(
-            (direction, effect, margin_text(each))
+            (direction, effect, interval_text(each))
             if each.is_monotonic
             else ("either way", "varies", "")
         ),

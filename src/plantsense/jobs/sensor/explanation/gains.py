@@ -1,11 +1,30 @@
 """The table of what each tag does to a sensor's estimate."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 
+from plantsense.data.tags import match_tags
+from plantsense.errors import PlantsenseError
 from plantsense.jobs.sensor.influence import TagInfluence
+from plantsense.jobs.sensor.options import parse_sign
+from plantsense.runtime.binding import Binding
 from plantsense.text import lasting, listed, number, signed, text_table
+
+
+def with_signs(
+    influences: Sequence[TagInfluence], settings: Sequence[str], binding: Binding
+) -> list[TagInfluence]:
+    """With the signs that the option `sign` gives. A later setting replaces an earlier one."""
+    columns = {tag: binding.states.get(tag, (tag,))[0] for tag in binding.tags}
+    signs: dict[str, int] = {}
+    for name, sign in map(parse_sign, settings):
+        with suppress(PlantsenseError):  # The fit may have dropped all the tags of a wildcard.
+            found = match_tags([name], [*dict.fromkeys([*columns, *columns.values()])])
+            signs |= {tag: sign for tag, column in columns.items() if {tag, column} & {*found}}
+    return [replace(each, sign=signs.get(each.tag, 0)) for each in influences]
 
 
 def gains_table(
@@ -15,8 +34,8 @@ def gains_table(
         {
             "tag": each.tag,
             "gain": each.gain,
-            "lower": each.gain - each.gain_margin,
-            "upper": each.gain + each.gain_margin,
+            "lower": each.interval[0],
+            "upper": each.interval[1],
             "unit": f"{unit or 'unit'} per {tag_units.get(each.tag) or 'unit'}",
             "dead_time_s": each.dead_time / 1e6,
             "lag_s": each.lag / 1e6,
@@ -39,7 +58,9 @@ def curves_table(influences: Sequence[TagInfluence]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def margin_text(each: TagInfluence) -> str:
+def interval_text(each: TagInfluence) -> str:
+    if each.sign and 0 in each.interval:
+        return " to ".join(map(signed, each.interval))
     return f"± {number(each.gain_margin, digits=2)}" if each.gain_margin >= 0 else "-"
 
 
@@ -48,7 +69,7 @@ def gain_cells(each: TagInfluence) -> tuple[str, ...]:
         each.tag,
         f"{each.share:.0%}",
         signed(each.gain) if each.is_monotonic else "either way",
-        margin_text(each) if each.is_monotonic else "",
+        interval_text(each) if each.is_monotonic else "",
         lasting(each.dead_time),
         lasting(each.lag),
     )
