@@ -17,6 +17,7 @@ LATER_ROWS = 160
 MODELS = [
     *(f"sensor:{method}" for method in ("auto", "equation", "pls", "fuzzy-lssvr", "rbf")),
     "sensor_on_few_results",
+    "sensor_with_a_sign",
     *(f"monitor:{method}" for method in ("auto", "pca")),
     "drifting_monitor",
     *(
@@ -73,8 +74,17 @@ def sensor_on_few_results():
     plant, lab = table.drop("fineness"), table.select("time", "fineness")[::60]
     lab = lab.with_columns(pl.col("fineness") + np.random.default_rng(0).normal(0, 15, len(lab)))
     model = ps.SoftSensor("fineness", lab_delay="25min").fit(plant[:1500], lab[:25])
-    assert model.engine_.learner.by_median and model.engine_.validation
+    assert model.engine_.learner.ensemble.by_median and model.engine_.validation
     return Subject(model, spoiled(plant[1500:], "PDI103"), lab)
+
+
+def sensor_with_a_sign():
+    """Its results are few, and come often enough later for the regression to be tuned again."""
+    table = timed(simulate_mill(1500 + LATER_ROWS))
+    plant, lab = table.drop("fineness"), table.select("time", "fineness")
+    lab = pl.concat([lab[:1500:40], lab[1500::10]])
+    model = ps.SoftSensor("fineness", lab_delay="25min", sign=["SI101=+"])
+    return Subject(model.fit(plant[:1500], lab[:38]), spoiled(plant[1500:], "PDI103"), lab)
 
 
 def monitor(method, uneven=False):

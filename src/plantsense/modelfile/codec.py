@@ -16,7 +16,6 @@ import numpy as np
 from plantsense.durations import duration_text, parse_duration
 
 FORM, VERSION = "$form", "$version"
-NOT_STORED = {"stored": False}  # the metadata of a field that its owner sets again on loading
 T = TypeVar("T", bound=type)
 
 
@@ -61,7 +60,7 @@ def encode(value: Any) -> Any:
         case dict():
             return {escape(key): encode(item) for key, item in value.items()}
     form = FORMS.get(type(value))
-    fields = {name: encode(getattr(value, name)) for name in _stored_names(value)}
+    fields = {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
     return {FORM: form.name, VERSION: form.version} | fields if form else fields
 
 
@@ -98,12 +97,8 @@ def is_record(kind: Any) -> bool:
 @cache
 def field_types(cls: Any) -> dict[str, Any]:
     hints = get_type_hints(cls)
-    names = getattr(cls, "_fields", None) or _stored_names(cls)
+    names = getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
     return {name: hints[name] for name in names}
-
-
-def _stored_names(record: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(record) if field.metadata != NOT_STORED]
 
 
 def _alternative(data: Any, alternatives: tuple[Any, ...]) -> Any:

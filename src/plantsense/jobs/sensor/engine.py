@@ -29,6 +29,7 @@ from plantsense.runtime.status import StatusRule
 log = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE = 2000
+_FEWEST_RESULTS_KEPT = 8
 
 
 class Posterior(Protocol):
@@ -182,7 +183,9 @@ class SensorEngine:
         if self.validation and same.any():
             self.validation.correct(state.validation, sampled, result)
         if np.isnan(value):
-            if same.any():
+            if same.any() and np.count_nonzero(~lab.rejected[~same]) < _FEWEST_RESULTS_KEPT:
+                log.warning("A lab result is not withdrawn, as too few would be left.")
+            elif same.any():
                 state.lab, state.calibration = lab[~same], None
         elif same.any():
             if (old := lab[same]).values[0] != value:

@@ -49,7 +49,7 @@ class SensorScore:
     coverage: float  # NaN where there is no interval
 
 
-@stored_form("sensor evaluation", version=3)
+@stored_form("sensor evaluation", version=4)
 @dataclass(frozen=True)
 class SensorEvaluation(Evaluation):
     """`scores[0]` is the sensor's own. Times are in microseconds."""

@@ -11,14 +11,13 @@ import numpy as np
 from plantsense.data.lab import LabResults, matching_window
 from plantsense.jobs.sensor.analyser import AnalyserRule
 from plantsense.jobs.sensor.bias_fitting import BiasFitter, fit_signed_pls, published
+from plantsense.jobs.sensor.blend_fitting import BlendFitter
 from plantsense.jobs.sensor.delays import Delays, LaggedTags
 from plantsense.jobs.sensor.engine import OnlineLearner, SensorEngine
 from plantsense.jobs.sensor.equation.engine import EquationEngine
 from plantsense.jobs.sensor.equation.fitting import EquationFitter
 from plantsense.jobs.sensor.equation.formula import Equation
 from plantsense.jobs.sensor.features import SensorFeatures
-from plantsense.jobs.sensor.gp.fitting import GPEnsembleFitter
-from plantsense.jobs.sensor.gp.signed_fitting import SignedFitter
 from plantsense.jobs.sensor.influence import SensitivityAnalysis, TagInfluence
 from plantsense.jobs.sensor.lab_buffer import LabBuffer, thin_older
 from plantsense.jobs.sensor.lab_rules import FallbackRule, OutlierRule, is_rejected
@@ -46,7 +45,7 @@ class LearnerFitter(Protocol):
 
 
 FITTERS: dict[str, Callable[[], LearnerFitter]] = {
-    "auto": lambda: SignedFitter(GPEnsembleFitter()),
+    "auto": BlendFitter,
     "equation": EquationFitter,
     "pls": lambda: BiasFitter(fit_signed_pls),
     "fuzzy-lssvr": lambda: BiasFitter(published("FuzzyLSSVR")),

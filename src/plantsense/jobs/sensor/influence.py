@@ -1,6 +1,6 @@
 """What each tag does to a fitted sensor, found by experiments on the model."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -14,7 +14,6 @@ from plantsense.jobs.sensor.features import SensorFeatures
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
 from plantsense.jobs.sensor.lab_samples import LabSamples
 from plantsense.jobs.sensor.scale import QualityScale
-from plantsense.modelfile.codec import NOT_STORED
 
 _STEP = 0.3  # standard deviations
 _QUANTILES = np.linspace(0.02, 0.98, 13)  # of a tag, for its response curve
@@ -38,7 +37,7 @@ class TagInfluence:
     curve: np.ndarray  # the mean settled estimate at each of them
     gain_margin: float = np.nan  # half of the gain's 90% interval
     moves_with: tuple[str, ...] = ()  # tags whose effect cannot be told from this one's
-    sign: int = field(default=0, metadata=NOT_STORED)  # 1 or -1 if the options fix it
+    sign: int = 0  # 1 or -1 if the options fix it
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -89,7 +88,12 @@ class SensitivityAnalysis:
         margins = self._margins(samples, delayed[:, main], found)
         partners = collinear_tags(self.typical[:, main])
         found = [
-            replace(each, gain_margin=float(margin), moves_with=tuple(tags[k] for k in others))
+            replace(
+                each,
+                gain_margin=float(margin),
+                moves_with=tuple(tags[k] for k in others),
+                sign=samples.constraints.signs.get(each.tag, 0),
+            )
             for each, margin, others in zip(found, margins, partners, strict=True)
         ]
         return sorted(found, key=lambda each: -each.share)

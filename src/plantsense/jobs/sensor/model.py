@@ -16,14 +16,14 @@ from plantsense.errors import OptionError, PlantsenseError, unknown_name
 from plantsense.files import PathLike
 from plantsense.io.reading import as_table
 from plantsense.jobs.capabilities import Abilities, LabUse
-from plantsense.jobs.model import Fitted, Model
+from plantsense.jobs.model import Model
 from plantsense.jobs.provenance import Provenance
 from plantsense.jobs.sensor import report
 from plantsense.jobs.sensor.engine import SensorEngine
 from plantsense.jobs.sensor.equation.engine import EquationEngine
 from plantsense.jobs.sensor.evaluation import ReplayedRows, SensorEvaluation, evaluate_sensor
 from plantsense.jobs.sensor.explanation.contributions import EstimateChange, explain_change
-from plantsense.jobs.sensor.explanation.gains import curves_table, gains_table, with_signs
+from plantsense.jobs.sensor.explanation.gains import curves_table, gains_table
 from plantsense.jobs.sensor.explanation.what_if import Readings, WhatIf, what_if
 from plantsense.jobs.sensor.export.block import CalculationBlock
 from plantsense.jobs.sensor.grades import GradeScore, grades_at, score_grades
@@ -33,7 +33,6 @@ from plantsense.jobs.sensor.preparation import SensorTraining, TargetColumn, col
 from plantsense.jobs.sensor.sample_tables import row_hashes
 from plantsense.jobs.sensor.summary import equation
 from plantsense.jobs.sensor.validation import OnlineValidation
-from plantsense.modelfile.archive import refusing_damage
 from plantsense.reports.page import Page, Section
 from plantsense.reports.wording import ON_NEW_ROWS
 from plantsense.runtime.driver import Driver
@@ -86,7 +85,7 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
             rows = table if evaluation.is_timed else training.table
             grades = self._grades(evaluation, prepared.samples.sampled, rows, sheet)
             fit = holdout.final_fit(evaluation.method)
-            influences = with_signs(fit.find_influences(), self.sign, fit.training.binding)
+            influences = fit.find_influences()
         if unused := [tag for tag in training.tags if tag not in fit.training.tags]:
             training.notes.append(
                 f"Did not use, as they add little (see --keep): {listed(unused)}."
@@ -127,15 +126,6 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
             others = [column_in(table, name) for name in targets if name != sensor.target]
             sensor.set_params(exclude=[*sensor.exclude, *filter(None, others)])
             yield sensor.fit(table, sheet)
-
-    @classmethod
-    def restore(cls, fitted: Fitted, name: str = "The model") -> Self:
-        sensor = super().restore(fitted, name)
-        with refusing_damage(name):
-            test = sensor.evaluation_
-            influences = with_signs(test.influences, sensor.sign, fitted.preprocessor.binding)
-        sensor._fitted = replace(fitted, evaluation=replace(test, influences=influences))
-        return sensor
 
     def summary(self) -> str:
         """The verdict of the test with its evidence, and a linear sensor's equation."""

@@ -170,3 +170,13 @@ def _validation_as_columns(old: Fields) -> Fields:
 @migrates("sensor gp ensemble", 2)
 def _by_mean(old: Fields) -> Fields:
     return old | {"by_median": False}
+
+
+@migrates("sensor evaluation", 3)
+def _no_signs(old: Fields) -> Fields:
+    return old | {"influences": [each | {"sign": 0} for each in old["influences"]]}
+
+
+@migrates("sensor signed ensemble", 2)
+def _no_warp(old: Fields) -> Fields:
+    return old | {"warp": {"location": 0.0, "width": 1.0, "skew": 0.0, "centre": 0.0, "scale": 1.0}}

@@ -1,30 +1,11 @@
 """The table of what each tag does to a sensor's estimate."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 
 import polars as pl
 
-from plantsense.data.tags import match_tags
-from plantsense.errors import PlantsenseError
 from plantsense.jobs.sensor.influence import TagInfluence
-from plantsense.jobs.sensor.options import parse_sign
-from plantsense.runtime.binding import Binding
 from plantsense.text import lasting, listed, number, signed, text_table
-
-
-def with_signs(
-    influences: Sequence[TagInfluence], settings: Sequence[str], binding: Binding
-) -> list[TagInfluence]:
-    """With the signs that the option `sign` gives. A later setting replaces an earlier one."""
-    columns = {tag: binding.states.get(tag, (tag,))[0] for tag in binding.tags}
-    signs: dict[str, int] = {}
-    for name, sign in map(parse_sign, settings):
-        with suppress(PlantsenseError):  # The fit may have dropped all the tags of a wildcard.
-            found = match_tags([name], [*dict.fromkeys([*columns, *columns.values()])])
-            signs |= {tag: sign for tag, column in columns.items() if {tag, column} & {*found}}
-    return [replace(each, sign=signs.get(each.tag, 0)) for each in influences]
 
 
 def gains_table(

@@ -91,5 +91,6 @@ class GPEnsemblePosterior:
         weights = (errors.min() / errors) ** 2 if errors.all() else np.ones(len(errors))
         weights *= [gp.prior_weight for gp in self._ensemble.gps]
         self._weights = weights / weights.sum()
+        self.recent_error = float(self._weights @ errors)  # a mean square
         self._points = Points(np.array([posterior.points for posterior in self._posteriors]))
         self._sampled, self._origin = np.sort(lab.sampled), None

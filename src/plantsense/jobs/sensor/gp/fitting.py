@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import eigh
 
-from plantsense.jobs.sensor.delays import BoundedDelayChain, DelayChain
+from plantsense.jobs.sensor.delays import tap_delays
 from plantsense.jobs.sensor.gp.ensemble import GPEnsemble
 from plantsense.jobs.sensor.gp.kernel import similarity
 from plantsense.jobs.sensor.gp.members import tuners_for_few, tuners_for_many
@@ -28,14 +28,6 @@ class GPEnsembleFitter:
     def __init__(self) -> None:
         self._tuners: list[GPTuner] = []
         self._inputs: object = None
-        self.tap_delays = np.empty(0)  # in rows
-
-    def delays(self, samples: LabSamples) -> DelayChain | BoundedDelayChain:
-        chain, constraints = DelayChain.reaching(samples.horizon), samples.constraints
-        self.tap_delays = chain.mean_delays
-        if not constraints.dead_times:
-            return chain
-        return BoundedDelayChain.of(chain, *constraints.dead_times_of(samples.training.tags))
 
     def fit(
         self, samples: LabSamples, data: SampleData, typical: np.ndarray
@@ -69,7 +61,7 @@ class GPEnsembleFitter:
         inputs, last = (samples.training.tags, taps, samples.are_few), self._inputs
         self._inputs = inputs
         if samples.are_few:  # More steps, or steps on from the last fit, would fit them by chance.
-            self._tuners = tuners_for_few(data, self.tap_delays, samples.period)
+            self._tuners = tuners_for_few(data, tap_delays(samples.horizon), samples.period)
             return _EVALUATIONS // 2
         if inputs == last:
             return _EVALUATIONS // 2

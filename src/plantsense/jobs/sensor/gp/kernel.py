@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky
+from scipy.linalg import cholesky, lapack
 
 from plantsense.methods.kernels import squared_distances
 
@@ -30,7 +30,7 @@ class DriftKernel:
     def drifts(self, gaps: np.ndarray) -> list[np.ndarray]:
         """The covariance of each drifting part between samples so many lab intervals apart."""
         pairs = zip(self.drift_variances, self.time_constants, strict=True)
-        return [variance * _decay(gaps, time_constant) for variance, time_constant in pairs]
+        return [variance * decay(gaps, time_constant) for variance, time_constant in pairs]
 
     def covariance(
         self,
@@ -56,7 +56,7 @@ def similarity(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.reciprocal(distances, out=distances)
 
 
-def _decay(gaps: np.ndarray, time_constant: float) -> np.ndarray:
+def decay(gaps: np.ndarray, time_constant: float) -> np.ndarray:
     # Stopped short of underflow, near which the processor slows down many times over.
     exponents = np.maximum(gaps * (-1 / time_constant), -60.0)
     return np.exp(exponents, out=exponents)
@@ -67,3 +67,13 @@ def noisy_cholesky(covariance: np.ndarray, noise: np.ndarray) -> np.ndarray:
     # The jitter keeps rounding from making a huge, nearly singular matrix indefinite.
     covariance.flat[:: len(covariance) + 1] = covariance.diagonal() * JITTER + noise
     return cholesky(covariance.T, overwrite_a=True, check_finite=False)
+
+
+def inverse_with_noise(covariance: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, float]:
+    """The inverse of the covariance with noise added, and half its log determinant."""
+    factor = noisy_cholesky(covariance, noise)
+    half_log_determinant = np.log(factor.diagonal()).sum()
+    triangle = lapack.dpotri(factor, overwrite_c=True)[0]
+    inverse = triangle + triangle.T
+    inverse.flat[:: len(inverse) + 1] /= 2
+    return inverse, half_log_determinant

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plantsense.jobs.sensor.gp.ensemble import GPEnsemble
+from plantsense.jobs.sensor.gp.warp import OutputWarp
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
 from plantsense.modelfile.codec import stored_form
 
@@ -15,7 +16,7 @@ def ramps(inputs: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return np.hstack([inputs, *parts])
 
 
-@stored_form("sensor signed ensemble", version=2)
+@stored_form("sensor signed ensemble", version=3)
 @dataclass(frozen=True)
 class SignedEnsemble:
     """A fixed monotone function of the signed tags, plus an ensemble that does not see them.
@@ -27,29 +28,44 @@ class SignedEnsemble:
     columns: np.ndarray  # of the delayed inputs, that belong to signed tags
     knots: np.ndarray
     slopes: np.ndarray  # of the `ramps`, each with the sign of its tag
+    warp: OutputWarp  # to the scale on which the two parts add up
 
     def encode(self, delayed: np.ndarray) -> np.ndarray:
         effect = ramps(delayed[:, self.columns], self.knots) @ self.slopes
         return np.column_stack([self.ensemble.encode(delayed), effect])
 
     def posterior(self, lab: LabBuffer) -> "SignedPosterior":
-        return SignedPosterior(self.ensemble, lab)
+        return SignedPosterior(self, lab)
 
 
 class SignedPosterior:
     """The last encoded column is the effect of the signed tags."""
 
-    def __init__(self, ensemble: GPEnsemble, lab: LabBuffer) -> None:
-        self._rest = ensemble.posterior(_less_effect(lab))
+    def __init__(self, model: SignedEnsemble, lab: LabBuffer) -> None:
+        self._model, self._lab = model, lab
+        self._rest = model.ensemble.posterior(self._less_effect(lab))
+
+    @property
+    def recent_error(self) -> float:
+        lab, count = self._lab, self._model.ensemble.scored_results
+        slopes = self._model.warp.slope(lab.values[~lab.rejected][-count:])
+        return self._rest.recent_error * float(np.mean(slopes**-2))
 
     def extend(self, lab: LabBuffer) -> None:
-        self._rest.extend(_less_effect(lab))
+        self._lab = lab
+        self._rest.extend(self._less_effect(lab))
 
     def predict(self, times: np.ndarray, encoded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rest, variance = self._rest.predict(times, encoded[:, :-1])
-        return rest + encoded[:, -1], variance
+        estimates = self._model.warp.inverse(rest + encoded[:, -1])
+        return estimates, variance / self._model.warp.slope(estimates) ** 2
 
-
-def _less_effect(lab: LabBuffer) -> LabBuffer:
-    encoded, effect = lab.encoded[:, :-1], lab.encoded[:, -1]
-    return replace(lab, values=lab.values - effect, expected=lab.expected - effect, encoded=encoded)
+    def _less_effect(self, lab: LabBuffer) -> LabBuffer:
+        warp, effect = self._model.warp, lab.encoded[:, -1]
+        return replace(
+            lab,
+            values=warp.forward(lab.values) - effect,
+            expected=warp.forward(lab.expected) - effect,
+            encoded=lab.encoded[:, :-1],
+            input_variance=lab.input_variance * warp.slope(lab.expected) ** 2,
+        )

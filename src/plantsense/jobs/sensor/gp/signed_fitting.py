@@ -1,83 +1,86 @@
-"""Fitting the default model with the signs of some gains fixed, by backfitting."""
+"""Fitting the default model with the signs of some gains fixed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from plantsense.jobs.sensor.delays import Delays, recency
+from plantsense.jobs.sensor.delays import recency, tap_delays
 from plantsense.jobs.sensor.gp.ensemble import GPEnsemble
 from plantsense.jobs.sensor.gp.fitting import GPEnsembleFitter, accepted_data
 from plantsense.jobs.sensor.gp.kernel import noisy_cholesky
 from plantsense.jobs.sensor.gp.signed import SignedEnsemble, ramps
-from plantsense.jobs.sensor.lab_rules import outlier_weights
+from plantsense.jobs.sensor.gp.warp import OutputWarp
 from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
 
 _KNOTS = np.array([-1.0, 0.0, 1.0])  # standard deviations
 # The prior sizes of slopes, in standard deviations of the quality. A straight line is preferred.
-_LINE_STD, _BEND_STD = 0.5, 0.02
-_ROUNDS = 2
+_LINE_STD, _BEND_STD = 0.25, 0.04
+
+
+class SignedFit(NamedTuple):
+    loss: float  # the negative log posterior
+    warp: OutputWarp
+    slopes: np.ndarray
 
 
 @dataclass
 class SignedFitter:
-    """With no sign to hold, it is the fitter of the `rest`."""
+    """The `free` fit has all tags, and is the result if there is no sign to hold."""
 
-    rest: GPEnsembleFitter
-    follows_analyser = True
-
-    def delays(self, samples: LabSamples) -> Delays:
-        return self.rest.delays(samples)
+    free: GPEnsembleFitter = field(default_factory=GPEnsembleFitter)
+    rest: GPEnsembleFitter = field(default_factory=GPEnsembleFitter)
 
     def fit(
         self, samples: LabSamples, data: SampleData, typical: np.ndarray
     ) -> tuple[GPEnsemble | SignedEnsemble, np.ndarray]:
         signs = np.resize(samples.constraints.signs_of(samples.training.tags), typical.shape[1])
+        free, outlier_weight = self.free.fit(samples, data, typical)
         if not signs.any():
-            return self.rest.fit(samples, data, typical)
+            return free, outlier_weight
         columns, is_free = np.flatnonzero(signs), signs == 0
         sizes, tags = signs, len(samples.training.tags)
         if samples.are_few:  # Slopes of one sign would add up over the long delays by chance.
-            sizes = signs * recency(self.rest.tap_delays, samples.period).repeat(tags)
-        outlier_weight, ensemble = outlier_weights(data.median_residuals()), None
-        for _ in range(_ROUNDS):
-            accepted = accepted_data(data, outlier_weight)
-            covariance, noise = _covariance(ensemble, accepted, is_free)
-            slopes = _signed_slopes(accepted, sizes, noisy_cholesky(covariance, noise))
-            residuals = data.values - ramps(data.delayed[:, columns], _KNOTS) @ slopes
-            rest = data._replace(delayed=data.delayed * is_free, values=residuals)
-            ensemble, outlier_weight = self.rest.fit(samples, rest, typical * is_free)
-            ensemble = replace(ensemble, projection=ensemble.projection * is_free[:, None])
-        assert ensemble is not None
-        return SignedEnsemble(ensemble, columns, _KNOTS, slopes), outlier_weight
+            sizes = signs * recency(tap_delays(samples.horizon), samples.period).repeat(tags)
+        accepted, bent = accepted_data(data, outlier_weight), free.gps[0].warp
+        # A GP can undo a needless warp, and a sum of ramps hardly can.
+        warps = bent, replace(bent, skew=0.0).standardising(accepted.values)
+        factor = _residual_factor(free, accepted, is_free)
+        fits = (_signed_fit(accepted, warp, sizes, factor) for warp in warps)
+        _, warp, slopes = min(fits, key=lambda fit: fit.loss)
+        rest = data._replace(
+            delayed=data.delayed * is_free,
+            values=warp.forward(data.values) - ramps(data.delayed[:, columns], _KNOTS) @ slopes,
+            input_variance=data.input_variance * warp.slope(data.values) ** 2,
+        )
+        ensemble, outlier_weight = self.rest.fit(samples, rest, typical * is_free)
+        ensemble = replace(ensemble, projection=ensemble.projection * is_free[:, None])
+        return SignedEnsemble(ensemble, columns, _KNOTS, slopes, warp), outlier_weight
 
 
-def _covariance(
-    ensemble: GPEnsemble | None, data: SampleData, is_free: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Of all that the signed tags do not explain, and of the noise. At first, a linear guess."""
-    if ensemble is None:
-        free, variance = data.delayed * is_free, data.values.var()
-        covariance = variance * (1 + free @ free.T / max(is_free.sum(), 1))
-        return covariance, 0.05 * variance + data.input_variance
-    gp = ensemble.gps[0]
-    points = np.split(ensemble.encode(data.delayed), len(ensemble.gps), axis=1)[0]
-    covariance = gp.kernel.between(points, points, np.abs(data.times[:, None] - data.times))
-    variance = float(gp.warp.slope(np.array(gp.warp.location))) ** -2
-    return variance * covariance, variance * gp.kernel.noise + data.input_variance
+def _residual_factor(free: GPEnsemble, data: SampleData, is_free: np.ndarray) -> np.ndarray:
+    """Of the covariance of all that the signed tags do not explain, as the first GP has it."""
+    kernel = free.gps[0].kernel
+    points = np.split(free.encode(data.delayed * is_free), len(free.gps), axis=1)[0]
+    covariance = kernel.between(points, points, np.abs(data.times[:, None] - data.times))
+    return noisy_cholesky(covariance, kernel.noise + data.input_variance / (data.values.var() or 1))
 
 
-def _signed_slopes(data: SampleData, sizes: np.ndarray, factor: np.ndarray) -> np.ndarray:
+def _signed_fit(
+    data: SampleData, warp: OutputWarp, sizes: np.ndarray, factor: np.ndarray
+) -> SignedFit:
     """Generalised least squares with bounds. `factor` is that of the residuals' covariance.
 
     `sizes` has each column's sign and relative prior size, and zero where the sign is free.
     """
     from scipy.optimize import nnls  # Slow to import, and a running sensor does without.
 
-    signed = sizes != 0
-    stds = data.values.std() * np.r_[_LINE_STD, np.full(2 * len(_KNOTS), _BEND_STD)]
+    signed, warped = sizes != 0, warp.forward(data.values)
+    stds = np.r_[_LINE_STD, np.full(2 * len(_KNOTS), _BEND_STD)]
     scales = np.outer(stds, sizes[signed]).ravel()
-    terms = np.column_stack([ramps(data.delayed[:, signed], _KNOTS) * scales, data.values])
+    terms = np.column_stack([ramps(data.delayed[:, signed], _KNOTS) * scales, warped])
     whitened = solve_triangular(factor, terms - terms.mean(axis=0), trans=1)
     rows = np.vstack([whitened, np.eye(len(scales), len(scales) + 1)])
-    return scales * nnls(rows[:, :-1], rows[:, -1], maxiter=30 * len(scales))[0]
+    solution, norm = nnls(rows[:, :-1], rows[:, -1], maxiter=30 * len(scales))
+    return SignedFit(norm**2 / 2 - np.log(warp.slope(data.values)).sum(), warp, scales * solution)

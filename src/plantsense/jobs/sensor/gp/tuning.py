@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from plantsense.jobs.sensor.gp.kernel import (
     FAST,
@@ -16,7 +15,7 @@ from plantsense.jobs.sensor.gp.kernel import (
     NONLINEAR,
     SLOW,
     DriftKernel,
-    noisy_cholesky,
+    inverse_with_noise,
     similarity,
 )
 from plantsense.jobs.sensor.gp.projections import FilterBank, RelevanceWeights
@@ -137,7 +136,9 @@ class GPTuner:
         residuals = np.empty(len(values))
         for rows in _blocks(len(values)):
             gaps = np.abs(data.times[rows, None] - data.times[rows])
-            inverse, _ = _invert(kernel.between(points[rows], points[rows], gaps), noise[rows])
+            inverse, _ = inverse_with_noise(
+                kernel.between(points[rows], points[rows], gaps), noise[rows]
+            )
             variances = np.maximum(1 / inverse.diagonal() - extra_noise[rows], kernel.noise)
             residuals[rows] = inverse @ warped[rows] / inverse.diagonal() / np.sqrt(variances)
         return residuals
@@ -148,16 +149,6 @@ def _blocks(count: int) -> list[slice]:
     return [slice(first, end) for first, end in pairwise(edges)]
 
 
-def _invert(covariance: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, float]:
-    """The inverse of the covariance with noise added, and half its log determinant."""
-    factor = noisy_cholesky(covariance, noise)
-    half_log_determinant = np.log(factor.diagonal()).sum()
-    triangle = lapack.dpotri(factor, overwrite_c=True)[0]
-    inverse = triangle + triangle.T
-    inverse.flat[:: len(inverse) + 1] /= 2
-    return inverse, half_log_determinant
-
-
 def _block_loss(
     kernel: DriftKernel, points: np.ndarray, times: np.ndarray, y: np.ndarray, noise: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
@@ -165,7 +156,9 @@ def _block_loss(
     gaps = np.abs(times[:, None] - times)
     similarities, products = similarity(points, points), points @ points.T
     drifts = kernel.drifts(gaps)
-    inverse, loss = _invert(kernel.covariance(similarities, products, gaps, drifts), noise)
+    inverse, loss = inverse_with_noise(
+        kernel.covariance(similarities, products, gaps, drifts), noise
+    )
     weights = inverse @ y
     by_cell = 0.5 * (inverse - np.outer(weights, weights))
 

@@ -27,6 +27,10 @@ class OutputWarp:
         warped = np.sinh(np.arcsinh((values - self.location) / self.width) - self.skew)
         return (warped - self.centre) / self.scale
 
+    def inverse(self, warped: np.ndarray) -> np.ndarray:
+        angle = np.arcsinh(warped * self.scale + self.centre) + self.skew
+        return self.location + self.width * np.sinh(angle)
+
     def slope(self, values: np.ndarray) -> np.ndarray:
         angle = np.arcsinh((values - self.location) / self.width)
         return np.cosh(angle - self.skew) / np.cosh(angle) / (self.width * self.scale)
