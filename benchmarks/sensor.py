@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.harness import Race, Scores, command, seconds
 from benchmarks.sensor_cases import Case, public_cases
 from benchmarks.sensor_equation import equation_scores, gain_scores
-from benchmarks.sensor_labs import refinery_rows
+from benchmarks.sensor_labs import few_results_scores
 from benchmarks.sensor_peers import recipes
 from plantsense import SoftSensor
 
@@ -42,8 +42,7 @@ def accuracy(data: Path) -> Iterator[Scores]:
     yield Scores("The default sensor", header, rows)
     header = ["Case", "pls", "fuzzy-lssvr", "rbf", "Last lab result"]
     yield Scores("RMSE of the other methods", header, methods)
-    header = ["Quality", "Training results", "Error", "Best peer", "Ratio", "That peer"]
-    yield Scores("Few results: a refinery", header, [*refinery_rows(data)])
+    yield from few_results_scores(data)
     yield from (equation_scores(data), gain_scores())
 
 

@@ -1,4 +1,4 @@
-"""The soft sensor on a refinery's real lab results, beside peers that are refitted at each."""
+"""The soft sensor on few lab results, beside peers that are fitted again at each result."""
 
 import warnings
 from collections.abc import Iterator
@@ -8,43 +8,54 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from scipy.signal import lfilter
+from scipy.stats import gmean
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.svm import SVR
 
-from plantsense import SoftSensor
+from benchmarks import sensor_lab_cases as cases
+from benchmarks.harness import Scores
+from benchmarks.sensor_lab_cases import LabCase
 
-DELAY = np.timedelta64(4, "h")
-
-
-def refinery_rows(data: Path) -> Iterator[list]:
-    """The first 60% of the results train. The figure is the mean absolute error on the others."""
-    plant = pl.read_parquet(data / "refinery/process.parquet")
-    for quality in ("olefins", "end_point", "vapour_pressure"):
-        lab = pl.read_csv(data / f"refinery/{quality}.csv", try_parse_dates=True).drop_nulls()
-        lab = (
-            lab.unique("time", keep="last").filter(pl.col("time") >= plant["time"][0]).sort("time")
-        )
-        sampled, results, cut = lab["time"].to_numpy(), lab[quality].to_numpy(), len(lab) * 3 // 5
-        rows = np.searchsorted(plant["time"].to_numpy(), sampled, "right") - 1
-        sensor = SoftSensor(quality, lab_delay="4h").fit(plant[: rows[cut - 1] + 1], lab[:cut])
-        estimates = sensor.predict(plant, lab)["estimate"].forward_fill().to_numpy()[rows]
-        known = np.searchsorted(sampled + DELAY, sampled, "right")
-        with warnings.catch_warnings(action="ignore"):
-            peers = dict(_peers(plant.drop("time"), rows, results, known, cut))
-        errors = {name: np.abs(each - results)[cut:].mean() for name, each in peers.items()}
-        own, best = np.abs(estimates - results)[cut:].mean(), min(errors, key=errors.get)
-        yield [quality, cut, own, errors[best], own / errors[best], best]
+LASSO = "Lasso(alpha=0.05), mean of 1 rows, bias gain 0.3"
 
 
-def _peers(
-    tags: pl.DataFrame, rows: np.ndarray, results: np.ndarray, known: np.ndarray, cut: int
-) -> Iterator[tuple[str, np.ndarray]]:
+def few_results_scores(data: Path) -> Iterator[Scores]:
+    rows = []
+    for case in cases.refinery(data):
+        own, peers = case.error(case.estimates(case.fit())), peer_errors(case)
+        best = min(peers, key=peers.get)
+        rows.append([case.name, case.cut, own, peers[best], own / peers[best], best])
+    header = ["Quality", "Training results", "Error", "Best peer", "Ratio", "That peer"]
+    yield Scores("Few results: a refinery", header, rows)
+    groups = cases.refinery_training, cases.measured_qualities, cases.tags_as_qualities
+    header = ["Cases", "Count", "To the best peer", "To the lasso"]
+    rows = ([group.__name__, *_summary(group(data))] for group in groups)
+    yield Scores("Few results: geometric mean of the ratios (worst)", header, rows)
+
+
+def _summary(group: Iterator[LabCase]) -> list:
+    ratios = []
+    for case in group:
+        own, peers = case.error(case.estimates(case.fit())), peer_errors(case)
+        ratios.append([own / min(peers.values()), own / peers[LASSO]])
+    return [len(ratios), *(f"{gmean(each):.2f} ({each.max():.2f})" for each in np.array(ratios).T)]
+
+
+def peer_errors(case: LabCase) -> dict[str, float]:
+    with warnings.catch_warnings(action="ignore"):
+        return {name: case.error(estimates) for name, estimates in peer_estimates(case)}
+
+
+def peer_estimates(case: LabCase) -> Iterator[tuple[str, np.ndarray]]:
+    results, known, cut = case.results, case.known, case.cut
+    yield "last lab result", results[known - 1]
     centre, spread = np.median(results[:cut]), results[:cut].std()
-    y, tags = (results - centre) / spread, tags.fill_null(strategy="forward").fill_null(0)
+    y, tags = (results - centre) / spread, case.plant.drop("time").fill_nan(None)
+    tags = tags.fill_null(strategy="forward").fill_null(strategy="backward").fill_null(0)
     learners = [Ridge(3), Ridge(30), Lasso(0.01), Lasso(0.05), PLSRegression(2), SVR(C=3)]
     for window, learner in product((1, 4), learners):
-        x = tags.select(pl.all().rolling_mean(window, min_samples=1)).to_numpy()[rows]
+        x = tags.select(pl.all().rolling_mean(window, min_samples=1)).to_numpy()[case.rows]
         x = ((x - x[:cut].mean(axis=0)) / x[:cut].std(axis=0).clip(1e-6)).clip(-6, 6)
         estimates = y.copy()
         for k in range(cut, len(y)):
