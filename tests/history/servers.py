@@ -25,7 +25,7 @@ def minute(number):
 
 def stored(time, value, status="Good"):
     code = ua.StatusCode(getattr(ua.StatusCodes, status) if isinstance(status, str) else status)
-    answer = ua.DataValue(ua.Variant(value), SourceTimestamp=time)
+    answer = ua.DataValue.from_python(value, source_timestamp=time)
     answer.StatusCode = code
     return answer
 

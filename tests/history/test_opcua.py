@@ -47,7 +47,8 @@ def test_quality_text_and_units_reach_the_reader(historian, cli, output):
     flow = [stored(minute(n), 40.5 + n, status) for n, status in enumerate(statuses)]
     node = historian.call(historian.record("FI101", [*flow, stored(minute(5), float("nan"))]))
     unit = ua.EUInformation(DisplayName=ua.LocalizedText("t/h"))
-    historian.call(node.add_property(historian.node_id("unit"), "0:EngineeringUnits", unit))
+    name, held = ua.QualifiedName("EngineeringUnits"), ua.Variant.from_python(unit)
+    historian.call(node.add_property_with_id(historian.node_id("unit"), name, held))
     modes = [stored(minute(0), "Auto"), stored(minute(3), "=Manual")]
     historian.call(historian.record("Mode", modes))
     historian.call(historian.record("Pump", [stored(minute(0), True), stored(minute(1), False)]))
@@ -76,16 +77,25 @@ def test_a_set_point_that_last_changed_before_the_period_has_its_value(historian
 
 @pytest.fixture
 def two_lines(historian):
+    index, objects = historian.node_id("").NamespaceIndex, historian.server.nodes.objects
+
+    async def add(folder, identifier, name, value):
+        names = ua.NodeId(identifier, index), ua.QualifiedName(name, index)
+        return await folder.add_variable_with_id(*names, ua.Variant.from_python(value))
+
     async def build():
-        index = historian.node_id("").NamespaceIndex
         for number, line in enumerate(["A", "B"]):
-            folder = await historian.server.nodes.objects.add_folder(historian.node_id(line), line)
-            flow = await folder.add_variable(historian.node_id(f"{line}.FI101"), "2:FI101", 0.0)
+            folder = await objects.add_folder_with_id(
+                historian.node_id(line), ua.QualifiedName(line)
+            )
+            flow = await add(folder, f"{line}.FI101", "FI101", 0.0)
             await historian.record("", [stored(minute(1), float(number))], flow.nodeid)
-        level = await folder.add_variable(ua.NodeId(1042, index), "2:LI7", 0.0)
+        level = await add(folder, 1042, "LI7", 0.0)
         await historian.record("", [stored(minute(1), 7.0)], level.nodeid)
-        await folder.add_variable(historian.node_id("B.Lamp"), "2:Lamp", True)
-        await level.add_reference(folder, ua.ObjectIds.Organizes, bidirectional=False)  # a loop
+        await add(folder, "B.Lamp", "Lamp", True)
+        await level.add_reference(
+            folder.nodeid, ua.NodeIds.Organizes, bidirectional=False
+        )  # a loop
 
     historian.call(build())
     return historian

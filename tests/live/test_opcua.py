@@ -132,7 +132,7 @@ async def test_an_answer_that_comes_just_at_the_deadline_stops_nothing(
 
 
 async def test_one_bad_tag_spoils_no_other(server, tmp_path):
-    failed = ua.DataValue(ua.Variant(35.0), ua.StatusCode(ua.StatusCodes.UncertainLastUsableValue))
+    failed = ua.DataValue(ua.Variant(35.0, Kind.Double), ua.StatusCode.UncertainLastUsableValue)
     await server.server.write_attribute_value(server.node_id("SI101"), failed)
     link = opcua(server.url, tags={"TI102": "s=gone"})
     site = make_site(tmp_path, {"mill": models.sensor(), "unit": models.monitor()}, link)
@@ -145,7 +145,7 @@ async def test_one_bad_tag_spoils_no_other(server, tmp_path):
 
 
 async def test_reads_keep_within_the_servers_limit(server, tmp_path):
-    limit = ua.NodeId(ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead)
+    limit = ua.NodeIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead
     usual = server.server.read_attribute_value(limit)
     await server.server.write_attribute_value(limit, ua.DataValue(ua.Variant(3, Kind.UInt32)))
     site = make_site(tmp_path, {"unit": models.monitor()}, opcua(server.url))
@@ -281,7 +281,7 @@ def test_a_missing_stamp_falls_back_to_the_servers_and_then_to_arrival():
     stamps = [datetime.fromtimestamp(seconds, UTC) for seconds in (1e9, 1.1e9)]
     none, arrival = datetime(1601, 1, 1, tzinfo=UTC), 1_200_000_000_000_000
     for given, expected in (stamps, 1e15), ([none, stamps[1]], 1.1e15), ([None, None], arrival):
-        answer = ua.DataValue(ua.Variant(1.5), ua.StatusCode(), *given)
+        answer = ua.DataValue(ua.Variant(1.5, Kind.Double), ua.StatusCode(), *given)
         assert as_reading(answer, arrival) == (1.5, expected, expected != arrival)
 
 
@@ -313,7 +313,7 @@ def test_a_node_may_lag_but_must_follow(monkeypatch, written, shown, fails):
     node, outcomes = opcua_read_back.ReadBack(timeout=5), set()
     for second, (sent, held) in enumerate(zip(written, shown, strict=False)):
         monkeypatch.setattr(opcua_read_back, "monotonic", lambda second=second: second)
-        outcomes.add(node.outcome(ua.Variant(sent), ua.DataValue(ua.Variant(held))))
+        outcomes.add(node.outcome(ua.Variant.from_python(sent), ua.DataValue.from_python(held)))
     assert bool(outcomes - {"ok", "accepted"}) == fails
 
 

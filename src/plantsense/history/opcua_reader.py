@@ -87,7 +87,7 @@ class OpcUaHistoryReader:
     def _table(self, tag: str, page: Stamped) -> pl.DataFrame:
         values = [value_of(answer) for _, answer in page]
         codes = [_code(answer) for _, answer in page]
-        names = {code: ua.StatusCode(code).name for code in set(codes)}  # type: ignore[arg-type]
+        names = {code: ua.StatusCode(code).name for code in set(codes)}
         kind = pl.String if str in map(type, values) else pl.Float64
         times = stamps(np.array([stamp for stamp, _ in page]), self._zone)
         is_empty = pl.col(VALUE).is_null() & pl.col(QUALITY).str.starts_with(GOOD)

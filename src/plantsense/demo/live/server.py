@@ -31,27 +31,29 @@ class PlantServer:
     async def start(self) -> None:
         self.server.set_endpoint(self.url)
         await self.server.start()
-        self.port = self.server.bserver.port  # type: ignore[union-attr]
+        assert self.server.bserver and self.server.bserver.port
+        self.port = self.server.bserver.port
 
     async def stop(self) -> None:
         await self.server.stop()
 
     def node_id(self, tag: str) -> ua.NodeId:
-        return ua.NodeId(ua.String(tag), ua.Int16(self._index))
+        return ua.NodeId(tag, self._index)
 
     async def add(self, values: Mapping[str, Any]) -> None:
         """A node's type is that of its first value, which may be a `ua.Variant`."""
+        folder = self.server.nodes.objects
         for tag, value in values.items():
             name = ua.QualifiedName(tag, self._index)
-            node = await self.server.nodes.objects.add_variable(self.node_id(tag), name, value)
+            first = value if isinstance(value, ua.Variant) else ua.Variant.from_python(value)
+            node = await folder.add_variable_with_id(self.node_id(tag), name, first)
             await node.set_writable()
 
     async def set(self, values: Mapping[str, Any]) -> None:
-        now: Any = datetime.now(UTC)
+        now = datetime.now(UTC)
         for tag, value in values.items():
-            held = ua.DataValue(ua.Variant(value), SourceTimestamp=now)
+            held = ua.DataValue.from_python(value, source_timestamp=now)
             await self.server.write_attribute_value(self.node_id(tag), held)
 
     def get(self, tag: str) -> Any:
-        held: Any = self.server.read_attribute_value(self.node_id(tag))
-        return held.Value.Value
+        return self.server.read_attribute_value(self.node_id(tag)).to_python()
