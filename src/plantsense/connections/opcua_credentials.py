@@ -5,7 +5,6 @@ import socket
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 from asyncua import Client, ua
 from asyncua.crypto import cert_gen, security_policies, uacrypto
@@ -79,7 +78,7 @@ def _load(path: Path) -> uacrypto.CertProperties:
 
 
 def _load_certificate(path: Path) -> tuple[uacrypto.CertProperties, x509.Certificate]:
-    held: Any = _load(path)
+    held = _load(path)
     parse = getattr(x509, f"load_{held.extension}_x509_certificate")
     try:
         return held, parse(held.path_or_content)

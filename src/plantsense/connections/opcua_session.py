@@ -19,9 +19,11 @@ from plantsense.connections.server import discard_on_close
 logging.getLogger("asyncua").setLevel(logging.CRITICAL)
 TIMEOUT = 5.0  # seconds without an answer after which a connection counts as lost
 _BROWSED_AT_ONCE = 100
-_IDS: Any = ua.ObjectIds
 # A node of an abstract type takes the type of its present value, or else this one.
-_ABSTRACT_KINDS = {_IDS.Integer: ua.VariantType.Int32, _IDS.UInteger: ua.VariantType.UInt32}
+_ABSTRACT_KINDS = {
+    ua.NodeIds.Integer: ua.VariantType.Int32,
+    ua.NodeIds.UInteger: ua.VariantType.UInt32,
+}
 
 
 class OpcUaSession:
@@ -34,8 +36,8 @@ class OpcUaSession:
 
     async def learn_limits(self) -> None:
         stated = await self._read_nodes(
-            ua.NodeId(_IDS.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead),
-            ua.NodeId(_IDS.Server_ServerCapabilities_OperationLimits_MaxNodesPerWrite),
+            ua.NodeIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead,
+            ua.NodeIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerWrite,
         )
         self.read_limit, self.write_limit = (
             min(content(limit) or self.read_limit, self.read_limit) for limit in stated
@@ -44,7 +46,7 @@ class OpcUaSession:
     async def probe(self) -> None:
         """Raise unless the server is running. Its namespaces may have changed meanwhile."""
         state, namespaces = await self._read_nodes(
-            ua.NodeId(_IDS.Server_ServerStatus_State), ua.NodeId(_IDS.Server_NamespaceArray)
+            ua.NodeIds.Server_ServerStatus_State, ua.NodeIds.Server_NamespaceArray
         )
         if content(state) != ua.ServerState.Running:
             raise ConnectionError("the server says that it is not running")
@@ -85,12 +87,12 @@ class OpcUaSession:
         ):
             if (kind := content(answer)) is None:
                 continue
-            if kind.NamespaceIndex == 0 and kind.Identifier <= _IDS.String:
+            if kind.NamespaceIndex == 0 and kind.Identifier <= ua.ObjectIds.String:
                 self._kinds[address] = ua.VariantType(kind.Identifier)
-            elif kind.NamespaceIndex == 0 and kind.Identifier in _ABSTRACT_KINDS:
+            elif kind in _ABSTRACT_KINDS:
                 (held,) = await self.read([address])
                 own = held.Value.VariantType if held.Value and type(content(held)) is int else None
-                self._kinds[address] = own or _ABSTRACT_KINDS[kind.Identifier]
+                self._kinds[address] = own or _ABSTRACT_KINDS[kind]
             else:
                 self._kinds[address] = await data_type_to_variant_type(self._client.get_node(kind))
         return self._kinds
@@ -112,13 +114,13 @@ class OpcUaSession:
     async def browse(self, addresses: Sequence[str]) -> list[list[ua.ReferenceDescription]]:
         """The children of each node; none for a node that the server does not show."""
         (stated,) = await self._read_nodes(
-            ua.NodeId(_IDS.Server_ServerCapabilities_OperationLimits_MaxNodesPerBrowse)
+            ua.NodeIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerBrowse
         )
         size = min(content(stated) or _BROWSED_AT_ONCE, _BROWSED_AT_ONCE)
         return [found for part in chunks(addresses, size) for found in await self._browse(part)]
 
     def address_of(self, node: ua.NodeId) -> str:
-        within = ua.NodeId(node.Identifier, ua.Int16(0)).to_string()
+        within = ua.NodeId(node.Identifier).to_string()
         return f"nsu={self.namespaces[node.NamespaceIndex]};{within}"
 
     @property
@@ -136,12 +138,12 @@ class OpcUaSession:
             # The null node makes the server itself say that there is no such node.
             self._nodes[address] = ua.NodeId()
             if uri in self.namespaces:
-                index = ua.Int16(self.namespaces.index(uri))
+                index = self.namespaces.index(uri)
                 self._nodes[address] = ua.NodeId(node.Identifier, index, node.NodeIdType)
         return self._nodes[address]
 
     async def _browse(self, addresses: Sequence[str]) -> list[list[ua.ReferenceDescription]]:
-        client, kind = self._client.uaclient, ua.NodeId(_IDS.HierarchicalReferences)
+        client, kind = self._client.uaclient, ua.NodeIds.HierarchicalReferences
         items = [
             ua.BrowseDescription(node, ReferenceTypeId=kind, ResultMask=ua.BrowseResultMask.All)
             for node in map(self._node, addresses)

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 from asyncua import ua
@@ -14,9 +14,8 @@ from plantsense.data.tags import match_tags
 from plantsense.errors import OptionError, PlantsenseError
 from plantsense.history.opcua_reader import have_history
 
-_IDS: Any = ua.ObjectIds
-_OBJECTS = standard_address(_IDS.ObjectsFolder)
-_NOT_TO_TAGS = ua.NodeId(_IDS.HasProperty), ua.NodeId(_IDS.HasHistoricalConfiguration)
+_OBJECTS = standard_address(ua.ObjectIds.ObjectsFolder)
+_NOT_TO_TAGS = ua.NodeIds.HasProperty, ua.NodeIds.HasHistoricalConfiguration
 _ADDRESSED = re.compile(r"(?:(?P<name>.+?)=)??(?P<address>(?:nsu?=[^;]*;)?[sigb]=(?P<id>.+))")
 
 
@@ -130,6 +129,6 @@ def _matching(pattern: str, known: dict[str, list[Variable]]) -> list[Variable]:
 
 
 def _may_hold_tags(reference: ua.ReferenceDescription) -> bool:
-    node: Any = reference.NodeId
+    node = reference.NodeId
     is_own = node.NamespaceIndex > 0 and not getattr(node, "ServerIndex", 0)
     return is_own and reference.ReferenceTypeId not in _NOT_TO_TAGS
