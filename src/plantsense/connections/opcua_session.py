@@ -181,7 +181,10 @@ class OpcUaSession:
 async def connected(
     settings: OpcUaServerSettings, credentials: Credentials, timeout: float = TIMEOUT
 ) -> AsyncIterator[OpcUaSession]:
-    client = Client(settings.url_with_port, timeout=timeout, watchdog_intervall=timeout)
+    # asyncua's own reconnection would hold a write back, and send it late.
+    client = Client(
+        settings.url_with_port, timeout, watchdog_intervall=timeout, auto_reconnect=False
+    )
     client.name = client.description = "plantsense"
     client.session_timeout = 30_000  # A PLC has few sessions, and a lost one must not linger.
     session = OpcUaSession(client, settings)
