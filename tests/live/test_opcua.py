@@ -1,15 +1,17 @@
 import asyncio
 import logging
+import struct
 from datetime import UTC, datetime
 
 import pytest
 from asyncua import ua
 from asyncua.client.ua_client import UaClient
 from asyncua.common.callback import CallbackType
+from asyncua.common.utils import Buffer
 from asyncua.crypto.permission_rules import User, UserRole
-from asyncua.ua.ua_binary import struct_to_binary
+from asyncua.ua.ua_binary import struct_from_binary, struct_to_binary
 
-from plantsense.connections.opcua_nodes import as_reading, cast
+from plantsense.connections.opcua_nodes import as_reading, cast, parse_address
 from plantsense.connections.opcua_settings import OpcUaServerSettings
 from plantsense.connections.values import StatusValue
 from plantsense.demo.live.server import PlantServer
@@ -109,6 +111,26 @@ async def test_an_empty_reason_reads_back(server, tmp_path):
     await server.add(NODES)
     async with linked(writing_site(tmp_path, server.url)) as rig:
         assert await rig.link.write({"s=reason": ""}) == {"s=reason": "ok"}
+
+
+@pytest.mark.parametrize(
+    ("declared", "kind"),
+    [("Duration", Kind.Double), ("Counter", Kind.UInt32), ("ServerState", Kind.Int32)],
+)
+async def test_a_node_of_a_derived_type_is_written_as_its_base_type(
+    server, tmp_path, declared, kind
+):
+    await server.add(NODES)
+    node = await server.server.nodes.objects.add_variable_with_id(
+        server.node_id("derived"),
+        ua.QualifiedName("derived"),
+        ua.Variant(0, kind),
+        getattr(ua.NodeIds, declared),
+    )
+    await node.set_writable()
+    async with linked(writing_site(tmp_path, server.url)) as rig:
+        assert await rig.link.write({"s=derived": 2.0}) == {"s=derived": "ok"}
+    assert (await node.read_data_value()).Value == ua.Variant(2, kind)
 
 
 async def test_an_answer_that_comes_just_at_the_deadline_stops_nothing(
@@ -233,6 +255,10 @@ async def test_a_signed_and_encrypted_link_with_a_user(tmp_path, monkeypatch, ca
         ):
             _, (problem,) = await asyncio.to_thread(check, site(*wrong))
             assert cause in problem and "s3cret" not in problem
+        with monkeypatch.context() as weak:  # a server whose half of the key is too short
+            weak.setattr(ua.utils, "create_nonce", lambda _: bytes(16))
+            _, (problem,) = await asyncio.to_thread(check, site("plant.pem", "s3cret-word"))
+            assert "cannot connect" in problem
         async with linked(site("plant.pem", "s3cret-word")) as rig:
             await rig.cycle()
             await until(lambda: server.get("estimate") > 0)
@@ -283,6 +309,18 @@ def test_a_missing_stamp_falls_back_to_the_servers_and_then_to_arrival():
     for given, expected in (stamps, 1e15), ([none, stamps[1]], 1.1e15), ([None, None], arrival):
         answer = ua.DataValue(ua.Variant(1.5, Kind.Double), ua.StatusCode(), *given)
         assert as_reading(answer, arrival) == (1.5, expected, expected != arrival)
+
+
+def test_a_value_in_a_nested_variant_is_read():
+    sent = struct.pack("<BBBd", 1, Kind.Variant, Kind.Double, 1.5)
+    assert as_reading(struct_from_binary(ua.DataValue, Buffer(sent)), 0).value == 1.5
+
+
+@pytest.mark.parametrize("ending", [";nsu=urn:other", ";ns=3", ";svr=1", ";s=Other"])
+def test_nothing_after_an_identifier_is_ignored(ending):
+    with pytest.raises(PlantsenseError, match="is not a node"):
+        parse_address(f"i=5{ending}", "urn:plant")
+    assert parse_address(f"s=A{ending}", "urn:plant") == ("urn:plant", ua.NodeId(f"A{ending}"))
 
 
 def test_a_value_is_cast_to_the_node_or_refused():

@@ -1,5 +1,6 @@
 """OPC UA addresses and values, to and from ours."""
 
+import re
 import struct
 from datetime import UTC, datetime
 from typing import Any
@@ -15,6 +16,8 @@ _FORMATS = {
     Kind.SByte: "<b", Kind.Byte: "<B", Kind.Int16: "<h", Kind.UInt16: "<H", Kind.Int32: "<i",
     Kind.UInt32: "<I", Kind.Int64: "<q", Kind.UInt64: "<Q", Kind.Float: "<f", Kind.Double: "<d",
 }  # fmt: skip
+# Only text may hold a semicolon. Else i=5;ns=3 would mean a node of the link's own namespace.
+_IDENTIFIER = re.compile(r"s=.*|[igb]=[^;]*")
 # A server without a clock sends the first day of 1601, or of 1970.
 _NO_STAMP = datetime(1971, 1, 1, tzinfo=UTC)
 
@@ -33,7 +36,7 @@ def parse_address(address: str, namespace: str | None) -> tuple[str, ua.NodeId]:
         node = ua.NodeId.from_string(rest)
     except ua.UaError:
         node = None
-    if node is None or rest[:2] not in ("s=", "i=", "g=", "b=") or _is_too_large(node):
+    if node is None or not _IDENTIFIER.fullmatch(rest) or _is_too_large(node):
         raise PlantsenseError(f"{address!r} is not a node; write it like s=Mill.FI101 or i=1042.")
     return namespace, node
 
@@ -44,7 +47,9 @@ def standard_address(identifier: int) -> str:
 
 
 def content(answer: ua.DataValue) -> Any:
-    return answer.Value and answer.Value.Value
+    held = answer.to_python()
+    # The standard forbids a Variant within a Variant, but its meaning is clear.
+    return held.Value if isinstance(held, ua.Variant) else held
 
 
 def as_reading(answer: ua.DataValue, arrival: int) -> Reading | str:
