@@ -28,9 +28,13 @@ def few_results_scores(data: Path) -> Iterator[Scores]:
         rows.append([case.name, case.cut, own, peers[best], own / peers[best], best])
     header = ["Quality", "Training results", "Error", "Best peer", "Ratio", "That peer"]
     yield Scores("Few results: a refinery", header, rows)
-    groups = cases.refinery_training, cases.measured_qualities, cases.tags_as_qualities
+    groups = {
+        "Parts of the refinery's training results, also in reverse order": cases.refinery_training,
+        "Measured qualities: flotation and a gas turbine": cases.measured_qualities,
+        "A tag as the quality, on four records": cases.tags_as_qualities,
+    }
     header = ["Cases", "Count", "To the best peer", "To the lasso"]
-    rows = ([group.__name__, *_summary(group(data))] for group in groups)
+    rows = ([name, *_summary(group(data))] for name, group in groups.items())
     yield Scores("Few results: geometric mean of the ratios (worst)", header, rows)
 
 

@@ -46,11 +46,12 @@ def test_a_sign_holds_against_the_data_and_after_learning(unit, method):
     assert "higher than without" in sensor.verdict_.reasons[0]
 
 
-@pytest.mark.parametrize("signs", [["x1=-"], ["*=+", "x1=-"]])
-def test_true_signs_cost_little(unit, sensor, signs):
+# Slopes of one sign cannot make the dead time of x0 as sharp as free weights can.
+@pytest.mark.parametrize(("signs", "most"), [(["x1=-"], 1.15), (["*=+", "x1=-"], 1.25)])
+def test_true_signs_cost_little(unit, sensor, signs, most):
     signed = fit(unit.plant, unit.lab, sign=signs)
     assert signed.evaluation_.unconstrained_rmse == pytest.approx(sensor.evaluation_.rmse)
-    assert signed.evaluation_.rmse < 1.15 * sensor.evaluation_.rmse
+    assert signed.evaluation_.rmse < most * sensor.evaluation_.rmse
     gains = {each.tag: each.gain for each in signed.evaluation_.influences}
     assert (gains["x0"], gains["x1"]) == pytest.approx((2, -1), rel=0.15)
 

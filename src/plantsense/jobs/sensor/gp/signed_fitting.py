@@ -16,7 +16,7 @@ from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
 
 _KNOTS = np.array([-1.0, 0.0, 1.0])  # standard deviations
 # The prior sizes of slopes, in standard deviations of the quality. A straight line is preferred.
-_LINE_STD, _BEND_STD = 0.25, 0.04
+_LINE_STD, _BEND_STD = 0.5, 0.02
 
 
 class SignedFit(NamedTuple):
@@ -46,23 +46,31 @@ class SignedFitter:
         accepted, bent = accepted_data(data, outlier_weight), free.gps[0].warp
         # A GP can undo a needless warp, and a sum of ramps hardly can.
         warps = bent, replace(bent, skew=0.0).standardising(accepted.values)
-        factor = _residual_factor(free, accepted, is_free)
-        fits = (_signed_fit(accepted, warp, sizes, factor) for warp in warps)
-        _, warp, slopes = min(fits, key=lambda fit: fit.loss)
-        rest = data._replace(
-            delayed=data.delayed * is_free,
-            values=warp.forward(data.values) - ramps(data.delayed[:, columns], _KNOTS) @ slopes,
-            input_variance=data.input_variance * warp.slope(data.values) ** 2,
-        )
-        ensemble, outlier_weight = self.rest.fit(samples, rest, typical * is_free)
-        ensemble = replace(ensemble, projection=ensemble.projection * is_free[:, None])
-        return SignedEnsemble(ensemble, columns, _KNOTS, slopes, warp), outlier_weight
+
+        def fit_in_turn(factor: np.ndarray) -> tuple[SignedEnsemble, SampleData, np.ndarray]:
+            fits = (_signed_fit(accepted, warp, sizes, factor) for warp in warps)
+            _, warp, slopes = min(fits, key=lambda fit: fit.loss)
+            rest = data._replace(
+                delayed=data.delayed * is_free,
+                values=warp.forward(data.values) - ramps(data.delayed[:, columns], _KNOTS) @ slopes,
+                input_variance=data.input_variance * warp.slope(data.values) ** 2,
+            )
+            ensemble, weight = self.rest.fit(samples, rest, typical * is_free)
+            ensemble = replace(ensemble, projection=ensemble.projection * is_free[:, None])
+            return SignedEnsemble(ensemble, columns, _KNOTS, slopes, warp), rest, weight
+
+        # Only a GP of the rest knows how much the ramps leave unexplained, so fit twice.
+        first, rest, _ = fit_in_turn(_residual_factor(free, accepted, is_free))
+        factor = _residual_factor(first.ensemble, accepted_data(rest, outlier_weight), is_free)
+        inner = first.ensemble.gps[0].warp
+        model, _, outlier_weight = fit_in_turn(factor / inner.slope(np.array(inner.location)))
+        return model, outlier_weight
 
 
-def _residual_factor(free: GPEnsemble, data: SampleData, is_free: np.ndarray) -> np.ndarray:
+def _residual_factor(model: GPEnsemble, data: SampleData, is_free: np.ndarray) -> np.ndarray:
     """Of the covariance of all that the signed tags do not explain, as the first GP has it."""
-    kernel = free.gps[0].kernel
-    points = np.split(free.encode(data.delayed * is_free), len(free.gps), axis=1)[0]
+    kernel = model.gps[0].kernel
+    points = np.split(model.encode(data.delayed * is_free), len(model.gps), axis=1)[0]
     covariance = kernel.between(points, points, np.abs(data.times[:, None] - data.times))
     return noisy_cholesky(covariance, kernel.noise + data.input_variance / (data.values.var() or 1))
 
