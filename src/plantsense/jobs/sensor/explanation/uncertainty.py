@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 from scipy.fft import dct
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import blas, cholesky
 
 from plantsense.numerics.gaussian import ridge_precision
 
@@ -46,7 +46,7 @@ def _gibbs_draws(signals: np.ndarray, results: np.ndarray) -> Iterator[np.ndarra
     x, y = (dct(each, axis=0, norm="ortho")[1:] for each in (signals.reshape(count, -1), results))
     spectra = _error_spectra(count)
     log_determinants = np.log(spectra).sum(axis=1)
-    sums = np.eye(tags).repeat(delays, axis=0)
+    sums, own = np.eye(tags).repeat(delays, axis=0), np.arange(tags)
 
     @cache
     def products(spectrum: int) -> tuple[np.ndarray, np.ndarray]:
@@ -57,13 +57,17 @@ def _gibbs_draws(signals: np.ndarray, results: np.ndarray) -> Iterator[np.ndarra
     variances, shape = np.full(tags, scale), delays * np.eye(delays)  # `shape` is a precision
     for _ in range(_DRAWS):
         xx, xy = products(spectrum)
-        root = cholesky(xx / noise + np.kron(np.diag(1 / variances), shape), lower=True)
-        solved = solve_triangular(root, np.column_stack([xy / noise, sums]), lower=True)
+        precision = xx / noise
+        precision.reshape(tags, delays, tags, delays)[own, :, own] += (
+            shape / variances[:, None, None]
+        )
+        root = cholesky(precision, lower=True, check_finite=False)
+        solved = blas.dtrsm(1.0, root, np.column_stack([xy / noise, sums]), lower=True)
         fit, gains = solved[:, 0], solved[:, 1:]
         prior = variances * np.linalg.inv(shape).sum()
         yield np.array([fit @ gains, (gains**2).sum(axis=0), prior])
 
-        slopes = solve_triangular(root.T, fit + random.normal(size=len(fit)))
+        slopes = blas.dtrsv(root, fit + random.normal(size=len(fit)), lower=True, trans=1)
         squares = ((y - x @ slopes) ** 2 / spectra).sum(axis=1) + len(y) * _LEAST_VARIANCE
         likelihoods = -(log_determinants + len(y) * np.log(squares)) / 2
         spectrum = int(np.argmax(likelihoods + random.gumbel(size=len(spectra))))
@@ -76,7 +80,7 @@ def _gibbs_draws(signals: np.ndarray, results: np.ndarray) -> Iterator[np.ndarra
         scale = random.chisquare(1 + tags) / (1 + np.sum(1 / variances))
         # A Wishart draw, whose prior counts as a few tags with independent coefficients.
         scatter = (1 + 2 / delays) * np.eye(delays) + slopes.T / variances @ slopes
-        factor = cholesky(np.linalg.inv(scatter), lower=True)
+        factor = np.linalg.cholesky(np.linalg.inv(scatter))
         factor = factor @ random.normal(size=(delays, delays + 2 + tags))
         shape = factor @ factor.T
 
