@@ -25,15 +25,16 @@ def few_results_scores(data: Path) -> Iterator[Scores]:
     for case in cases.refinery(data):
         own, peers = case.error(case.estimates(case.fit())), peer_errors(case)
         best = min(peers, key=peers.get)
-        rows.append([case.name, case.cut, own, peers[best], own / peers[best], best])
-    header = ["Quality", "Training results", "Error", "Best peer", "Ratio", "That peer"]
+        equation = case.error(case.estimates(case.fit(method="equation")))
+        rows.append([case.name, case.cut, own, peers[best], own / peers[best], best, equation])
+    header = ["Quality", "Training results", "Error", "Best peer", "Ratio", "That peer", "Equation"]
     yield Scores("Few results: a refinery", header, rows)
     groups = {
         "Parts of the refinery's training results, also in reverse order": cases.refinery_training,
         "Measured qualities: flotation and a gas turbine": cases.measured_qualities,
         "A tag as the quality, on four records": cases.tags_as_qualities,
     }
-    header = ["Cases", "Count", "To the best peer", "To the lasso"]
+    header = ["Cases", "Count", "To the best peer", "To the lasso", "Three signs", "Equation"]
     rows = ([name, *_summary(group(data))] for name, group in groups.items())
     yield Scores("Few results: geometric mean of the ratios (worst)", header, rows)
 
@@ -41,8 +42,13 @@ def few_results_scores(data: Path) -> Iterator[Scores]:
 def _summary(group: Iterator[LabCase]) -> list:
     ratios = []
     for case in group:
-        own, peers = case.error(case.estimates(case.fit())), peer_errors(case)
-        ratios.append([own / min(peers.values()), own / peers[LASSO]])
+        sensor, peers = case.fit(), peer_errors(case)
+        own, best = case.error(case.estimates(sensor)), min(peers.values())
+        strongest = sensor.gains().select("tag", "gain").head(3).rows()
+        signs = [f"{tag}={'+' if gain > 0 else '-'}" for tag, gain in strongest]
+        signed = case.error(case.estimates(case.fit(sign=signs)))
+        equation = case.error(case.estimates(case.fit(method="equation")))
+        ratios.append([own / best, own / peers[LASSO], signed / own, equation / own])
     return [len(ratios), *(f"{gmean(each):.2f} ({each.max():.2f})" for each in np.array(ratios).T)]
 
 
