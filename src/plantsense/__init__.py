@@ -35,7 +35,7 @@ __all__ = [
     "pull_history",
     "read",
 ]
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Imported on first use, so that `plantsense --help` does not wait for the numerical libraries.
 _MODULES = {
