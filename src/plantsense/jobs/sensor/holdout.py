@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 _FEWEST_TO_LEARN_FROM = 10
 _SHARE_HELD_OUT = 0.3
-_TAGS_TO_SHRINK = 64
+_TAGS_FOR_FEW = 64
 _MOST_HELD_OUT = 1000
 _MOST_HELD_OUT_OF_ANALYSER = 10_000
 
@@ -134,8 +134,9 @@ class SensorHoldout:
 def _screened(samples: LabSamples, method: str) -> LabSamples:
     """Ready for a fit: on the model's scale, and with only the promising tags."""
     samples = samples.on_model_scale()
-    # With few results the screening often drops a useful tag. The default can shrink one instead.
-    tags = promising_tags(samples, _TAGS_TO_SHRINK if method == "auto" and samples.are_few else 0)
+    # With few results the screening often drops a useful tag. These methods judge tags better.
+    keeps_more = samples.are_few and method in ("auto", "equation")
+    tags = promising_tags(samples, _TAGS_FOR_FEW if keeps_more else 0)
     if not len(tags):
         raise PlantsenseError("No input tag varies while there are lab results to learn from.")
     is_all = len(tags) == len(samples.training.tags)  # Then the rows need no second pass.
