@@ -20,10 +20,11 @@ pandas.read_sql(query, sqlalchemy.create_engine(url)).to_csv(sys.argv[3])
 """
 _ASYNCUA = """
 import csv, sys
+from asyncua import ua
 from asyncua.sync import Client
 with Client(sys.argv[1], timeout=120) as client, open(sys.argv[2], "w") as file:
     for tag in range(20):
-        values = client.get_node(f"ns=2;s=T{tag}").read_raw_history()
+        values = client.get_node(ua.NodeId(f"T{tag}", 2)).read_raw_history()
         rows = ((v.SourceTimestamp, tag, v.Value.Value, v.StatusCode.name) for v in values)
         csv.writer(file).writerows(rows)
 """
