@@ -231,7 +231,6 @@ def _leave_out_outages(chosen: Selected, tags: list[str]) -> None:
 
 
 def _leave_out_shutdowns(chosen: Selected, tags: list[str], ignored: set[str]) -> None:
-    own = [chosen.table[tag].to_numpy() for tag in tags]
-    rows = shutdown_rows(chosen.table, ignored, own)
+    rows = shutdown_rows(chosen.table, ignored, [chosen.table[tag] for tag in tags])
     why = f"in {counted(len(runs_of(rows)), 'likely shutdown')} (--keep-shutdowns keeps them)"
     _leave_out(chosen, rows, why, "shutdown")

@@ -4,7 +4,7 @@ A change of load or grade leaves nothing at zero, a fault or a stopped additive 
 in a swap to a standby train as many tags start as stop. None of these counts.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -77,7 +77,7 @@ class RunningLevels:
 
 
 def shutdown_rows(
-    table: pl.DataFrame, ignored: Container[str], own: list[np.ndarray]
+    table: pl.DataFrame, ignored: Container[str], own: Sequence[np.ndarray | pl.Series]
 ) -> np.ndarray:
     """Which rows are in a shutdown of the plant, or of the unit whose tags' values are `own`.
 
@@ -85,11 +85,12 @@ def shutdown_rows(
     moves too few of a site's tags, so its own are then searched in the rows that are left.
     """
     tags = [tag for tag in table.select(pl.col(pl.Float64)) if tag.name not in ignored]
-    plant = [tag.to_numpy() for tag in tags if not why_unusable(tag)]
-    stopped = mask_of(shutdown_runs(plant), table.height)
+    plant = [tag for tag in tags if not why_unusable(tag)]
+    # An array can be a copy of its column, so only one search at a time has arrays.
+    stopped = mask_of(shutdown_runs([tag.to_numpy() for tag in plant]), table.height)
     if len(own) != len(plant):
         rest = np.flatnonzero(~stopped)
-        stopped[rest] = mask_of(shutdown_runs([values[rest] for values in own]), len(rest))
+        stopped[rest] = mask_of(shutdown_runs([np.asarray(tag)[rest] for tag in own]), len(rest))
     return stopped
 
 
