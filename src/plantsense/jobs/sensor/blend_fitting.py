@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantsense.jobs.sensor.blend import Blend
-from plantsense.jobs.sensor.delays import BoundedDelayChain, DelayChain, recency, tap_delays
+from plantsense.jobs.sensor.delays import BoundedDelayChain, DelayChain
 from plantsense.jobs.sensor.engine import OnlineLearner
 from plantsense.jobs.sensor.gp.signed_fitting import SignedFitter
 from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
@@ -30,6 +30,6 @@ class BlendFitter:
         # A table of samples brings no later results to tune on.
         if not (samples.are_few and samples.period):
             return ensemble, outlier_weight
-        taps = recency(tap_delays(samples.horizon), samples.period) ** 3
+        taps = samples.tap_recency**3
         regression = SparseRegression(samples.constraints.signs_of(samples.training.tags))
         return Blend(ensemble, regression, taps / taps.sum(), samples.interval), outlier_weight

@@ -22,6 +22,7 @@ from plantsense.data.leaks import is_copy, refuse_leaks
 from plantsense.data.table import Table, tags_of
 from plantsense.errors import PlantsenseError
 from plantsense.jobs.sensor.constraints import Constraints
+from plantsense.jobs.sensor.delays import recency, tap_delays
 from plantsense.runtime.training_data import TrainingData
 from plantsense.text import counted
 from plantsense.times import format_time
@@ -114,6 +115,11 @@ class LabSamples:
             min(2 * _correlation_length(self.values) * spacing, len(self.training.times) / 100),
         )
         return max(min(rows, len(self.training.times) / 6), 4)
+
+    @property
+    def tap_recency(self) -> np.ndarray:
+        """The prior weight of each tap of the delay chain that reaches the `horizon`."""
+        return recency(tap_delays(self.horizon), self.period)
 
 
 class SampleData(NamedTuple):

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import eigh
 
-from plantsense.jobs.sensor.delays import tap_delays
 from plantsense.jobs.sensor.gp.ensemble import GPEnsemble
 from plantsense.jobs.sensor.gp.kernel import similarity
 from plantsense.jobs.sensor.gp.members import tuners_for_few, tuners_for_many
@@ -61,7 +60,7 @@ class GPEnsembleFitter:
         inputs, last = (samples.training.tags, taps, samples.are_few), self._inputs
         self._inputs = inputs
         if samples.are_few:  # More steps, or steps on from the last fit, would fit them by chance.
-            self._tuners = tuners_for_few(data, tap_delays(samples.horizon), samples.period)
+            self._tuners = tuners_for_few(data, samples.tap_recency)
             return _EVALUATIONS // 2
         if inputs == last:
             return _EVALUATIONS // 2

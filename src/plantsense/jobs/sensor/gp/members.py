@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from plantsense.jobs.sensor.delays import recency
 from plantsense.jobs.sensor.gp.projections import FilterBank, RelevanceWeights
 from plantsense.jobs.sensor.gp.tuning import MOSTLY_LINEAR, NOISY, GPTuner
 from plantsense.jobs.sensor.lab_samples import SampleData
@@ -22,9 +21,11 @@ def tuners_for_many(taps: int, tags: int) -> list[GPTuner]:
     ]
 
 
-def tuners_for_few(data: SampleData, delays: np.ndarray, period: int) -> list[GPTuner]:
-    """They start from the tags whose changes go with those of the results, at short delays."""
-    recent = recency(delays, period)
+def tuners_for_few(data: SampleData, recent: np.ndarray) -> list[GPTuner]:
+    """They start from the tags whose changes go with those of the results, at short delays.
+
+    `recent` is the prior weight of each tap.
+    """
     promise = np.exp(1.2 * change_correlations(data.delayed[:, :2].mean(axis=1), data.values))
     broad = RelevanceWeights(recent, promise, size=0.35, tag_std=1.2, delay_std=0.5)
     sparse = RelevanceWeights(recent**1.5, promise**3, size=0.35, tag_std=1.5, delay_std=0.5)
@@ -32,5 +33,5 @@ def tuners_for_few(data: SampleData, delays: np.ndarray, period: int) -> list[GP
     return [
         tuner(broad, smoothness=1.0, kernel_prior=NOISY),
         tuner(sparse, smoothness=0.0, kernel_prior=MOSTLY_LINEAR),
-        tuner(FilterBank(len(delays), promise, filters=2), smoothness=0.0, kernel_prior=NOISY),
+        tuner(FilterBank(len(recent), promise, filters=2), smoothness=0.0, kernel_prior=NOISY),
     ]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from plantsense.jobs.sensor.delays import recency, tap_delays
 from plantsense.jobs.sensor.gp.ensemble import GPEnsemble
 from plantsense.jobs.sensor.gp.fitting import GPEnsembleFitter, accepted_data
 from plantsense.jobs.sensor.gp.kernel import noisy_cholesky
@@ -42,7 +41,7 @@ class SignedFitter:
         columns, is_free = np.flatnonzero(signs), signs == 0
         sizes, tags = signs, len(samples.training.tags)
         if samples.are_few:  # Slopes of one sign would add up over the long delays by chance.
-            sizes = signs * recency(tap_delays(samples.horizon), samples.period).repeat(tags)
+            sizes = signs * samples.tap_recency.repeat(tags)
         accepted, bent = accepted_data(data, outlier_weight), free.gps[0].warp
         # A GP can undo a needless warp, and a sum of ramps hardly can.
         warps = bent, replace(bent, skew=0.0).standardising(accepted.values)
