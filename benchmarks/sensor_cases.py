@@ -64,14 +64,19 @@ class Case:
         return replace(self, inputs=inputs, lab_error=8 * self.truth.std() * signs)
 
 
+def gas_turbine(data: Path) -> np.ndarray:
+    """All its years: nine tags, then CO and NOx."""
+    files = sorted(data.glob("gas-turbine/gt_*.csv"))
+    return np.concatenate([np.loadtxt(file, delimiter=",") for file in files])
+
+
 def public_cases(data: Path) -> Iterator[Case]:
     column = np.loadtxt(data / "debutanizer/debutanizer_data.txt", skiprows=5)
     yield Case("Debutanizer, butane", column[:, :-1], column[:, -1], 8, 4)
     sulphur = np.loadtxt(data / "sru/SRU_data.txt", skiprows=1)
     for name, gas in zip(("H₂S", "SO₂"), sulphur.T[5:], strict=True):
         yield Case(f"Sulphur recovery, {name}", sulphur[:, :5], gas, 15, 8)
-    files = sorted(data.glob("gas-turbine/gt_*.csv"))
-    turbine = np.concatenate([np.loadtxt(file, delimiter=",") for file in files])
+    turbine = gas_turbine(data)
     for name, gas in zip(("CO", "NOx"), turbine.T[9:], strict=True):
         yield Case(f"Gas turbine, {name}", turbine[:, :9], gas, 25, 4)
     cells = pl.read_csv(data / "flotation-hourly/data_cleaned.csv")[:, 1:14]

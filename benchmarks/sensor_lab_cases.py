@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.sensor_cases import gas_turbine
 from plantsense import SoftSensor
 
 REFINERY_QUALITIES = "olefins", "end_point", "vapour_pressure"
@@ -67,8 +68,7 @@ def measured_qualities(data: Path) -> Iterator[LabCase]:
     cells = pl.read_csv(data / "flotation-hourly/data_cleaned.csv", try_parse_dates=True)
     cells = cells.rename({"NewDateTime": "time", "% Silica Concentrate": "y"})
     yield from sampled_sparsely("flotation", _earlier(cells), spacings=(4, 7, 12))
-    files = sorted(data.glob("gas-turbine/gt_*.csv"))
-    turbine = _hourly(np.concatenate([np.loadtxt(file, delimiter=",") for file in files]))
+    turbine = _hourly(gas_turbine(data))
     for gas, other in (("x9", "x10"), ("x10", "x9")):
         table = _earlier(turbine).drop(other).rename({gas: "y"})
         yield from sampled_sparsely(f"turbine {gas}", table, spacings=(13, 37))
