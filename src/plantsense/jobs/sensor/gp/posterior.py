@@ -18,6 +18,8 @@ from plantsense.jobs.sensor.gp.prediction import GPTerms
 from plantsense.jobs.sensor.gp.warp import OutputWarp
 from plantsense.jobs.sensor.lab_buffer import LabBuffer
 
+_ROWS_AT_ONCE = 96  # of the covariance, so that they stay in the processor's cache
+
 
 @dataclass(frozen=True)
 class GaussianProcess:
@@ -40,7 +42,11 @@ class GPPosterior:
     ) -> None:
         self._gp, self._columns, self._interval, self._lab = gp, columns, interval, lab
         self.points, self._warped, self._noise = self._observations(lab)
-        factor = noisy_cholesky(self._covariance(slice(None)), self._noise)
+        covariance = np.zeros((len(lab), len(lab)))  # Only its lower triangle is read.
+        for first in range(0, len(lab), _ROWS_AT_ONCE):
+            end = first + _ROWS_AT_ONCE
+            covariance[first:end, :end] = self._covariance(first, end)
+        factor = noisy_cholesky(covariance, self._noise)
         # Packed column by column, so that a new result only appends.
         self._factor = factor.T[np.tri(len(lab), dtype=bool)]
         self._diagonal = factor.diagonal().copy()
@@ -51,7 +57,7 @@ class GPPosterior:
         known, self._lab = len(self._diagonal), lab
         old, new = (self.points, self._warped, self._noise), self._observations(lab[known:])
         self.points, self._warped, self._noise = map(np.concatenate, zip(old, new, strict=True))
-        row = self._covariance(slice(known, None))[0]
+        row = self._covariance(known, known + 1)[0]
         column = blas.dtpsv(known, self._factor, row[:-1], trans=1)
         std = np.sqrt(max(row[-1] * JITTER - column @ column, 0) + self._noise[-1])
         used = known * (known + 1) // 2
@@ -116,12 +122,13 @@ class GPPosterior:
         noise += lab.input_variance * warp.slope(lab.expected) ** 2
         return np.ascontiguousarray(lab.encoded[:, self._columns]), warped, noise
 
-    def _covariance(self, rows: slice) -> np.ndarray:
-        sampled, segments = self._lab.sampled, self._lab.segments
-        gaps = np.abs(sampled[rows, None] - sampled) / self._interval
-        covariance = self._gp.kernel.between(self.points[rows], self.points, gaps)
+    def _covariance(self, first: int, end: int) -> np.ndarray:
+        """Of the results from `first` to `end` with all before `end`."""
+        sampled, segments = self._lab.sampled[:end], self._lab.segments[:end]
+        gaps = np.abs(sampled[first:, None] - sampled) / self._interval
+        covariance = self._gp.kernel.between(self.points[first:end], self.points[:end], gaps)
         if segments.any():
             covariance += self._gp.shift_variance * (
-                (segments[rows, None] == segments) & (segments > 0)
+                (segments[first:, None] == segments) & (segments > 0)
             )
         return covariance
