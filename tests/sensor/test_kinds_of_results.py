@@ -116,6 +116,27 @@ def test_a_spike_of_an_analyser_is_set_aside_and_a_step_is_followed(analysed):
     assert "no recent lab result" in silent["reason"][2450]
 
 
+def test_each_lab_result_counts_while_the_analyser_is_out_of_service(analysed):
+    lab = analysed.lab[2100::100].with_columns(pl.col("y") + 2)
+    outputs = analysed.sensor.predict(analysed.plant, lab)
+    assert abs((outputs["estimate"] - analysed.lab["y"])[2600:].mean() - 2) < 0.3
+
+
+def test_a_slow_analyser_teaches_the_model_at_least_once_a_shift(make_unit):
+    unit, start = make_unit(16_000, every=1), pl.col("time").first()
+    plant, lab = (
+        table.with_columns(time=start + (pl.col("time") - start) * 20)
+        for table in (unit.plant, unit.lab)
+    )
+    sensor = ps.SoftSensor("y", lab_delay="20min", method="pls").fit(plant[:15_000], lab[:15_000])
+    stream = sensor.start()
+    for row, value in zip(plant[15_000:].to_dicts(), lab["y"][15_000:], strict=True):
+        stream.step(row["time"], row)
+        stream.add_lab(row["time"], value)
+    learned = stream.state.lab.sampled[len(sensor.engine_.lab) :]
+    assert len(learned) >= 1000 // 24 and np.diff(learned).max() <= 8 * 3600e6
+
+
 @pytest.mark.parametrize("method", ["auto", "equation"])
 def test_steps_and_a_restart_agree_with_predict_for_an_analyser(analysed, method):
     sensor, rows = analysed.sensor, slice(2000, 2200)

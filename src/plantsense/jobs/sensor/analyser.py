@@ -62,7 +62,7 @@ class AnalyserRule:
     memory: int = 500  # results, for their weight in the normal equations to fall by the factor e
     spike_from: float = 4.0  # standard deviations of the model
     # The model learns from one result in `count / spacing_unit`, or in `widest_spacing` if less.
-    spacing_unit: int = 150
+    spacing_unit: int = 300
     widest_spacing: int = 200
 
     def start(self, width: int) -> AnalyserState:
@@ -78,14 +78,16 @@ class AnalyserRule:
 
     def receive(self, state: AnalyserState, results: LabResults) -> np.ndarray:
         """Queue the results that are newer than all before, and mark those for the model."""
-        newest = np.maximum.accumulate(np.r_[state.results.sampled[-1], results.sampled])
-        is_new = (results.sampled > newest[:-1]) & np.isfinite(results.values)
+        sampled = np.where(np.isfinite(results.values), results.sampled, state.results.sampled[-1])
+        gaps = np.diff(np.maximum.accumulate(np.r_[state.results.sampled[-1], sampled]))
+        is_new = gaps > 0
         counts = state.count + np.r_[0, is_new.cumsum()]
         state.count, state.results = int(counts[-1]), state.results.adding(results[is_new])
         slowest_from = self.spacing_unit * self.widest_spacing
         learned = self.spacing_unit * np.log(counts.clip(max=slowest_from))
         learned += (counts - slowest_from).clip(min=0) / self.widest_spacing
-        return np.diff(np.floor(learned)) > 0
+        # While the analyser is out of service, each lab result must count.
+        return (np.diff(np.floor(learned)) > 0) | (gaps > self.fade_time)
 
     def correct(
         self,

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from plantsense.data.lab import LabResults, matching_window
-from plantsense.jobs.sensor.analyser import AnalyserRule
+from plantsense.data.lab import matching_window
+from plantsense.jobs.sensor.analyser_fitting import following_analyser, training_results
 from plantsense.jobs.sensor.bias_fitting import BiasFitter, fit_signed_pls, published
 from plantsense.jobs.sensor.blend_fitting import BlendFitter
 from plantsense.jobs.sensor.delays import Delays, LaggedTags
@@ -20,14 +20,13 @@ from plantsense.jobs.sensor.equation.formula import Equation
 from plantsense.jobs.sensor.features import SensorFeatures
 from plantsense.jobs.sensor.influence import SensitivityAnalysis, TagInfluence
 from plantsense.jobs.sensor.lab_buffer import LabBuffer, thin_older
-from plantsense.jobs.sensor.lab_rules import FallbackRule, OutlierRule, is_rejected
+from plantsense.jobs.sensor.lab_rules import OutlierRule, is_rejected
 from plantsense.jobs.sensor.lab_samples import LabSamples, SampleData
 from plantsense.jobs.sensor.row_buffer import ROWS_KEPT
 from plantsense.jobs.sensor.sample_tables import row_hashes
 from plantsense.runtime.training_data import TrainingData
 
 _MOST_RESULTS = 20_000
-_ANALYSER_RESULTS = 300
 _TYPICAL_ROWS = 1500
 _INTERVALS_UNTIL_STALE = 20
 
@@ -65,7 +64,7 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
     samples = all_samples[thin_older(all_samples.sampled, _MOST_RESULTS, _MOST_RESULTS // 3)]
     delays = fitter.delays(samples)
     if is_analyser := fitter.follows_analyser and samples.is_from_analyser:
-        samples = all_samples[thin_older(all_samples.sampled, _ANALYSER_RESULTS, 1)]
+        samples = training_results(all_samples)
     if isinstance(delays, LaggedTags):
         used, renumbered = np.unique(delays.tags, return_inverse=True)
         samples = replace(samples, training=samples.training.keep(used))
@@ -119,22 +118,10 @@ def fit_engine(all_samples: LabSamples, fitter: LearnerFitter) -> SensorFit:
     if isinstance(learner, Equation):
         engine = EquationEngine.of(engine, rows_needed)
     if is_analyser:
-        engine = _for_analyser(engine, all_samples, rows_needed)
+        engine = following_analyser(engine, all_samples, rows_needed)
     accepted = ~is_rejected(outlier_weight)
     influences = partial(analysis.influences, samples[accepted], delayed[accepted])
     return SensorFit(training, engine, influences, samples[~accepted])
-
-
-def _for_analyser(engine: SensorEngine, samples: LabSamples, rows_needed: int) -> SensorEngine:
-    last = LabResults(samples.sampled[-1:], samples.sampled[-1:], samples.values[-1:])
-    return replace(
-        engine,
-        analyser=AnalyserRule(len(samples), last, engine.stale_after, rows_needed + 100),
-        lab_capacity=_ANALYSER_RESULTS * 12 // 5,
-        lab_thinned_to=_ANALYSER_RESULTS * 2,
-        lab_newest_kept=_ANALYSER_RESULTS * 2 // 3,
-        fallback_rule=FallbackRule(fewest_results=np.inf),  # The correction does its work.
-    )
 
 
 def _lab_buffer(
