@@ -122,6 +122,17 @@ def test_each_lab_result_counts_while_the_analyser_is_out_of_service(analysed):
     assert abs((outputs["estimate"] - analysed.lab["y"])[2600:].mean() - 2) < 0.3
 
 
+def test_only_a_sensor_fitted_on_a_lab_warns_of_an_analyser(analysed, caplog):
+    plant, lab = analysed.plant, analysed.lab
+    sparse = ps.SoftSensor("y", lab_delay="3min", method="pls").fit(plant[:1000], lab[:1000:10])
+    longer = pl.concat([lab, lab.with_columns(pl.col("time") + timedelta(days=9))])
+    analysed.sensor.predict(plant[:10], longer)
+    sparse.predict(plant[:10], lab[:3000])
+    assert "analyser" not in caplog.text
+    sparse.predict(plant[:10], longer)
+    assert caplog.text.count("as often as an analyser's") == 1
+
+
 def test_a_slow_analyser_teaches_the_model_at_least_once_a_shift(make_unit):
     unit, start = make_unit(16_000, every=1), pl.col("time").first()
     plant, lab = (

@@ -12,9 +12,10 @@ from plantsense.data.lab import LabResults
 from plantsense.durations import MICROSECOND
 from plantsense.jobs.sensor.analyser import AnalyserRule
 from plantsense.jobs.sensor.engine import SensorEngine
+from plantsense.jobs.sensor.equation.engine import EquationEngine
 from plantsense.jobs.sensor.lab_buffer import thin_older
 from plantsense.jobs.sensor.lab_rules import FallbackRule
-from plantsense.jobs.sensor.lab_samples import LabSamples
+from plantsense.jobs.sensor.lab_samples import MANY_RESULTS, SLOWEST_ANALYSER, LabSamples
 
 _TRAINING_SPACING = 40
 _FEWEST_RESULTS, _MOST_RESULTS = 300, 600
@@ -39,4 +40,14 @@ def following_analyser(engine: SensorEngine, samples: LabSamples, rows_needed: i
         lab_thinned_to=_MOST_RESULTS,
         lab_newest_kept=_MOST_RESULTS // 3,
         fallback_rule=FallbackRule(fewest_results=np.inf),  # The correction does its work.
+    )
+
+
+def needs_analyser_fit(engine: SensorEngine, results: LabResults) -> bool:
+    """Whether the engine would learn from each of results that a new fit would thin."""
+    if engine.analyser or isinstance(engine, EquationEngine) or len(results) <= MANY_RESULTS:
+        return False
+    new = np.setdiff1d(results.sampled, engine.learned)
+    return (
+        len(new) > MANY_RESULTS and max(np.median(np.diff(new)), engine.period) <= SLOWEST_ANALYSER
     )

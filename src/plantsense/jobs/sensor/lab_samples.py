@@ -33,8 +33,8 @@ _HORIZON_INTERVALS = 8
 _SHORTEST_HORIZON = 48
 _TIMELESS_INTERVAL = 1e15
 _ENOUGH_PER_TAG, _ENOUGH_RESULTS = 12, 300
-_MANY_RESULTS = 3000
-_SLOWEST_ANALYSER = timedelta(minutes=20) / timedelta(microseconds=1)
+MANY_RESULTS = 3000
+SLOWEST_ANALYSER = timedelta(minutes=20) / timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,8 @@ class LabSamples:
     @property
     def is_from_analyser(self) -> bool:
         """Whether the results are so frequent that a year of them is too many to learn from."""
-        is_dense = self.interval <= 3 * self.period or len(self) > _MANY_RESULTS
-        return is_dense and self.interval <= _SLOWEST_ANALYSER
+        is_dense = self.interval <= 3 * self.period or len(self) > MANY_RESULTS
+        return is_dense and self.interval <= SLOWEST_ANALYSER
 
     @cached_property
     def horizon(self) -> float:

@@ -19,6 +19,7 @@ from plantsense.jobs.capabilities import Abilities, LabUse
 from plantsense.jobs.model import Model
 from plantsense.jobs.provenance import Provenance
 from plantsense.jobs.sensor import report
+from plantsense.jobs.sensor.analyser_fitting import needs_analyser_fit
 from plantsense.jobs.sensor.engine import SensorEngine
 from plantsense.jobs.sensor.equation.engine import EquationEngine
 from plantsense.jobs.sensor.evaluation import ReplayedRows, SensorEvaluation, evaluate_sensor
@@ -305,7 +306,7 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
                 driver.expect(lab_results(sheet, name, delay), name)
         on_sheet = column_in(sheet, self.target)
         if sheet is not None and on_sheet:
-            driver.expect(self._without_dropped(lab_results(sheet, self.target, delay)))
+            self._expect(driver, self._without_dropped(lab_results(sheet, self.target, delay)))
         column, known = pl.DataFrame(), 0
         for table in tables:
             if not on_sheet and (own := column_in(table, self.target)):
@@ -315,11 +316,21 @@ class SoftSensor(SensorOptions, Model[SensorEngine, SensorEvaluation, SensorOutp
                     how="diagonal",
                 )
                 results = self._without_dropped(lab_results(column, own, delay, in_plant_file=True))
-                driver.expect(results[known:])
+                self._expect(driver, results, known)
                 known = len(results)
             elif sheet is not None and not on_sheet and not self.lab_inputs:
                 raise unknown_name("analysis", self.target, tags_of(sheet))
             yield table
+
+    def _expect(self, driver: Driver, results: LabResults, known: int = 0) -> None:
+        """Queue the results, of which the driver has had the first `known`."""
+        engine = self.engine_
+        if needs_analyser_fit(engine, results) and not needs_analyser_fit(engine, results[:known]):
+            log.warning(
+                "These results come as often as an analyser's, and this sensor learns from each, "
+                "which is slow. Fit it again on them, and it will follow them much faster."
+            )
+        driver.expect(results[known:])
 
     def _without_dropped(self, results: LabResults) -> LabResults:
         """The engine ignores training results that it no longer stores, but each cuts a block."""
