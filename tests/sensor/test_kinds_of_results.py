@@ -116,6 +116,18 @@ def test_a_spike_of_an_analyser_is_set_aside_and_a_step_is_followed(analysed):
     assert "no recent lab result" in silent["reason"][2450]
 
 
+def test_an_equation_renews_its_interval_every_ten_minutes(analysed):
+    sensor = ps.SoftSensor("y", lab_delay="3min", method="equation")
+    sensor.fit(analysed.plant[:2000], analysed.lab[:2000])
+    outputs = sensor.predict(analysed.plant, analysed.lab)[2100:]
+    half, errors = (
+        outputs["upper"] - outputs["estimate"],
+        outputs["estimate"] - analysed.lab["y"][2100:],
+    )
+    assert (half.diff().abs() > 1e-9).sum() == pytest.approx(len(outputs) / 10, rel=0.1)
+    assert 0.87 < (errors.abs() < half).mean() < 0.93
+
+
 def test_each_lab_result_counts_while_the_analyser_is_out_of_service(analysed):
     lab = analysed.lab[2100::100].with_columns(pl.col("y") + 2)
     outputs = analysed.sensor.predict(analysed.plant, lab)

@@ -197,6 +197,7 @@ class SensorEngine:
                 self._add(state, sampled, value, row["encoded"], row["input_variance"], error)
                 if self.validation:
                     self.validation.add(state.validation, sampled, result, row, self.scale)
+                    self.validation.judge(state.validation)
             elif state.recent_rows.has_dropped(sampled):
                 log.warning("The lab result %g came too late to learn from.", result)
 

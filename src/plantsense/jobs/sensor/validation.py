@@ -48,21 +48,22 @@ class OnlineValidation:
         row: Mapping[str, np.ndarray],
         scale: QualityScale,
     ) -> None:
-        """`row` is what was stored of the row at the sample time."""
+        """`row` is what was stored of the row at the sample time. `judge` then takes it in."""
         said = scale.to_lab(row["estimate"]), row[LAST_RESULT], row[AVERAGE]
         new: tuple[float | np.ndarray, ...] = sampled, value, *said
         place = int(state.results.sampled.searchsorted(sampled, "right"))
         columns = zip(state.results, new, strict=True)
         longer = [inserted(old, place, cell)[-self.window :] for old, cell in columns]
-        self._judge(state, ScoredResults(*longer))
+        state.results = ScoredResults(*longer)
 
     def correct(self, state: ValidationState, sampled: int, value: float) -> None:
         """NaN withdraws the result."""
         values = np.where(state.results.sampled == sampled, value, state.results.values)
-        self._judge(state, state.results._replace(values=values).take(np.isfinite(values)))
+        state.results = state.results._replace(values=values).take(np.isfinite(values))
+        self.judge(state)
 
-    def _judge(self, state: ValidationState, results: ScoredResults) -> None:
-        state.results, state.is_passed = results, False
+    def judge(self, state: ValidationState) -> None:
+        results, state.is_passed = state.results, False
         if len(results.values) < self.fewest_results:
             return
         if np.count_nonzero(gross := gross_errors(results.values, results.estimates[None])):

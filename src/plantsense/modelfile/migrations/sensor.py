@@ -180,3 +180,8 @@ def _no_signs(old: Fields) -> Fields:
 @migrates("sensor signed ensemble", 2)
 def _no_warp(old: Fields) -> Fields:
     return old | {"warp": {"location": 0.0, "width": 1.0, "skew": 0.0, "centre": 0.0, "scale": 1.0}}
+
+
+@migrates("sensor equation engine", 2)
+def _assessed_at_each_result(old: Fields) -> Fields:
+    return old | {"assessment_period": 1}

@@ -63,12 +63,15 @@ class LabEffect(NamedTuple):
     is_passed: np.ndarray
 
 
-@stored_form("sensor equation engine", version=2)
+@stored_form("sensor equation engine", version=3)
 @dataclass(frozen=True)
 class EquationEngine(SensorEngine):
     learner: Equation
     steps_kept: int = 50
     clamp_tolerance: float = 2.0  # standard deviations that a clamp may cut off a `good` estimate
+    # Only the first result in each such period renews the interval and the validation. They move
+    # slowly, and would take half the time of following an analyser.
+    assessment_period: int = 600_000_000  # ten minutes
 
     @classmethod
     def of(cls, engine: SensorEngine, rows_to_keep: float) -> Self:
@@ -191,6 +194,7 @@ class EquationEngine(SensorEngine):
                 self._add_result(state, sampled, value, row)
                 if self.validation:
                     self.validation.add(state.validation, sampled, result, row, self.scale)
+                self._assess(state)
             elif state.recent_rows.has_dropped(sampled):
                 log.warning("The lab result %g came too late to learn from.", result)
 
@@ -211,7 +215,13 @@ class EquationEngine(SensorEngine):
             missed=np.heaviside(abs(error) - state.width, 0),
             segments=0,
         )[-self.lab_capacity :]
-        state.width = self.interval_rule.width(state.lab)
+
+    def _assess(self, state: EquationState) -> None:
+        periods = (state.lab.sampled[-2:] // self.assessment_period).tolist()
+        if periods[-1] not in periods[:-1]:
+            state.width = self.interval_rule.width(state.lab)
+            if self.validation:
+                self.validation.judge(state.validation)
 
     def _correct(self, state: EquationState, known: np.ndarray, value: float) -> None:
         """Make the updates again from this result on. NaN withdraws it."""
