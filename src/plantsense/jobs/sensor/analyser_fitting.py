@@ -15,7 +15,7 @@ from plantsense.jobs.sensor.engine import SensorEngine
 from plantsense.jobs.sensor.equation.engine import EquationEngine
 from plantsense.jobs.sensor.lab_buffer import thin_older
 from plantsense.jobs.sensor.lab_rules import FallbackRule
-from plantsense.jobs.sensor.lab_samples import MANY_RESULTS, SLOWEST_ANALYSER, LabSamples
+from plantsense.jobs.sensor.lab_samples import LabSamples, are_many_and_frequent
 
 _TRAINING_SPACING = 40
 _FEWEST_RESULTS, _MOST_RESULTS = 300, 600
@@ -45,9 +45,6 @@ def following_analyser(engine: SensorEngine, samples: LabSamples, rows_needed: i
 
 def needs_analyser_fit(engine: SensorEngine, results: LabResults) -> bool:
     """Whether the engine would learn from each of results that a new fit would thin."""
-    if engine.analyser or isinstance(engine, EquationEngine) or len(results) <= MANY_RESULTS:
+    if engine.analyser or isinstance(engine, EquationEngine):
         return False
-    new = np.setdiff1d(results.sampled, engine.learned)
-    return (
-        len(new) > MANY_RESULTS and max(np.median(np.diff(new)), engine.period) <= SLOWEST_ANALYSER
-    )
+    return are_many_and_frequent(np.setdiff1d(results.sampled, engine.learned), engine.period)

@@ -33,8 +33,8 @@ _HORIZON_INTERVALS = 8
 _SHORTEST_HORIZON = 48
 _TIMELESS_INTERVAL = 1e15
 _ENOUGH_PER_TAG, _ENOUGH_RESULTS = 12, 300
-MANY_RESULTS = 3000
-SLOWEST_ANALYSER = timedelta(minutes=20) / timedelta(microseconds=1)
+_MANY_RESULTS = 3000
+_SLOWEST_ANALYSER = timedelta(minutes=20) / timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -80,13 +80,8 @@ class LabSamples:
 
     @cached_property
     def interval(self) -> float:
-        """The usual time between samples, in microseconds.
-
-        Without times it is so long that nothing drifts from one row number to the next.
-        """
-        if not self.period:
-            return _TIMELESS_INTERVAL
-        return float(max(np.median(np.diff(self.sampled)), self.period))
+        """The usual time between samples, in microseconds."""
+        return _usual_interval(self.sampled, self.period)
 
     @property
     def are_few(self) -> bool:
@@ -96,8 +91,8 @@ class LabSamples:
     @property
     def is_from_analyser(self) -> bool:
         """Whether the results are so frequent that a year of them is too many to learn from."""
-        is_dense = self.interval <= 3 * self.period or len(self) > MANY_RESULTS
-        return is_dense and self.interval <= SLOWEST_ANALYSER
+        is_dense = self.interval <= min(3 * self.period, _SLOWEST_ANALYSER)
+        return is_dense or are_many_and_frequent(self.sampled, self.period)
 
     @cached_property
     def horizon(self) -> float:
@@ -137,6 +132,18 @@ class SampleData(NamedTuple):
         """Each result less the median of its six neighbours in time. It needs no model."""
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(self.values, 3, "reflect"), 7)
         return self.values - np.median(np.delete(windows, 3, axis=1), axis=1)
+
+
+def are_many_and_frequent(sampled: np.ndarray, period: int) -> bool:
+    """Whether these sample times, in order, are an analyser's however many rows lie between."""
+    return len(sampled) > _MANY_RESULTS and _usual_interval(sampled, period) <= _SLOWEST_ANALYSER
+
+
+def _usual_interval(sampled: np.ndarray, period: int) -> float:
+    """Without times it is so long that nothing drifts from one row number to the next."""
+    if not period:
+        return _TIMELESS_INTERVAL
+    return float(max(np.median(np.diff(sampled)), period))
 
 
 def _correlation_length(values: np.ndarray) -> int:

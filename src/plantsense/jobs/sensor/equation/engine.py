@@ -70,7 +70,7 @@ class EquationEngine(SensorEngine):
     steps_kept: int = 50
     clamp_tolerance: float = 2.0  # standard deviations that a clamp may cut off a `good` estimate
     # Only the first result in each such period renews the interval and the validation. They move
-    # slowly, and would take half the time of following an analyser.
+    # slowly, and would take a third or more of the time of following an analyser.
     assessment_period: int = 600_000_000  # ten minutes
 
     @classmethod
